@@ -27,8 +27,9 @@ from counterfoil.delay.workflows import NativeWorkflow, ShardWorkflow
 from tests.connectors.servers.kafka import mock_cluster
 from tests.connectors.servers.pulsar import pulsar_stand_in
 from tests.delay.yard import MONTH, NOW, Destination, Note, Yard
+from tests.recovery.helpers import reset
 from tests.support import eventually
-from tests.support.rig import Rig
+from tests.support.rig import Rig, outcome
 
 GOLDEN = Path(__file__).parent / "golden"
 
@@ -124,6 +125,23 @@ async def test_a_workflow_schedules_moves_and_cancels_through_the_codec(
         assert "s3cret" not in stored
         assert (await DelayClient(store=store_url).get(message_id)).evidence is None
     assert remind.calls == ["b"]
+
+
+async def test_a_reset_schedules_only_what_the_first_run_did_not(sqlite_rig):
+    rig, remind, keys = sqlite_rig, Destination().command, ["a", "a"]
+
+    async def body():
+        return [(await delay.schedule(remind, Note(k), after=MONTH)).message_id for k in keys]
+
+    async with rig.worker(remind), DelayClient(rig.client) as client:
+        handle = await rig.start(body)
+        first = await outcome(handle)
+        keys.insert(0, "new")
+        new, *again = await outcome(await reset(rig, handle))
+        assert again == first
+        assert (await client.cancel(new)).outcome == "CANCELED"
+        assert len(await client.list(state="SCHEDULED")) == 2
+        assert not {new, *first} & {*await rig.run(body)}
 
 
 async def test_a_bad_schedule_fails_its_workflow_at_once(sqlite_rig):

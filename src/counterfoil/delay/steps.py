@@ -1,11 +1,13 @@
 """Schedule, cancel and reschedule from inside a workflow. Deterministic."""
 
+import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
 from temporalio import workflow
+from temporalio.api.common.v1 import Payload
 from temporalio.common import RetryPolicy
 
 from counterfoil.core.wire import pack, side_queue
@@ -14,6 +16,7 @@ from counterfoil.delay.operations import DEFAULT_TENANT, Cancel, Operation, Resc
 from counterfoil.delay.prepared import PreparedCommand
 from counterfoil.delay.receipts import CommandAppliedReceipt, CommandQueuedReceipt, Outcome
 from counterfoil.delay.times import delivery_time
+from counterfoil.workflows.steps import Steps
 
 SEAL = "counterfoil.delay.seal"
 SUBMIT = "counterfoil.delay.submit"
@@ -37,11 +40,11 @@ async def schedule(
     if task_queue is None and not isinstance(destination, Route):
         task_queue = workflow.info().task_queue
     route = to_route(destination, task_queue)
-    message_id = route.message_id(workflow.uuid4().hex if key is None else key)
+    payloads = workflow.payload_converter().to_payloads(args)
+    message_id = route.message_id(_step_key(route, payloads) if key is None else key)
     deliver_at = delivery_time(at, after, workflow.now())
     empty = _prepare(message_id, Schedule(route.command, "", deliver_at, expire_at, tenant), reason)
     # A codec may give other bytes each time, so they are made once and kept in the history.
-    payloads = workflow.payload_converter().to_payloads(args)
     text = await _run(SEAL, message_id, empty.text, pack(None, payloads))
     return CommandQueuedReceipt.from_json(await _run(SUBMIT, message_id, text))
 
@@ -71,6 +74,14 @@ async def applied(receipt: CommandQueuedReceipt) -> CommandAppliedReceipt:
     """In a workflow: wait until the shard has applied or rejected a queued command."""
     fields = json.loads(await _run(APPLIED, receipt.message_id, receipt.to_json()))
     return CommandAppliedReceipt(**{**fields, "outcome": Outcome(fields["outcome"])})
+
+
+def _step_key(route: Route, payloads: Sequence[Payload]) -> str:
+    """The same after a reset, unless the new run schedules something else."""
+    body = b"".join(payload.SerializeToString(deterministic=True) for payload in payloads)
+    subject = route.message_id(hashlib.sha256(body).hexdigest())
+    step = Steps.current().name_step(subject)
+    return hashlib.sha256(f"{subject} {step}".encode()).hexdigest()[:32]
 
 
 def _prepare(message_id: str, operation: Operation, reason: str | None) -> PreparedCommand:
