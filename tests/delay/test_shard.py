@@ -246,6 +246,52 @@ async def test_a_routes_quota_is_exact_across_shards(yard):
     assert (quota.name, quota.limit, quota.used) == ("q/remind", 25, 25)
 
 
+async def test_an_operators_retry_is_counted_and_never_refused_by_a_quota(yard):
+    yard.remind.script = [RetryableFailure("busy")]
+    yard.run()
+    await yard.schedule(after=NOW)
+    await yard.reaches(A, "DEAD_LETTER")
+    await yard.client.set_quota(0, route=yard.route)
+    assert (await yard.client.replay(A)).outcome == "ROUTE_QUOTA_EXCEEDED"
+    yard.remind.open.clear()
+    await yard.control.retry("remind:a")
+    await yard.reaches(A, "PUBLISHING")
+    assert [quota.used for quota in await yard.client.quotas()] == [1]
+
+
+async def test_a_damaged_record_holds_back_its_own_message_alone(yard, monkeypatch):
+    monkeypatch.setattr(publishing, "UNUSABLE_RETRY", 0.1)
+    yard.remind.script = [RetryableFailure("busy")]
+    yard.run(concurrency=1)
+    await yard.schedule(after=NOW)
+    await yard.reaches(A, "DEAD_LETTER")
+    await yard.stop()
+    await yard.control.retry("remind:a")
+    records = yard.store.tables.records
+    [(sound,)] = await yard.rows(sa.select(records.c.detail))
+
+    def set_detail(detail):
+        with yard.sql.write() as conn:
+            conn.execute(records.update().where(records.c.id == "remind:a").values(detail=detail))
+
+    set_detail("{")
+    batch = [await yard.client.prepare_cancel(A), await yard.prepare("a"), await yard.prepare("b")]
+    receipts = await yard.client.submit_many(batch)
+    yard.run(concurrency=1)
+    outcomes = [(await yard.client.applied(receipt)).outcome for receipt in receipts]
+    assert outcomes == ["NEEDS_RESOLUTION", "DELAY_MESSAGE_ID_CONFLICT", "SCHEDULED"]
+
+    async def says_why():
+        return "remind:a" in (reason := (await yard.client.get(A)).reason) and "damaged" in reason
+
+    await eventually(says_why)
+    await yard.reaches((await yard.schedule("c", after=NOW)).message_id, "PUBLISHED")
+    assert yard.remind.calls == ["a", "c"]
+    set_detail(sound)
+    assert (await yard.reaches(A, "PUBLISHED")).reason is None
+    assert yard.remind.calls == ["a", "c", "a"]
+
+
 async def test_a_lost_reply_is_uncertain_until_an_operator_says(yard):
     yard.remind.script = [ConnectionResetError()]
     yard.run()

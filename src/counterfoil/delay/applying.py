@@ -13,6 +13,7 @@ from counterfoil.delay.operations import Schedule
 from counterfoil.delay.options import CustomRule
 from counterfoil.delay.prepared import Logged, read_logged
 from counterfoil.delay.receipts import Outcome
+from counterfoil.store.records import DamagedRecord
 
 BATCH = 1000
 BATCH_BYTES = 16 * 1024 * 1024
@@ -36,12 +37,15 @@ def apply_next(ledger: Ledger, custom: Mapping[str, CustomRule], commands: Colle
             readable.append((position, command))
         elif outcome is None:
             results[Outcome.INVALID_COMMAND, None, None].append(position)
-    ledger.read({command.message_id for _, command in readable})
+    damaged = _read(ledger, {command.message_id for _, command in readable})
     room = _room(ledger, [command for _, command in readable])
     for position, command in readable:
         before = ledger.messages.get(command.message_id)
         record = ledger.records.get(before.effect_id or "") if before else None
         outcome, message, change = rules.apply(command, before, record, ledger.at, custom)
+        if outcome.took_effect and command.message_id in damaged:
+            # Only the record can tell whether the write has been made.
+            outcome, message = Outcome.NEEDS_RESOLUTION, None
         takes_room = before is None or before.state not in LIVE
         if room and message and message.state in LIVE and takes_room:
             outcome = _over_quota(ledger, room, message) or outcome
@@ -69,6 +73,24 @@ def _next_entries(ledger: Ledger) -> list[Any]:
         *ahead, c.position <= (ledger.conn.scalar(last) or start)
     )
     return list(ledger.conn.execute(query.order_by(c.position)).all())
+
+
+def _read(ledger: Ledger, message_ids: set[str]) -> Collection[str]:
+    """Fill the ledger, and return the messages whose records are damaged."""
+    try:
+        ledger.read(message_ids)
+        return ()
+    except DamagedRecord:
+        damaged = {}
+    for message_id, message in ledger.sql.read_messages(ledger.conn, message_ids).items():
+        try:
+            if message.effect_id:
+                ledger.read([message_id])
+        except DamagedRecord:
+            damaged[message_id] = message
+    ledger.read(message_ids - damaged.keys())
+    ledger.messages |= damaged
+    return damaged
 
 
 def _room(ledger: Ledger, commands: list[Logged]) -> dict[Account, int]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
@@ -12,6 +13,7 @@ from counterfoil.delay import publishing
 from counterfoil.delay.ledger import ROUTE, Fenced, Ledger, LostRace, route_account
 from counterfoil.delay.message import MessageState, Stored
 from counterfoil.delay.sql import DelaySql
+from counterfoil.dispatch.services import log
 from counterfoil.store.database import RowError
 from counterfoil.store.delay_schema import UNSETTLED
 from counterfoil.store.records import DamagedRecord
@@ -68,9 +70,9 @@ class Owner:
         self._epoch = 0
         self._acquired_at = 0.0
         shards, messages, usage = sql.shards.c, sql.messages.c, sql.usage.c
-        log, outbox = sql.log.c, sql.outbox.c
-        in_log = sa.select(log.queued_at).where(
-            log.shard == shard, log.position == shards.checkpoint + 1
+        entries, outbox = sql.log.c, sql.outbox.c
+        in_log = sa.select(entries.queued_at).where(
+            entries.shard == shard, entries.position == shards.checkpoint + 1
         )
         in_outbox = (
             sa.select(outbox.queued_at)
@@ -179,6 +181,8 @@ class Owner:
         if isinstance(result, RowError | DamagedRecord) and len(steps) > 1:
             # Halve the group until the bad row fails alone.
             return self._steps(steps[: len(steps) // 2]) + self._steps(steps[len(steps) // 2 :])
+        if isinstance(result, DamagedRecord):
+            return [self._attempt(partial(_set_aside, steps[0].due, result.message)) or Withdrawn()]
         return [result] * len(steps) if isinstance(result, Exception) else result
 
     def _attempt(self, work: Callable[[Ledger], T]) -> T | Exception:
@@ -198,6 +202,18 @@ class Owner:
     def _set(self, ledger: Ledger, **values: Any) -> None:
         shards = self._sql.shards
         ledger.conn.execute(shards.update().where(shards.c.shard == self._shard).values(**values))
+
+
+def _set_aside(due: Due, reason: str, ledger: Ledger) -> None:
+    """Look again later, so that a damaged record takes none of its route's room meanwhile."""
+    sql, c = ledger.sql, ledger.sql.messages.c
+    ledger.conn.execute(
+        sql.messages.update()
+        .where(c.message_id == due.message_id, c.generation == due.generation)
+        .where(c.wake_at.is_not(None))
+        .values(wake_at=sql.now + publishing.UNUSABLE_RETRY, reason=reason)
+    )
+    log.warning("%s is held back: %s", due.message_id, reason)
 
 
 def _step(ledger: Ledger, step: Admit | Settle) -> Applied | Stored | Exception:
