@@ -133,15 +133,7 @@ class CounterfoilPlugin(SimplePlugin):
             for name, fn in commands.items():
                 if not definition_of(fn).is_async:
                     raise ValueError(f"{name} is a sync command, and needs a ThreadPoolExecutor.")
-        runtime = Runtime(
-            config["client"],
-            config["task_queue"],
-            self.store,
-            commands,
-            observer=self.observer,
-            adopted_at=self._adopted_at,
-            max_payload_bytes=self._max_payload_bytes,
-        )
+        runtime = self._runtime(config["client"], config["task_queue"], commands)
         if self._pipelines:
             from counterfoil.pipeline.hosting import host
 
@@ -181,6 +173,20 @@ class CounterfoilPlugin(SimplePlugin):
                 await asyncio.gather(worker.shutdown(), next(worker), return_exceptions=True)
                 raise
             await next(worker)
+
+    def _runtime(
+        self, client: Client, task_queue: str, commands: dict[str, Callable[..., Any]]
+    ) -> Runtime:
+        """The command line's own worker overrides this and `_desk`."""
+        return Runtime(
+            client,
+            task_queue,
+            self.store,
+            commands,
+            observer=self.observer,
+            adopted_at=self._adopted_at,
+            max_payload_bytes=self._max_payload_bytes,
+        )
 
     def _desk(self, runtime: Runtime) -> Desk:
         return Desk(runtime.client, self.store, runtime.services.sealer, self.tokens)
