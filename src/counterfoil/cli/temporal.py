@@ -65,7 +65,7 @@ def workflow_link(ui: str | None, namespace: str, workflow_id: str | None) -> st
     return f"{ui}/namespaces/{quote(namespace, safe='')}/workflows/{quote(workflow_id, safe='')}"
 
 
-def is_local(store: SqlStore) -> bool:
+def _is_local(store: SqlStore) -> bool:
     """Whether `store` is under `.counterfoil/`, beside the dev server's data."""
     path = Path(store.database.engine.url.database or "")
     return not store.database.is_postgres and path.parent == LOCAL_FOLDER.absolute()
@@ -74,7 +74,7 @@ def is_local(store: SqlStore) -> bool:
 async def client_for(store: SqlStore, converter: DataConverter) -> Client | None:
     """A client of the Temporal that goes with `store`, for work that can do without one."""
     # A dev server would answer that the workflows of a real cluster are gone.
-    if not (is_configured() or is_local(store)):
+    if not (is_configured() or _is_local(store)):
         return None
     try:
         connection = await find(converter)

@@ -8,20 +8,24 @@ no later worker picks it up and sends rows that the user has since taken out.
 import hashlib
 import secrets
 import socket
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import Any
 
+from temporalio.client import Client
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
-from temporalio.worker import UnsandboxedWorkflowRunner, Worker, WorkerConfig
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
+from counterfoil.activities.desk import Desk
+from counterfoil.activities.runtime import Runtime
+from counterfoil.cli.running.fallback import ConfinedDesk, confine
 from counterfoil.cli.running.workflow import Giving, Slice
-from counterfoil.cli.temporal import Connection, is_local
+from counterfoil.cli.temporal import Connection
 from counterfoil.core.definition import definition_of
 from counterfoil.core.record import Record
 from counterfoil.dispatch.observer import Observer, Point
-from counterfoil.plugin import CounterfoilPlugin, _installed
+from counterfoil.plugin import CounterfoilPlugin
 from counterfoil.store.sql import SqlStore
 
 _QUEUES = "counterfoil-run."
@@ -42,30 +46,26 @@ def is_home_queue(task_queue: str) -> bool:
 
 class _Plugin(CounterfoilPlugin):
     home: str
-    only_own: bool
+    on_dev_server: bool
 
-    def configure_worker(self, config: WorkerConfig) -> WorkerConfig:
-        private, config["task_queue"] = config["task_queue"], self.home
-        config = super().configure_worker(config)
-        config["task_queue"] = private
-        installed = _installed(config)
-        if self.only_own and installed and installed.runtime:
-            waker = installed.runtime.waker
-            deliver = waker.deliver
+    def _runtime(
+        self, client: Client, task_queue: str, commands: dict[str, Callable[..., Any]]
+    ) -> Runtime:
+        runtime = super()._runtime(client, self.home, commands)
+        if self.on_dev_server:
+            confine(runtime)
+        return runtime
 
-            # A dev server would answer that the workflows of a real cluster are gone.
-            async def deliver_own(records: Sequence[Record]) -> None:
-                await deliver([r for r in records if r.task_queue == self.home and not r.waiters])
-
-            waker.deliver = deliver_own  # type: ignore[method-assign]
-        return config
+    def _desk(self, runtime: Runtime) -> Desk:
+        kind = ConfinedDesk if self.on_dev_server else Desk
+        return kind(runtime.client, self.store, runtime.services.sealer, self.tokens)
 
 
 def plugin_for(
     connection: Connection, store: SqlStore, home: str, **options: Any
 ) -> CounterfoilPlugin:
     plugin = _Plugin(store, **options)
-    plugin.home, plugin.only_own = home, connection.local and not is_local(store)
+    plugin.home, plugin.on_dev_server = home, connection.local
     return plugin
 
 
