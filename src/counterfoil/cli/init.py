@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from counterfoil.cli.errors import Failure
+from counterfoil.cli.options import json_option
 from counterfoil.cli.output import emit, say
 
 # A new repository often has these already, and the project works without ours.
@@ -15,7 +16,7 @@ _OPTIONAL = (".gitignore", "README.md")
 
 @click.command()
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default=".")
-@click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
+@json_option
 def init(folder: Path, as_json: bool) -> None:
     """Write a small working project, with its tests. No file is ever overwritten."""
     starter = Path(__file__).with_name("starter")

@@ -108,6 +108,27 @@ def store_options(verb: Verb) -> Verb:
     return chosen
 
 
+def input_options(verb: Verb) -> Verb:
+    """Gives the verb `format`, `encoding`, `decimal` and `ignore_unknown`."""
+    options = (
+        click.option(
+            "--format",
+            type=click.Choice(["jsonl", "json", "csv"], case_sensitive=False),
+            help="If the file's name and first line do not tell.",
+        ),
+        click.option("--encoding", metavar="NAME", help="If it is neither UTF-8 nor UTF-16."),
+        click.option(
+            "--decimal",
+            type=click.Choice([".", ","]),
+            help="The decimal mark, for 1.234 and 1,234.",
+        ),
+        click.option("--ignore-unknown", is_flag=True, help="Leave out fields that are not known."),
+    )
+    for option in reversed(options):
+        verb = option(verb)
+    return verb
+
+
 json_option = click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
 
 converter_option = click.option(

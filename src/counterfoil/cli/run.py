@@ -12,6 +12,7 @@ from counterfoil.cli.options import (
     Duration,
     StoreChoice,
     converter_option,
+    input_options,
     json_option,
     store_options,
 )
@@ -39,16 +40,7 @@ if TYPE_CHECKING:
     "--timeout", type=Duration(), default="60s", show_default=True, help="The limit on one call."
 )
 @click.option("--dry-run", is_flag=True, help="Check every row, and send nothing.")
-@click.option(
-    "--format",
-    type=click.Choice(["jsonl", "json", "csv"], case_sensitive=False),
-    help="If the file's name and first line do not tell.",
-)
-@click.option("--encoding", metavar="NAME", help="If it is neither UTF-8 nor UTF-16.")
-@click.option(
-    "--decimal", type=click.Choice([".", ","]), help="The decimal mark, for 1.234 and 1,234."
-)
-@click.option("--ignore-unknown", is_flag=True, help="Leave out fields that the input type lacks.")
+@input_options
 @settings_option
 @click.option("--wait", is_flag=True, help="Stay until a pipeline's parked and waiting runs end.")
 @store_options

@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from counterfoil.cli.errors import BadInput, Failure
-from counterfoil.cli.options import StoreChoice, converter_option, json_option, store_options
+from counterfoil.cli.options import (
+    StoreChoice,
+    converter_option,
+    input_options,
+    json_option,
+    store_options,
+)
 from counterfoil.cli.output import counted, emit, note, say
 
 if TYPE_CHECKING:
@@ -46,16 +52,7 @@ def export(store: StoreChoice) -> None:
 @click.option("--task-queue", default="", metavar="NAME", help="Whose workers send a later redo.")
 @click.option("--no-delayed", is_flag=True, help="Leave out an export's delayed commands.")
 @click.option("--dry-run", is_flag=True, help="Check the file, and leave the store alone.")
-@click.option(
-    "--format",
-    type=click.Choice(["jsonl", "json", "csv"], case_sensitive=False),
-    help="If the file's name and first line do not tell.",
-)
-@click.option("--encoding", metavar="NAME", help="If it is neither UTF-8 nor UTF-16.")
-@click.option(
-    "--decimal", type=click.Choice([".", ","]), help="The decimal mark, for 1.234 and 1,234."
-)
-@click.option("--ignore-unknown", is_flag=True, help="Leave out fields that are not known.")
+@input_options
 @store_options
 @converter_option
 @json_option
