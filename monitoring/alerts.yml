@@ -65,6 +65,14 @@ groups:
         annotations:
           summary: "Shard {{ $labels.shard }} is over 1,000 commands behind"
 
+      - alert: CounterfoilShardStalled
+        expr: max by (shard) (counterfoil_shard_oldest_age_seconds) > 60
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: "Shard {{ $labels.shard }} has work that has waited for over a minute"
+          next_step: "Check that a worker of its task queue is up"
+
       - alert: CounterfoilLateDeliveries
         expr: |
           histogram_quantile(

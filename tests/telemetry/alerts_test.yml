@@ -70,9 +70,12 @@ tests:
         values: 1 0 1 1 0x10
       - series: counterfoil_shard_lag{shard="orders/0"}
         values: 0 5000 0 0 5000x10
+      - series: counterfoil_shard_oldest_age_seconds{shard="orders/0"}
+        values: 0 90 0 0 90+60x10
     alert_rule_test:
       - { eval_time: 1m, alertname: CounterfoilStoreDown }
       - { eval_time: 1m, alertname: CounterfoilShardLagging }
+      - { eval_time: 1m, alertname: CounterfoilShardStalled }
       - eval_time: 10m
         alertname: CounterfoilStoreDown
         exp_alerts:
@@ -86,6 +89,13 @@ tests:
           - exp_labels: { severity: ticket, shard: orders/0 }
             exp_annotations:
               summary: Shard orders/0 is over 1,000 commands behind
+      - eval_time: 10m
+        alertname: CounterfoilShardStalled
+        exp_alerts:
+          - exp_labels: { severity: ticket, shard: orders/0 }
+            exp_annotations:
+              summary: Shard orders/0 has work that has waited for over a minute
+              next_step: Check that a worker of its task queue is up
 
   - name: quick for twenty minutes, then slow
     interval: 1m

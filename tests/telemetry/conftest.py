@@ -64,6 +64,6 @@ class Scrape:
 def scrape(monkeypatch):
     provider = MeterProvider([PrometheusMetricReader()], shutdown_on_exit=False)
     monkeypatch.setattr(metrics, "get_meter_provider", lambda: provider)
-    monkeypatch.setattr("counterfoil.telemetry.meters.POLL_SECONDS", 0.05)
+    monkeypatch.setattr("counterfoil.telemetry.gauges.POLL_SECONDS", 0.05)
     yield Scrape()
     provider.shutdown()

@@ -2,7 +2,7 @@ import asyncio
 import re
 import shutil
 import subprocess
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import pytest
@@ -11,7 +11,8 @@ from ruamel.yaml import YAML
 from counterfoil import CommandFailed, CounterfoilPlugin, DuplicateCommand, command, wait_for
 from counterfoil.core.errors import StoreError
 from counterfoil.delay import DelayClient
-from counterfoil.telemetry import meters
+from counterfoil.telemetry import labels
+from tests.delay.yard import Yard
 from tests.support import eventually
 from tests.support.programs import unavailable
 from tests.support.rig import NOW, Rig, outcome
@@ -105,6 +106,30 @@ async def test_a_store_that_cannot_be_read_is_shown_down_with_no_stale_count(scr
         await eventually(lambda: scrape("parked_records") == scrape("store_up") == 1)
 
 
+async def test_a_shard_with_no_owner_is_reported_by_a_worker_of_another_queue(scrape, rig):
+    async def shows(lag, age):
+        await eventually(lambda: scrape("shard_lag", shard="q/0") == lag)
+        await eventually(lambda: age(scrape("shard_oldest_age_seconds", shard="q/0")))
+
+    async with rig.worker(pay), DelayClient(rig.client) as client:
+        yard = Yard(client)
+        yard.run()
+        await yard.schedule("later")
+        await yard.stop()
+        await shows(0, lambda age: age == 0)
+
+        await client.submit(await yard.prepare("queued"))
+        outboxed = await yard.prepare("in the outbox")
+        with yard.sql.write() as conn:
+            await client.enqueue(conn, outboxed)
+        await shows(2, lambda age: 0 < age < 3600)
+
+        with yard.sql.write() as conn:
+            yesterday = datetime.now(UTC) - DAY
+            conn.execute(yard.sql.messages.update().values(wake_at=yesterday.timestamp()))
+        await shows(2, lambda age: age > 3600)
+
+
 async def test_a_second_plugin_in_one_process_has_its_gauges(scrape, temporal_address, tmp_path):
     first, second = [
         await Rig.connect(temporal_address, f"sqlite:///{tmp_path / name}") for name in "ab"
@@ -116,13 +141,13 @@ async def test_a_second_plugin_in_one_process_has_its_gauges(scrape, temporal_ad
 
 
 def test_names_past_the_limit_share_one_label(scrape, sqlite_url, monkeypatch):
-    monkeypatch.setattr(meters, "MAX_NAMES", 10)
+    monkeypatch.setattr(labels, "MAX_NAMES", 10)
     observer = CounterfoilPlugin(sqlite_url).observer
-    for number in range(meters.MAX_NAMES + 7):
+    for number in range(labels.MAX_NAMES + 7):
         observer.published(f"made-up-{number}", 1.0)
     counts = [s for s in scrape.samples() if s.name.endswith("lateness_seconds_count")]
-    assert len(counts) == meters.MAX_NAMES + 1
-    assert [s.value for s in counts if s.labels["command"] == meters.OTHER] == [7]
+    assert len(counts) == labels.MAX_NAMES + 1
+    assert [s.value for s in counts if s.labels["command"] == labels.OTHER] == [7]
 
 
 def test_promtool_accepts_the_rules_and_each_fires_when_it_should():

@@ -9,8 +9,10 @@ from temporalio.contrib.opentelemetry import OpenTelemetryPlugin, TracingInterce
 from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
 from counterfoil import CounterfoilPlugin, DuplicateCommand, execute, execute_many
+from counterfoil.delay import DelayClient
 from counterfoil.dispatch.observer import Both, Observer
-from tests.support.rig import Rig, outcome, parked
+from tests.support import eventually
+from tests.support.rig import NOW, Rig, outcome, parked
 from tests.telemetry.conftest import CARD, pay, refund, ship
 
 
@@ -81,6 +83,22 @@ async def test_a_repeat_links_to_the_span_that_made_the_write(spans, sqlite_rig)
         [link] = repeat.links
         assert link.context.trace_id == first.context.trace_id != repeat.context.trace_id
         assert link.context.span_id == first.context.span_id
+
+
+async def test_each_delayed_attempt_is_a_trace_that_links_to_its_shard(
+    spans, temporal_address, sqlite_url
+):
+    traced = {"interceptors": [TracingInterceptor()]}
+    rig = await Rig.connect(temporal_address, sqlite_url, client=traced)
+    async with rig.worker(pay), DelayClient(rig.client) as delays:
+        for order in "ab":
+            await delays.schedule(pay, order, task_queue=rig.queue, after=NOW)
+        await eventually(lambda: len(ours(spans)) == 2)
+    names = {span.context.span_id: span.name for span in spans()}
+    assert len({span.context.trace_id for span in ours(spans)}) == 2
+    for span in ours(spans):
+        assert span.parent is None
+        assert names[span.links[0].context.span_id] == "RunActivity:counterfoil.delay.shard"
 
 
 async def test_a_failure_shows_its_state_and_an_operators_answer_links_to_nothing(

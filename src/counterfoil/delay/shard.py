@@ -110,7 +110,6 @@ class Shard:
     async def _turn(self) -> tuple[bool, float, float]:
         """Whether there was work, how long to pause, and how soon the next message is due."""
         now, lag, outbox, wake_at, horizon = await self._sql.store.query(self._owner.look)
-        self._services.observer.shard_looked(self._name, lag)
         started = False
         for route, at in wake_at.items():
             if at <= horizon:

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
 
 from opentelemetry import metrics, trace
+from opentelemetry.context import Context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from counterfoil.core.record import Record
 from counterfoil.core.values import State
 from counterfoil.dispatch.observer import Both, Observer, Repeat
 from counterfoil.store import EffectStore
+from counterfoil.telemetry.gauges import Gauges
+from counterfoil.telemetry.labels import Names
 from counterfoil.telemetry.meters import SCOPE, Meters
 
 
@@ -26,12 +29,15 @@ class Telemetry:
         self._store = store
         self._own = own
         self._meters: Meters | None = None
+        self._gauges: Gauges | None = None
 
     def observer(self) -> Observer | None:
         """For the providers that are set up now."""
         observer = self._own
         if self._meters is None and is_set_up(meter_provider := metrics.get_meter_provider()):
-            self._meters = Meters(meter_provider, self._store)
+            names = Names()
+            self._meters = Meters(meter_provider, names)
+            self._gauges = Gauges(meter_provider, self._store, names)
         tracer_provider = trace.get_tracer_provider()
         spans = Spans(tracer_provider) if is_set_up(tracer_provider) else None
         for ours in filter(None, (self._meters, spans)):
@@ -40,7 +46,10 @@ class Telemetry:
 
     def watching(self) -> AbstractAsyncContextManager[None]:
         """Surrounds a worker's run, while the store is open."""
-        return self._meters.watching() if self._meters else nullcontext()
+        if self._meters is None or self._gauges is None:
+            return nullcontext()
+        self._meters.time_commits(self._store)
+        return self._gauges.watching()
 
 
 class Spans(Observer):
@@ -50,8 +59,12 @@ class Spans(Observer):
 
     @contextmanager
     def attempting(self, claimed: Record) -> Iterator[str | None]:
+        # A shard's activity may last for months, so each of its attempts starts a trace.
+        delayed = claimed.claim is not None and claimed.claim.step == claimed.managed_by
         with self._tracer.start_as_current_span(
             f"Attempt:{claimed.command}",
+            context=Context() if delayed else None,
+            links=_link_to(trace.get_current_span()) if delayed else None,
             attributes=_attributes(claimed, recorded=False),
             record_exception=False,
             set_status_on_exception=False,
@@ -77,13 +90,17 @@ class Spans(Observer):
         if how is Repeat.IN_PROGRESS:
             return
         made_by = trace.get_current_span(self._w3c.extract({"traceparent": record.trace or ""}))
-        context = made_by.get_span_context()
         returned = how is Repeat.RETURNED
         self._tracer.start_span(
             f"{'Recorded' if returned else 'Rejected'}:{record.command}",
             attributes=_attributes(record, recorded=returned),
-            links=[trace.Link(context)] if context.is_valid else [],
+            links=_link_to(made_by),
         ).end()
+
+
+def _link_to(span: trace.Span) -> list[trace.Link]:
+    context = span.get_span_context()
+    return [trace.Link(context)] if context.is_valid else []
 
 
 def _attributes(record: Record, *, recorded: bool) -> dict[str, str | int | bool]:
