@@ -1,13 +1,15 @@
 """`import` of writes that were made before there was a store."""
 
 import json
-from datetime import date
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
+from uuid import UUID
 
 import pytest
 
-from counterfoil import CommandConflict
+from counterfoil import CommandConflict, command
 from counterfoil.control import Refused
 from tests.cli import shop
 from tests.cli.program import CHARGE, SHOP, written
@@ -75,6 +77,27 @@ def test_a_key_of_several_parts_and_no_output(alone):
     till = Till(LOCAL)
     for account in ("a:b", "c"):
         assert till.do(lambda: till.send(shop.credit, account, date(2030, 1, 2), 5, "none")) is None  # noqa: B023
+    assert written() == []
+
+
+@dataclass
+class Entry:
+    account: UUID
+    number: int
+    currency: shop.Currency
+
+
+@command("post", key=("account", "entry.number", "currency", "at"))
+async def post(entry: Entry, at: datetime) -> None:
+    shop.write()
+
+
+def test_a_key_is_spelt_as_the_commands_own_types_spell_it(alone):
+    entry = Entry(UUID(int=0xABC), 7, shop.Currency.EUR)
+    key = [str(entry.account).upper(), "007", "eur", "2030-01-02 10:00+01:00"]
+    alone("import", "-", "--import", f"{__name__}:post", stdin=lines({"key": key}))
+    till = Till(LOCAL)
+    till.do(lambda: till.send(post, entry, datetime(2030, 1, 2, 9, tzinfo=UTC)))
     assert written() == []
 
 
@@ -148,6 +171,8 @@ def test_one_bad_row_stops_the_whole_file(alone, row, flags, message):
         ("id,output.id\ncharge:A,x\n", (), "several columns"),
         ("command,key,output\ncharge,1.23457E+15,x\n", (), "rounded by a spreadsheet"),
         ("key\na:2030-01-02\n", ("--import", f"{SHOP}:credit"), "(account, day)"),
+        ('key\n"[""a"", ""02/01/2030""]"\n', ("--import", f"{SHOP}:credit"), "not ISO 8601"),
+        (f"id,output\ncharge:urn:7,{CELL}\n", TYPED, "spells its ':' as %3A"),
     ],
 )
 def test_a_cell_that_could_be_misread_is_refused(alone, text, flags, message):

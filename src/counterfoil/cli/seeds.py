@@ -13,15 +13,14 @@ from counterfoil.cli.inputs import BadRow, Row, jsons
 from counterfoil.cli.inputs.arguments import Arguments, Checked, adapter_for, schema_of
 from counterfoil.cli.inputs.rows import folded, quoted
 from counterfoil.cli.inputs.shaping import Shaper
+from counterfoil.cli.seed_keys import KeyType, named_id
 from counterfoil.core import ids, wire
 from counterfoil.core.decoding import Misfit, decode
 from counterfoil.core.definition import Definition
+from counterfoil.store.importing import UNCOMPUTED
 
 FIELDS = ("id", "command", "key", "input", "output")
-# Matches no fingerprint, so a repeat is compared with the stored input, as the command's types.
-_UNCOMPUTED = "imported"
 _TYPES = "name the command's code with --import MODULE:COMMAND"
-_AS_A_SPREADSHEET_ROUNDS = re.compile(r"\d([.,]\d+)?E\+\d\d")
 
 
 class Seed(NamedTuple):
@@ -58,10 +57,10 @@ class SeedReader:
         typed = self._typed.get(name)
         if not self._typed:
             self._require_one_spelling(row.line, name)
-        if self._typed and typed is None:
+        elif typed is None:
             problem = f"{quoted(name)} is not among the commands of --import"
             raise BadRow(row.line, problem, "command")
-        named = _id(row, name, given, typed.definition if typed else None)
+        named = named_id(row, name, given, typed.key if typed else None)
         if typed is not None:
             return typed.seed(row.line, named, fields)
         if named is None:
@@ -73,7 +72,7 @@ class SeedReader:
         value = _untyped(fields["input"], "input")
         if isinstance(value, list):
             raise BadRow(row.line, f"a list may be one argument or several: {_TYPES}", "input")
-        return Seed(named, [wire.json_payload(value)], output, _UNCOMPUTED)
+        return Seed(named, [wire.json_payload(value)], output, UNCOMPUTED)
 
     def _require_one_spelling(self, line: int, name: str) -> None:
         """A record under a misspelt name would stop no repeat."""
@@ -122,39 +121,6 @@ class SeedReader:
         return str(name)
 
 
-def _id(row: Row, name: str, given: dict[str, Any], definition: Definition | None) -> str | None:
-    made = set()
-    for field in sorted(given.keys() & {"id", "key"}):
-        key = ids.key_of(given["id"]) if field == "id" else given["key"]
-        try:
-            if row.from_csv and field == "key":
-                key = _key_cell(str(key))
-            if isinstance(key, float):
-                raise ValueError("is a number with a fraction: put it in quotes")
-            made.add(command_id := ids.command_id(name, key))
-            if field == "id" and command_id != given["id"]:
-                raise ValueError("holds a '%', which an id spells %25")
-        except ValueError as error:
-            raise BadRow(row.line, f"the key {error}", field) from None
-        if definition is not None and isinstance(definition.key, tuple):
-            parts = definition.key
-            if len(ids.key_of(command_id)) != len(parts):
-                problem = f"the key of {name} is ({', '.join(parts)}): give it as a JSON list"
-                raise BadRow(row.line, problem, field)
-    if len(made) > 1:
-        raise BadRow(row.line, "its id and its key disagree")
-    return made.pop() if made else None
-
-
-def _key_cell(cell: str) -> Any:
-    if _AS_A_SPREADSHEET_ROUNDS.fullmatch(cell):
-        raise ValueError(f"{cell} was rounded by a spreadsheet: format its column as text")
-    try:
-        return jsons.parse(cell) if cell.startswith("[") else cell
-    except ValueError as error:
-        raise ValueError(f"begins like a JSON list, but {error}") from None
-
-
 def _output(line: int, fields: dict[str, Row]) -> Row:
     if "output" not in fields:
         problem = "it is missing, and a repeat returns it. If there is none, write null"
@@ -188,6 +154,7 @@ class _Typed:
         self, definition: Definition, converter: PayloadConverter, reading: dict[str, Any]
     ) -> None:
         self.definition = definition
+        self.key = KeyType(definition, reading["decimal"])
         self._converter = converter
         self._arguments = Arguments(definition, converter, **reading)
         self._adapter = adapter_for(definition.output_type)

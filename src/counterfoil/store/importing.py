@@ -19,6 +19,8 @@ from counterfoil.store.export_format import Entry
 from counterfoil.store.exporting import HISTORY, IMPORTED
 from counterfoil.store.sql import SqlStore
 
+# Matches no fingerprint, so a repeat is compared with the stored input, as the command's types.
+UNCOMPUTED = "imported"
 _BATCH_ROWS = 500
 _BATCH_CHARS = 8 * 1024 * 1024
 _NAMED = 20
