@@ -6,15 +6,16 @@ from pathlib import Path
 
 import pytest
 
-from counterfoil import CommandConflict, CommandFailed, TerminalFailure
+from counterfoil import Backoff, CommandConflict, CommandFailed, RetryableFailure, TerminalFailure
 from counterfoil.core import decisions
 from counterfoil.core.awaits import Await, AwaitState
+from counterfoil.core.errors import Refused
 from counterfoil.core.record import Change
 from counterfoil.store import exporting, pruning
 from counterfoil.store.awaits import AwaitStore
 from counterfoil.store.protocol import read
 from tests.cli.program import written
-from tests.delay.yard import NOW
+from tests.delay.yard import MONTH, NOW
 from tests.store.till import Till
 
 PRUNE = ("prune", "--older-than", "30d")
@@ -199,6 +200,31 @@ def test_a_dead_letter_keeps_its_record_until_it_is_cancelled(alone, local):
     assert "hello" not in str(local.dump())
 
 
+def test_a_rescheduled_message_keeps_its_record_until_it_has_finished(alone, till):
+    async def rescheduled(yard):
+        remind = yard.destination(retry=Backoff(initial=MONTH, maximum=MONTH))
+        remind.script.append(RetryableFailure("busy"))
+        message = (await yard.schedule("a", after=NOW)).message_id
+        await yard.reaches(message, "RETRY_WAIT")
+        await yard.client.reschedule(message, after=MONTH)
+        await yard.reaches(message, "SCHEDULED")
+        await yard.control.resolve("remind:a", "happened", output="sent by hand")
+        return message
+
+    message = till.yard(rescheduled)
+    assert alone.json("prune", "--older-than", "0s", "--forget-ids", "-y")[0]["records"] == 0
+    assert message in alone("erase", "remind:a", "--yes", code=1).stderr
+
+
+def test_a_pruned_seed_is_not_taken_for_another_write(alone, local):
+    row = '{"id": "charge:A", "input": {"order_id": "A", "amount": 10}, "output": null}'
+    alone("import", "-", stdin=row)
+    alone("prune", "--older-than", "0s", "--yes")
+    with pytest.raises(CommandFailed, match="its output has been erased"):
+        local.charge("A")
+    assert written() == []
+
+
 def test_erase_says_so_when_a_reader_keeps_the_old_text_on_disk(alone, local, tmp_path):
     local.charge("A", "PRIVATE")
     with closing(exporting.export(Till(local.store.database.name).store)) as reader:
@@ -215,3 +241,13 @@ def test_a_hold_names_its_store_and_blames_no_missing_option(alone, local):
     with pytest.raises(CommandFailed, match="on hold") as raised:
         local.charge("B")
     assert "resend_within" not in str(raised.value)
+
+
+def test_a_failure_in_a_restored_backup_is_not_redone_unchecked(alone, local):
+    local.fill(A="busy")
+    alone("hold", "set")
+    with pytest.raises(Refused, match="may have been retried since"):
+        local.control("redo", "charge:A", reason="new card")
+    local.control("resolve", "charge:A", "not_happened")
+    local.control("redo", "charge:A", reason="new card")
+    assert local.get("A").state == "PENDING"

@@ -48,11 +48,7 @@ def retry(order: Order, detached: bool, record: Record | None, at: Moment) -> Ch
     if record.state is State.PENDING and detached and not record.detached:
         return Change(record._replace(detached=True, rest_until=0.0), (), noted)
     _require(record, "retried", record.state is State.FAILED_RETRYABLE)
-    if from_backup(record, at):
-        raise Refused(
-            f"{record.id} comes from a restored backup, and may have been retried since. Check the "
-            f"provider, then run: counterfoil resolve {shlex.quote(record.id)} --not-happened"
-        )
+    _require_not_forgotten(record, at)
     change = next_attempt(
         record,
         State.PENDING,
@@ -99,6 +95,7 @@ def redo(
     if not order.reason.strip():
         raise Refused("A redo makes a write again, so it needs a reason.")
     _require(record, "redone", record.state in (State.SUCCEEDED, State.DLQ, State.FAILED_RETRYABLE))
+    _require_not_forgotten(record, at)
     _require_deadline_passed(record, at.now)
     if record.input is None and new is None:
         raise Refused(f"The store does not have the input of {record.id}: give it with --input.")
@@ -138,6 +135,14 @@ def _named(order: Order, record: Record | None) -> Record:
 def _require(record: Record, verb: str, allowed: bool) -> None:
     if not allowed:
         raise Refused(f"{record.id} is {record.state}, and cannot be {verb}. {next_step(record)}")
+
+
+def _require_not_forgotten(record: Record, at: Moment) -> None:
+    if record.state is State.FAILED_RETRYABLE and from_backup(record, at):
+        raise Refused(
+            f"{record.id} comes from a restored backup, and may have been retried since. Check the "
+            f"provider, then run: counterfoil resolve {shlex.quote(record.id)} --not-happened"
+        )
 
 
 def _require_deadline_passed(record: Record, now: float) -> None:

@@ -13,7 +13,8 @@ from counterfoil.core.errors import Refused
 from counterfoil.core.record import Record
 from counterfoil.core.values import FINAL
 from counterfoil.store import rows
-from counterfoil.store.delay_schema import UNSETTLED, DelayTables
+from counterfoil.store.delay_schema import DelayTables
+from counterfoil.store.importing import UNCOMPUTED
 from counterfoil.store.protocol import Filter
 from counterfoil.store.sql import SqlStore
 
@@ -29,7 +30,11 @@ class Pruner:
         self._store = store
         self._tables = store.tables
         self._forget = forget
-        self._messages = DelayTables(store.names).messages
+        c = DelayTables(store.names).messages.c
+        # A message keeps its body until it is finished.
+        self._unfinished = sa.select(c.effect_id, c.message_id).where(
+            c.effect_id.is_not(None), c.body.is_not(None)
+        )
 
     def cutoff(self, age: float) -> float:
         with self._store.database.read() as conn:
@@ -93,22 +98,19 @@ class Pruner:
                 f"Nobody knows whether {record.id} happened, so its id cannot be forgotten. To "
                 f"erase its data, run: counterfoil erase {shlex.quote(record.id)}"
             )
-        c = self._messages.c
-        holder = sa.select(c.message_id).where(sa.text(UNSETTLED), c.effect_id == record.id)
-        if (message := conn.scalar(holder.limit(1))) is not None:
+        holders = self._unfinished.where(self._unfinished.selected_columns.effect_id == record.id)
+        if holder := conn.execute(holders.limit(1)).first():
             raise Refused(
-                f"The delayed message {message} is not finished, and holds the input of "
+                f"The delayed message {holder.message_id} is not finished, and holds the input of "
                 f"{record.id}. Let it finish or cancel it, then erase."
             )
 
     def _prunable(self, until: float, command: str | None) -> Any:
         c, a, d = self._tables.records.c, self._tables.attempts.c, self._tables.decisions.c
-        effect = self._messages.c.effect_id
         query = sa.select(c.id, c.detail).where(
             *self._store.conditions(Filter(states=FINAL, command=command, until=until)),
             c.waiters.is_(None),
             c.flag.is_(None),
-            c.id.not_in(sa.select(effect).where(sa.text(UNSETTLED), effect.is_not(None))),
         )
         if not self._forget:
             holds_data = sa.or_(
@@ -120,7 +122,8 @@ class Pruner:
         return query.order_by(c.id)
 
     def _batches(self, query: Any) -> Iterator[list[str]]:
-        after = ""
+        with self._store.database.read() as conn:
+            needed, after = set(conn.scalars(self._unfinished)), ""
         while True:
             with self._store.database.read() as conn:
                 page = query.where(self._tables.records.c.id > after).limit(BATCH)
@@ -128,7 +131,7 @@ class Pruner:
             if not found:
                 return
             after = found[-1].id
-            if ids := _known(found):
+            if ids := [id for id in _known(found) if id not in needed]:
                 yield ids
 
     @contextmanager
@@ -144,6 +147,8 @@ class Pruner:
         record = {
             **dict.fromkeys(("input", "output", "error")),
             "reason": sa.func.coalesce(c.reason, sa.case((c.error.is_not(None), _ERASED))),
+            # It stood for a comparison with the input, which is going.
+            "fingerprint": sa.case((c.fingerprint == UNCOMPUTED, ""), else_=c.fingerprint),
             "version": c.version + 1,  # a writer that read the old row must not put it back
             **more,
         }
