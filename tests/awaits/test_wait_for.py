@@ -26,7 +26,7 @@ from counterfoil import (
 )
 from counterfoil.control import AnswerRefused
 from counterfoil.core.errors import InvalidCommand, StoreError
-from counterfoil.store.awaits import AwaitStore
+from counterfoil.store.awaits import AwaitStore, AwaitTables
 from tests.awaits.sandboxed import Delivery, Invoice
 from tests.awaits.support import HOUR, NO, YES, Approval, approval, reaches, step_of, waiting
 from tests.support import eventually
@@ -164,6 +164,34 @@ async def test_an_await_is_cancelled_by_its_last_waiter_and_opened_again_by_the_
         assert (await reaches(rig, "OPEN")).deadline == found.deadline
         await rig.control.complete("approval", "A-1", YES)
         assert await outcome(third) == YES
+
+
+async def test_an_await_that_a_restored_backup_forgot_is_opened_again_as_it_was(rig):
+    table = AwaitTables(rig.store.names).awaits
+    async with rig.worker():
+        woken, signalled, answered = [await waiting(rig, approval(key)) for key in "123"]
+        before = await rig.control.get_await("approval:1")
+        await rig.store.query(lambda conn: conn.execute(table.delete()))
+        await woken.signal("counterfoil.wake", "approval:1")
+        await signalled.signal("counterfoil.complete", {"id": "approval:2", "payload": NO})
+        assert (await rig.control.complete("approval", "3", YES)).result == "early"
+        await answered.signal("counterfoil.wake", "approval:3")
+        assert (await reaches(rig, "OPEN", "approval:1")).deadline == before.deadline
+        await rig.control.complete("approval:1", payload=YES)
+        assert [await outcome(one) for one in (woken, signalled, answered)] == [YES, NO, YES]
+
+
+async def test_a_cancelled_await_that_was_erased_shows_its_payload_when_opened_again(sqlite_rig):
+    rig = sqlite_rig
+    async with rig.worker():
+        await (await waiting(rig, approval(payload={"cents": 5}))).cancel()
+        await reaches(rig, "CANCELLED")
+        assert await AwaitStore(rig.store).erase("approval:A-1")
+        handle = await waiting(rig, approval(payload={"cents": 5}))
+        assert (await reaches(rig, "OPEN")).payload == {"cents": 5}
+        with pytest.raises(CommandConflict):
+            await rig.run(approval(payload={"cents": 500}))
+        await handle.terminate()
 
 
 async def test_a_payload_of_the_wrong_type_is_refused_by_field_and_the_await_stays_open(rig):

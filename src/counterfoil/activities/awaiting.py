@@ -1,6 +1,7 @@
 """The local activity that keeps an await's record for `wait_for`."""
 
 import asyncio
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -36,12 +37,14 @@ class Awaiting:
                 await desk.table.update(id, partial(awaits.leave, waiter))
             return {}
         if "keep" in asked:
-            for payload, by in asked["keep"]:
-                early = Envelope(id, payload, by_key=True, by=by)
-                await desk.complete(early, Via.OPERATOR, reader=waiter)
+            await self._keep(id, waiter, asked["keep"])
             return {}
         if "open" in asked:
             await self._open(id, waiter, asked["open"])
+        elif (record := (await desk.table.read(id))[0]) is None or record.terms is None:
+            # A restored backup has forgotten that it was opened, so the workflow opens it again.
+            await self._keep(id, waiter, asked.get("signals", ()))
+            return {"state": str(AwaitState.EARLY), "refused": None}
         if "take" in asked:
             await desk.table.update(id, partial(awaits.take, asked["take"], waiter))
         if "unfit" in asked:
@@ -59,6 +62,11 @@ class Awaiting:
             seen = await self._look(id)
         return seen | {"refused": refused or seen["refused"]}
 
+    async def _keep(self, id: str, waiter: Waiter, signals: Iterable[Any]) -> None:
+        for payload, by in signals:
+            early = Envelope(id, payload, by_key=True, by=by)
+            await self._desk.complete(early, Via.OPERATOR, reader=waiter)
+
     async def _open(self, id: str, waiter: Waiter, given: dict[str, Any]) -> None:
         desk, terms = self._desk, Terms(*given["terms"])
         await self._check(id, terms)
@@ -68,15 +76,16 @@ class Awaiting:
             if record is not None and record.payload is not None:
                 [shown] = await self._unseal(id, record.payload)
                 _require_same(id, shown, given["payload"])
-            deadline = round(now + given["timeout"], 3)
+            deadline = given.get("deadline") or round(now + given["timeout"], 3)
             new = Await(id, id.partition(":")[0], AwaitState.OPEN, now, now, deadline)
             lifetime = given["token_lifetime"] or given["timeout"] + _TOKEN_GRACE
+            expires = deadline - given["timeout"] + lifetime
             new = replace(
                 new,
                 assignee=given["assignee"],
                 tenant=given["tenant"],
                 payload=payload,
-                ticket=await desk.sealer.seal(self._ticket(id, terms, now + lifetime), waiter),
+                ticket=await desk.sealer.seal(self._ticket(id, terms, expires), waiter),
                 waiters=(waiter,),
                 opener=waiter,
                 terms=terms,

@@ -162,6 +162,8 @@ def open_(new: Await, record: Await | None, now: float) -> Await:
     waiters = tuple(dict.fromkeys((*record.waiters, *new.waiters)))
     if record.state is AwaitState.CANCELLED:
         record = replace(record, state=AwaitState.OPEN, updated_at=now)
+        if record.ticket is None:  # it has been erased
+            record = replace(record, payload=new.payload, ticket=new.ticket)
     return replace(record, terms=terms, waiters=waiters)
 
 

@@ -145,6 +145,7 @@ class _Waiting:
         seen = await self._visit(open=opening)
         due, looks = workflow.time() + seen["remaining"], 0
         self._until = datetime.fromtimestamp(seen["deadline"], UTC)
+        opening = opening | {"deadline": seen["deadline"]}
         while True:
             if seen["state"] == AwaitState.TIMED_OUT:
                 raise AwaitTimedOut(
@@ -161,7 +162,8 @@ class _Waiting:
                 ref, seen = seen["ref"], await self._visit(take=seen["ref"])
                 if seen.get("ref") == ref:
                     return answer
-            elif seen["state"] == AwaitState.CANCELLED:  # by an earlier wait of this workflow
+            elif seen["state"] in (AwaitState.CANCELLED, AwaitState.EARLY):
+                # An earlier wait of this workflow left it, or a restored backup forgot it.
                 seen = await self._visit(open=opening)
             else:
                 pause = min(_FIRST_LOOK * 2 ** min(looks, 10), _LAST_LOOK)
