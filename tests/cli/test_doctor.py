@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -32,6 +33,14 @@ def test_a_sound_setup_passes(cli):
     found.pop("search attributes")
     assert {finding["level"] for finding in found.values()} == {"ok"}
     assert found.keys() >= {"temporal", "store", "integrity", "durability", "tables", "rights"}
+
+
+@pytest.mark.parametrize(("free", "level", "code"), [(4096, "failed", 1), (5 << 20, "warning", 0)])
+def test_a_sqlite_disk_that_is_full_or_nearly_is_reported(alone, monkeypatch, free, level, code):
+    alone("migrate")
+    usage = shutil.disk_usage(".")._replace(free=free)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    assert findings(alone, code=code)["space"]["level"] == level
 
 
 def test_a_missing_store_is_reported_and_not_made(alone):

@@ -1,5 +1,6 @@
 """Checks that a store can be trusted with a write. It changes nothing."""
 
+import shutil
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
@@ -12,6 +13,7 @@ from counterfoil.store.catalog import all_tables
 from counterfoil.store.sql import SqlStore
 
 _RESTORE = "Restore a backup, then run: counterfoil hold set"
+_LOW_SPACE = 64 << 20
 _RIGHTS = ("SELECT", "INSERT", "UPDATE", "DELETE")
 
 
@@ -59,6 +61,13 @@ def _sqlite(conn: sa.Connection) -> Iterator[Finding]:
     else:
         message = "The file's system does not allow a write-ahead log."
         yield Finding("durability", "warning", message, "Keep the store on a local disk.")
+    free = shutil.disk_usage(conn.engine.url.database or ".").free
+    message = f"Its disk has {free >> 20:,} MB free."
+    if free >= _LOW_SPACE:
+        yield Finding("space", "ok", message)
+    else:
+        fix = "Free some space. No call starts while the disk is full."
+        yield Finding("space", "warning" if free >> 20 else "failed", message, fix)
 
 
 def _postgres(conn: sa.Connection) -> Iterator[Finding]:
