@@ -217,7 +217,12 @@ async def test_false_successes_are_redone_once_each_though_the_job_is_interrupte
     bad = {f"charge:{order}" for order in orders}
     async with rig.worker(charge):
         await rig.execute(charge, Payment("before"))
-        where = {"command": "charge", "since": datetime.now(UTC), "rate": None}
+        where = {
+            "command": "charge",
+            "state": "SUCCEEDED",
+            "since": datetime.now(UTC),
+            "rate": None,
+        }
         await rig.run(lambda: execute_many(charge, map(Payment, orders)))
         with pytest.raises(Refused, match="needs a reason"):
             rig.control.redo_all(reason=" ", **where)

@@ -25,6 +25,7 @@ from counterfoil.cli.output import emit, note, say
 from counterfoil.cli.running.worker import is_home_queue, working
 from counterfoil.control import Control, Refused, Report
 from counterfoil.control.deciding import UNSET
+from counterfoil.control.views import report_on
 from counterfoil.core import advice
 from counterfoil.core.definition import definition_of
 from counterfoil.core.record import Record
@@ -119,7 +120,7 @@ class Session:
             try:
                 yield await self._one(record)
             except Refused as refusal:
-                yield _about(record, "refused", refusal.message)
+                yield report_on(record, "refused", refusal.message)
 
     async def _one(self, record: Record) -> Report:
         request, control = self._request, self._control
@@ -128,7 +129,7 @@ class Session:
         if request.kind == "retry":
             if from_run and record.detached and request.attempt in (None, record.attempt):
                 # Decided already, and only waiting for a program that has its code.
-                return _about(record, "would_apply" if request.dry_run else "applied", "")
+                return report_on(record, "would_apply" if request.dry_run else "applied", "")
             return await control.retry(record.id, **terms)
         checked = request.kind == "happened" or self._value is not UNSET
         if checked and from_run and record.command not in self._commands:
@@ -224,7 +225,7 @@ class Session:
             self._codes.add(errors.FAILED if lost else errors.PARKED)
             message = f"{view.reason}\n{advice.next_step(record)}".strip()
         self._counts[result] += 1
-        self._print(_about(record, result, message), record)
+        self._print(report_on(record, result, message), record)
 
     def _print(self, report: Report, record: Record) -> None:
         request = self._request
@@ -250,10 +251,6 @@ class Session:
             emit({"id": command_id, **unknown, "result": "refused", "message": message})
         else:
             note(f"Error: {message}")
-
-
-def _about(record: Record, result: Any, message: str) -> Report:
-    return Report(record.id, record.command, record.state, record.attempt, result, message)
 
 
 async def _ended(client: Client, workflow_id: str) -> None:

@@ -74,7 +74,7 @@ def resolve(
     """Say what became of a write, after checking the provider.
 
     Name the records, or choose them with filters: by default, among the AMBIGUOUS ones. This
-    never sends anything.
+    sends nothing, but after --not-happened a command with a Backoff retries by itself.
     """
     if happened + not_happened + abandon != 1:
         raise BadInput("Give one of --happened, --not-happened and --abandon.")

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from counterfoil.activities.desk import Completion, Desk
-from counterfoil.control.views import _time, _value
+from counterfoil.control.views import time_of, value_of
 from counterfoil.core import ids
 from counterfoil.core.awaits import Await, AwaitState, Result, Via, state_at
 from counterfoil.core.envelope import is_await_id, read_envelope
@@ -92,13 +92,13 @@ async def _view(desk: Desk, record: Await, state: AwaitState) -> AwaitView:
         workflow_id=record.opener[1] if record.opener else None,
         transport=terms.transport if terms else None,
         correlation=terms.correlation if terms else None,
-        created_at=_time(record.created_at),
-        deadline=None if record.deadline is None else _time(record.deadline),
-        payload=await _value(desk.sealer, record.payload),
+        created_at=time_of(record.created_at),
+        deadline=None if record.deadline is None else time_of(record.deadline),
+        payload=await value_of(desk.sealer, record.payload),
         schema=terms.schema if terms else None,
-        answer=await _value(desk.sealer, record.answer),
+        answer=await value_of(desk.sealer, record.answer),
         answered_by=stamp.by if stamp else None,
         answered_via=stamp.via if stamp else None,
-        answered_at=_time(stamp.at) if stamp else None,
+        answered_at=time_of(stamp.at) if stamp else None,
         refused=record.refused,
     )

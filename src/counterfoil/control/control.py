@@ -150,7 +150,10 @@ class Control:
         by: str | None = None,
         dry_run: bool = False,
     ) -> Report:
-        """Make the write again under a new provider key, with corrected `input` if it is given."""
+        """Make the write again under a new provider key, with corrected `input` if it is given.
+
+        Without `attempt`, a success is redone once for each `reason`.
+        """
         return await self._one(command_id, attempt, _ruling("redo", by, reason, input), dry_run)
 
     async def complete(
@@ -161,7 +164,7 @@ class Control:
         The result is `completed`, `early` or `duplicate`. Any other raises `AnswerRefused`.
         """
         async with self:
-            return await complete(self._desk, step, key, payload, _ruling("complete", by, "").by)
+            return await complete(self._desk, step, key, payload, _who(by))
 
     async def awaits(
         self,
@@ -221,18 +224,20 @@ class Control:
         rate: float | None = DEFAULT_RATE,
         **filters: Unpack[Filters],
     ) -> AsyncIterator[Report]:
-        """Redo each matching record of one command, once for each `reason`."""
-        if filters.get("command") is None:
-            raise Refused("A bulk redo makes writes again, so it must name their command.")
-        where = _filter(filters, [State.SUCCEEDED, State.DLQ])
-        return self._each(where, _ruling("redo", by, reason), dry_run, orphans, rate)
+        """Redo each matching record of one `command` and `state`, once for each `reason`."""
+        ruling, where = _ruling("redo", by, reason), _filter(filters)
+        if where.command is None or not where.states:
+            raise Refused(
+                "A bulk redo makes writes again, so it needs command= and state=: DLQ, or "
+                "SUCCEEDED to repeat writes that were made."
+            )
+        return self._each(where, ruling, dry_run, orphans, rate)
 
     async def _one(
         self, command_id: str, attempt: int | None, ruling: Ruling, dry_run: bool
     ) -> Report:
         async with self:
             record = existing(command_id, await read(self._store, command_id))
-            attempt = record.attempt if attempt is None else attempt
             return await self._decider.one(record, attempt, ruling, dry_run)
 
     async def _each(
@@ -249,11 +254,14 @@ class Control:
 def _ruling(kind: Any, by: str | None, reason: str, value: Any = UNSET) -> Ruling:
     if kind == "redo" and not reason.strip():
         raise Refused("A redo makes a write again, so it needs a reason.")
+    return Ruling(kind, _who(by), reason, value)
+
+
+def _who(by: str | None) -> str:
     try:
-        by = by or getpass.getuser()
+        return by or getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
-        by = "unknown"
-    return Ruling(kind, by, reason, value)
+        return "unknown"
 
 
 def _resolving(outcome: str, by: str | None, reason: str, output: Any) -> Ruling:
@@ -268,8 +276,11 @@ def _filter(filters: Filters, default: Iterable[State] = ()) -> Filter:
     # A misspelt filter must not widen a bulk decision.
     if unknown := filters.keys() - Filters.__annotations__.keys():
         raise TypeError(f"There is no filter named {min(unknown)!r}.")
-    given = filters.get("state") or default
-    states = [State(state.upper()) for state in ([given] if isinstance(given, str) else given)]
+    states = list(default)
+    if (given := filters.get("state")) is not None:
+        states = [State(state.upper()) for state in ([given] if isinstance(given, str) else given)]
+        if not states:
+            raise ValueError("state is empty. Name a state, or leave the filter out.")
     older, newer = filters.get("older_than"), filters.get("newer_than")
     return Filter(
         states=states,

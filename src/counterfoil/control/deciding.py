@@ -13,7 +13,7 @@ from temporalio.client import Client, WorkflowFailureError
 from counterfoil.activities.operations import checked_input, checked_output, require_history
 from counterfoil.activities.waking import Waker, client_for, send_workflow_id
 from counterfoil.control.callers import reset_advice, waiting_for
-from counterfoil.control.views import Report
+from counterfoil.control.views import Report, report_on
 from counterfoil.core import advice, decisions, wire
 from counterfoil.core.decisions import NewInput, Order, Outcome
 from counterfoil.core.definition import definition_of
@@ -51,8 +51,14 @@ class Decider:
         self._services = services
         self._commands = commands
 
-    async def one(self, record: Record, attempt: int, ruling: Ruling, dry_run: bool) -> Report:
+    async def one(
+        self, record: Record, attempt: int | None, ruling: Ruling, dry_run: bool
+    ) -> Report:
         """Naming a record is permission to send it, even if it is an orphan."""
+        if attempt is None:
+            attempt = record.attempt
+            if ruling.kind == "redo" and record.state is State.SUCCEEDED:
+                await self._require_not_done(record, ruling)
         alone = ruling.sends and not (await waiting_for(self._client, [record]))[record.id]
         after = await self._apply(record, attempt, ruling, alone, dry_run)
         report = self._report(after, dry_run)
@@ -102,19 +108,19 @@ class Decider:
             await self._require_not_done(record, ruling)
             after = await self._apply(record, record.attempt, ruling, alone, dry_run or skipped)
         except Refused as refusal:
-            return _about(record, "refused", refusal.message)
+            return report_on(record, "refused", refusal.message)
         if skipped:
             message = (
                 f"Nobody is waiting for it, and {record.workflow_id or 'its caller'} may have "
                 "undone the order. To send it anyway, name it or pass --orphans."
             )
-            return _about(record, "orphan", message)
+            return report_on(record, "orphan", message)
         if not dry_run:
             moved.append(after)
         return self._report(after, dry_run)
 
     async def _require_not_done(self, record: Record, ruling: Ruling) -> None:
-        """A bulk job that is run again meets records that have moved on. Its reason marks them."""
+        """A job that is run again meets records that have moved on. Its reason marks them."""
         if record.attempt > 1 and ruling.sends and ruling.reason:
             history = await self._services.store.history(record.id)
             mark = (ruling.kind, trimmed(ruling.reason))
@@ -132,11 +138,18 @@ class Decider:
         )
         planned: list[Change | None] = []
 
-        def rehearse(found: Record | None, at: Moment) -> None:
+        def as_seen(found: Record | None, at: Moment) -> Change | None:
             planned.append(step(found, at))
+            # A late success keeps its attempt, and must not be redone as the failure that was seen.
+            if found and found.state is not record.state:
+                raise Refused(
+                    f"{record.id} went from {record.state} to {found.state} meanwhile, so the "
+                    "decision was not applied. Look at it again."
+                )
+            return None if dry_run else planned[-1]
 
-        applied = await self._services.update(record.id, rehearse if dry_run else step)
-        return planned[-1].record if planned and planned[-1] else applied.record or record
+        applied = await self._services.update(record.id, as_seen)
+        return planned[-1].record if dry_run and planned[-1] else applied.record or record
 
     async def _step(self, record: Record, order: Order, ruling: Ruling, alone: bool) -> Step:
         if isinstance(ruling.kind, Outcome):
@@ -161,13 +174,8 @@ class Decider:
         if (fn := self._commands.get(record.command)) is not None:
             known = (self._services.sealer, definition_of(fn), record, value)
             return list(await checked_input(*known)) if is_input else [await checked_output(*known)]
-        nobody = Refused(
-            f"The value could not be checked, since no worker of task queue {record.task_queue!r} "
-            f"answered. Start one, or say where {record.command} is: --import MODULE:COMMAND, or "
-            "Control(commands=[…])."
-        )
         if self._client is None:
-            raise nobody
+            raise _unchecked(record, "Temporal was not reached. Set TEMPORAL_ADDRESS")
         try:
             sealed: list[str] = await client_for(self._client, record.namespace).execute_workflow(
                 wire.CONVERT,
@@ -177,7 +185,8 @@ class Decider:
                 execution_timeout=_WORKER_WAIT,
             )
         except WorkflowFailureError as error:
-            raise Refused.of(error) or nobody from None
+            silence = f"no worker of task queue {record.task_queue!r} answered. Start one"
+            raise Refused.of(error) or _unchecked(record, silence) from None
         return sealed
 
     async def _deliver(self, records: list[Record]) -> None:
@@ -197,12 +206,15 @@ class Decider:
             )
         elif record.state is State.PENDING:
             message = f"Attempt {record.attempt} is for its caller to send."
+        elif record.state is State.FAILED_RETRYABLE and record.retry_at is not None:
+            message = "Its Backoff has attempts left, so its caller sends it again by itself."
         else:
             message = advice.next_step(record)
-        return _about(record, "would_apply" if dry_run else "applied", message)
+        return report_on(record, "would_apply" if dry_run else "applied", message)
 
 
-def _about(
-    record: Record, result: Literal["applied", "would_apply", "orphan", "refused"], message: str
-) -> Report:
-    return Report(record.id, record.command, record.state, record.attempt, result, message)
+def _unchecked(record: Record, why: str) -> Refused:
+    return Refused(
+        f"The value could not be checked, since {why}, or say where {record.command} is: "
+        "--import MODULE:COMMAND, or Control(commands=[…])."
+    )

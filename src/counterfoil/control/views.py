@@ -83,6 +83,10 @@ class Report:
     message: str
 
 
+def report_on(record: Record, result: Any, message: str) -> Report:
+    return Report(record.id, record.command, record.state, record.attempt, result, message)
+
+
 async def view(sealer: Sealer, record: Record) -> RecordView:
     return RecordView(
         record.id,
@@ -93,8 +97,8 @@ async def view(sealer: Sealer, record: Record) -> RecordView:
         await _reason(sealer, record),
         record.flag and str(record.flag),
         record.workflow_id,
-        _time(record.created_at),
-        _time(record.updated_at),
+        time_of(record.created_at),
+        time_of(record.updated_at),
     )
 
 
@@ -107,8 +111,8 @@ async def details(
         namespace=record.namespace,
         task_queue=record.task_queue,
         provider_key=record.provider_key,
-        input=await _value(sealer, record.input),
-        output=await _value(sealer, record.output),
+        input=await value_of(sealer, record.input),
+        output=await value_of(sealer, record.output),
         erased=record.erased,
         history=tuple([await _attempt(sealer, a) for a in (*attempts, Attempt.latest(record))]),
         decisions=tuple([await _decision(sealer, d) for d in history.decisions]),
@@ -125,23 +129,23 @@ async def _attempt(sealer: Sealer, attempt: Attempt) -> AttemptView:
         str(attempt.cause),
         attempt.state,
         attempt.provider_key,
-        None if attempt.started_at is None else _time(attempt.started_at),
-        None if attempt.ended_at is None else _time(attempt.ended_at),
+        None if attempt.started_at is None else time_of(attempt.started_at),
+        None if attempt.ended_at is None else time_of(attempt.ended_at),
         await _reason(sealer, attempt),
-        await _value(sealer, attempt.output),
+        await value_of(sealer, attempt.output),
     )
 
 
 async def _decision(sealer: Sealer, decision: Decision) -> DecisionView:
     _, attempt, kind, by, at, reason, data = decision
-    return DecisionView(attempt, kind, by, _time(at), reason, await _value(sealer, data))
+    return DecisionView(attempt, kind, by, time_of(at), reason, await value_of(sealer, data))
 
 
 async def _reason(sealer: Sealer, source: Record | Attempt) -> str:
     return reason_of(source.reason, await open_error(sealer, source.error))
 
 
-async def _value(sealer: Sealer, sealed: str | None) -> Any:
+async def value_of(sealer: Sealer, sealed: str | None) -> Any:
     if sealed is None:
         return None
     try:
@@ -152,5 +156,5 @@ async def _value(sealer: Sealer, sealed: str | None) -> Any:
     return values[0] if len(values) == 1 else values
 
 
-def _time(seconds: float) -> datetime:
+def time_of(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
