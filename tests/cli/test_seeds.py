@@ -170,6 +170,8 @@ def test_one_bad_row_stops_the_whole_file(alone, row, flags, message):
         ("id,output\ncharge:A,\n", (), "write null"),
         ("id,output.id\ncharge:A,x\n", (), "several columns"),
         ("command,key,output\ncharge,1.23457E+15,x\n", (), "rounded by a spreadsheet"),
+        ("command,key,output\ncharge,1001.0,x\n", (), "may be a whole number"),
+        (f'key,output\n"1,001",{CELL}\n', TYPED, "may be a whole number"),
         ("key\na:2030-01-02\n", ("--import", f"{SHOP}:credit"), "(account, day)"),
         ('key\n"[""a"", ""02/01/2030""]"\n', ("--import", f"{SHOP}:credit"), "not ISO 8601"),
         (f"id,output\ncharge:urn:7,{CELL}\n", TYPED, "spells its ':' as %3A"),

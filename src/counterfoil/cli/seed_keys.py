@@ -14,6 +14,7 @@ from counterfoil.core import ids
 from counterfoil.core.definition import Definition
 
 _AS_A_SPREADSHEET_ROUNDS = re.compile(r"\d([.,]\d+)?E\+\d\d")
+_A_FORMATTED_WHOLE_NUMBER = re.compile(r"\d+[.,]0+|[1-9]\d{0,2}(,\d{3})+(\.0+)?")
 
 
 class KeyType:
@@ -86,7 +87,13 @@ def named_id(row: Row, name: str, given: dict[str, Any], typed: KeyType | None) 
             command_id = ids.command_id(name, key)
             if field == "id" and command_id != given["id"]:
                 raise ValueError("holds a '%', which an id spells %25")
-            made.add(typed.spell(command_id) if typed else command_id)
+            made.add(spelt := typed.spell(command_id) if typed else command_id)
+            as_written = row.from_csv and field == "key" and spelt == command_id
+            if as_written and _A_FORMATTED_WHOLE_NUMBER.fullmatch(given["key"]):
+                raise ValueError(
+                    f"{given['key']} may be a whole number that a spreadsheet has formatted. Write "
+                    "its digits alone, or if it is text, give the row an id in place of a key"
+                )
         except ValueError as error:
             raise BadRow(row.line, f"the key {error}", field) from None
     if len(made) > 1:
