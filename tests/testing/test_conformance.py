@@ -4,15 +4,19 @@ import asyncio
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
 import aiohttp
 import pytest
 from pydantic import BaseModel
+from temporalio.exceptions import ApplicationError
 
 from counterfoil import NotFound, RetryableFailure, TerminalFailure
 from counterfoil.connectors import Binding, Call, Config, Guarantees, Provider, operation
 from counterfoil.testing import ConformanceError, Fault, Subject, check_conformance
 from tests.connectors.servers.web import web_server
+
+FINAL = partial(ApplicationError, non_retryable=True)
 
 
 class Model(BaseModel):
@@ -104,6 +108,7 @@ async def test_a_connector_that_claims_nothing_passes(site):
         (calls_errors(TerminalFailure), {}, Fault.GARBLE, "nothing happened, and the provider"),
         (calls_errors(RetryableFailure, TimeoutError), {}, Fault.STALL_BEFORE, "nothing happened"),
         (calls_errors(RetryableFailure, TimeoutError), {}, Fault.STALL_AFTER, "nothing happened"),
+        (calls_errors(FINAL), {}, Fault.CUT_AFTER, "nothing happened, and the provider"),
         (swallows_errors, {}, Fault.CUT_BEFORE, "success, and the provider has no write"),
         (retries, {}, Fault.CUT_AFTER, "one call made 2 writes"),
         (retries, {}, Fault.CUT_BEFORE, "sent the request again"),
@@ -144,3 +149,9 @@ async def test_a_write_that_goes_around_the_proxy_cannot_pass(site):
     with pytest.raises(ConformanceError, match="never applied") as raised:
         await check_conformance(around)
     assert all(trial.problems for trial in raised.value.trials.values())
+
+
+async def test_a_ledger_that_says_only_yes_or_no_is_refused(site):
+    vague = replace(subject(site, retries), writes=lambda marker: site.writes(marker) > 0)
+    with pytest.raises(TypeError, match="not a bool"):
+        await check_conformance(vague, [Fault.NONE])

@@ -51,3 +51,8 @@ async def test_a_refusing_proxy_heals_on_the_same_port_and_can_rewrite(upstream)
             await exchange(proxy, b"where?")
         await proxy.heal()
         assert await exchange(proxy, b"where?") == [b"%d" % proxy.port]
+
+
+def test_a_marker_that_is_text_is_refused():
+    with pytest.raises(TypeError, match="must be bytes"):
+        FaultProxy(("127.0.0.1", 0), Fault.CUT_AFTER, "A-1")

@@ -1,12 +1,26 @@
+import os
+import subprocess
+import sys
 import uuid
 from datetime import timedelta
 
 import pytest
+from temporalio import activity
 
 from counterfoil import Backoff, NotFound, OnDuplicate, TerminalFailure, command, current_attempt
 from counterfoil.testing import assert_replay_safe
 
 KEYED = {"resend_within": timedelta(hours=1)}
+FORGETFUL = """
+import asyncio
+from counterfoil.testing import assert_replay_safe
+
+def test_it():
+    async def body():
+        assert_replay_safe(print, sample=str, writes=len)
+
+    asyncio.run(body())
+"""
 
 
 class Provider:
@@ -86,6 +100,49 @@ def test_a_lookup_does_not_hide_a_missing_key(provider):
 def test_a_lookup_that_is_wrong_fails(provider, found, options, message):
     with pytest.raises(AssertionError, match=message):
         provider.check(provider.command(key=lambda: None, finds=lambda _: found, **options))
+
+
+def test_a_resend_does_not_hide_a_lookup_that_misses(provider):
+    with pytest.raises(AssertionError, match="past the resend window: the record is FAILED_RETR"):
+        provider.check(provider.command(finds=lambda _: False, **KEYED))
+
+
+def test_a_lookup_that_always_raises_fails(provider):
+    with pytest.raises(AssertionError, match="after_call: the lookup failed"):
+        provider.check(provider.command(finds={}.pop))
+
+
+def test_a_window_shorter_than_the_timeout_is_tried_too(provider):
+    with pytest.raises(AssertionError, match="2 writes"):
+        provider.check(provider.command(key=lambda: None, resend_within=timedelta(seconds=30)))
+
+
+@pytest.mark.parametrize("field", ["workflow_id", "workflow_run_id", "activity_id"])
+def test_a_key_that_another_workflow_would_not_send_fails(provider, field):
+    with pytest.raises(AssertionError, match="after_call: the provider has 2 writes"):
+        provider.check(provider.command(key=lambda: getattr(activity.info(), field), **KEYED))
+
+
+@pytest.mark.parametrize("options", [{"retryable": ConnectionError}, {"terminal": TimeoutError}])
+def test_a_lost_reply_that_is_declared_a_failure_fails(provider, options):
+    with pytest.raises(AssertionError, match=r"lost reply .* has the write.* retryable="):
+        provider.check(provider.command(**options))
+
+
+def test_a_ledger_that_cannot_show_a_second_write_is_refused(provider):
+    unsafe = provider.command(key=lambda: None, **KEYED)
+    with pytest.raises(TypeError, match="not a bool"):
+        provider.check(unsafe, writes=provider.ledger.__contains__)
+    with pytest.raises(AssertionError, match="counts 1 before any call"):
+        provider.check(unsafe, writes=lambda _: 1)
+
+
+def test_a_check_that_is_not_awaited_fails_its_test(tmp_path):
+    (tmp_path / "test_forgetful.py").write_text(FORGETFUL)
+    argv = [sys.executable, "-m", "pytest", "-q", "-p", "counterfoil.testing.fixtures"]
+    environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    done = subprocess.run(argv, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert "1 failed" in done.stdout and "was never awaited" in done.stdout, done.stdout
 
 
 def test_a_check_that_could_prove_nothing_fails(provider):

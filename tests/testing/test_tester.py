@@ -22,6 +22,7 @@ from counterfoil import (
 )
 from counterfoil.core.definition import definition_of
 from counterfoil.core.errors import InvalidCommand
+from counterfoil.testing import CommandTester
 
 HOUR = timedelta(hours=1)
 
@@ -139,6 +140,21 @@ def test_an_operators_decisions_let_the_parked_step_go_on(command_tester):
     with pytest.raises(DuplicateCommand):
         command_tester.run(send, Note("b"))
     assert [call[:2] for call in command_tester.calls] == [("send:b", 2)]
+
+
+def test_not_happened_waits_out_the_calls_own_timeout(command_tester):
+    send = declare()
+    command_tester.fail_next(send, TimeoutError())
+    with pytest.raises(CommandFailed):
+        command_tester.run(send, Note("a"), timeout=HOUR)
+    command_tester.run(send, Note("b"))
+    command_tester.resolve("send:a", "not_happened")
+    assert command_tester.state("send:a") is State.FAILED_RETRYABLE
+
+
+async def test_a_tester_that_is_not_open_says_so():
+    with pytest.raises(RuntimeError, match=r"with CommandTester\(\)"):
+        await CommandTester().run(declare(), Note("a"))
 
 
 def test_a_binding_is_held_for_the_run(command_tester):

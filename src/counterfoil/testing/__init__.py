@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from counterfoil.testing.conformance import ConformanceError, Subject, Trial, check_conformance
+    from counterfoil.testing.conformance import ConformanceError, Subject, check_conformance
     from counterfoil.testing.proxy import Fault, FaultProxy
     from counterfoil.testing.replay import assert_replay_safe
     from counterfoil.testing.store_suite import StoreSuite
@@ -17,7 +17,6 @@ _MODULES = {
     "FaultProxy": "proxy",
     "StoreSuite": "store_suite",
     "Subject": "conformance",
-    "Trial": "conformance",
     "assert_replay_safe": "replay",
     "check_conformance": "conformance",
 }
@@ -29,7 +28,6 @@ __all__ = [
     "FaultProxy",
     "StoreSuite",
     "Subject",
-    "Trial",
     "assert_replay_safe",
     "check_conformance",
 ]

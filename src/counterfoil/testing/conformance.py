@@ -1,7 +1,6 @@
 """Holds what a connector says against what its provider did, under each network fault."""
 
 import asyncio
-import inspect
 import time
 import uuid
 import warnings
@@ -12,20 +11,16 @@ from typing import Any
 from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.converter import DataConverter
 
+from counterfoil.activities.command import command
 from counterfoil.connectors import BoundOperation, Call
-from counterfoil.core.outcomes import (
-    NotFound,
-    RetryableFailure,
-    TerminalFailure,
-    UserActionRequired,
-)
+from counterfoil.core.definition import definition_of
+from counterfoil.core.outcomes import NotFound
+from counterfoil.dispatch.classify import classify
+from counterfoil.testing.ledger import count_writes, result_of
 from counterfoil.testing.proxy import Fault, FaultProxy
 
-_STATES = (
-    (RetryableFailure, "FAILED_RETRYABLE"),
-    (TerminalFailure, "DLQ"),
-    (UserActionRequired, "USER_ACTION_REQUIRED"),
-)
+# An operation declares no exception types, so its errors are classified as this command's are.
+_PLAIN = definition_of(command("conformance", key="id")(lambda id: None))
 _MAY_WAIT = (Fault.REFUSE, Fault.STALL_BEFORE, Fault.STALL_AFTER)
 
 
@@ -106,7 +101,7 @@ class _Run:
 
     async def trial(self, seconds: float) -> tuple[Trial, bool]:
         subject = self.subject
-        self.value = await _result(subject.sample(self.marker))
+        self.value = await result_of(subject.sample(self.marker))
         async with FaultProxy(
             subject.upstream,
             self.fault,
@@ -114,7 +109,7 @@ class _Run:
             written=self._written,
             rewrite=subject.rewrite,
         ) as proxy:
-            self.bound: BoundOperation = await _result(subject.bind(proxy.port))
+            self.bound: BoundOperation = await result_of(subject.bind(proxy.port))
             async with self.bound.binding.lifespan():
                 state, reason = await self._send(1, seconds)
                 await proxy.heal(subject.patience)
@@ -130,7 +125,7 @@ class _Run:
         return Call(f"conformance:{self.marker}", self.provider_key, attempt, deadline)
 
     async def _writes(self) -> int:
-        return int(await _result(self.subject.writes(self.marker)))
+        return await count_writes(self.subject.writes, self.marker)
 
     async def _written(self) -> bool:
         return await self._writes() > 0
@@ -143,8 +138,7 @@ class _Run:
         except Exception as error:
             if limit.expired():
                 self.problems.append("the call ran on past its deadline; use call.time_left()")
-            state = next((name for kind, name in _STATES if isinstance(error, kind)), "AMBIGUOUS")
-            return state, f"{type(error).__name__}: {error}"
+            return classify(error, _PLAIN).state.value, f"{type(error).__name__}: {error}"
         if self.fault is Fault.NONE and attempt == 1:
             self._check_conversion("output", output, self.bound.operation.output_type)
             self._check_conversion("input", self.value, self.bound.operation.input_type)
@@ -218,7 +212,3 @@ class _Run:
                 cause = repr(error)
             if cause:
                 self.problems.append(f"the {what} fails Temporal's {name} converter: {cause}")
-
-
-async def _result(value: Any) -> Any:
-    return await value if inspect.isawaitable(value) else value

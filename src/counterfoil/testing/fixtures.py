@@ -9,6 +9,18 @@ if TYPE_CHECKING:
     from counterfoil.testing.tester import CommandTester
 
 
+# In an async test, a check that is not awaited checks nothing, and Python only warns of it.
+_CHECKS = r"(_check_replay_safe|check_conformance|CommandTester\._run)\b"
+
+
+def pytest_configure(config: "pytest.Config") -> None:
+    for line in (
+        f"error:coroutine '{_CHECKS}' was never awaited:RuntimeWarning",
+        f"error:Exception ignored .*{_CHECKS}:pytest.PytestUnraisableExceptionWarning",
+    ):
+        config.addinivalue_line("filterwarnings", line)
+
+
 @pytest.fixture
 def command_tester() -> "Iterator[CommandTester]":
     """Runs Counterfoil commands on a new, empty store, with no Temporal server."""

@@ -55,6 +55,8 @@ class FaultProxy:
         written: Callable[[], Awaitable[bool]] | None = None,
         rewrite: Callable[[bytes, int], bytes] | None = None,
     ) -> None:
+        if not isinstance(marker, bytes):
+            raise TypeError('marker must be bytes, such as b"A-1001"')
         self.fault = Fault(fault)
         self.fired = self.fault is Fault.REFUSE
         self.repeated = False

@@ -2,7 +2,6 @@
 
 import asyncio
 import dataclasses
-import inspect
 import uuid
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
@@ -13,15 +12,19 @@ from counterfoil.core.definition import Definition, definition_of
 from counterfoil.core.errors import CommandFailed, DuplicateCommand
 from counterfoil.core.values import State
 from counterfoil.core.wire import DEFAULT_TIMEOUT
+from counterfoil.dispatch.classify import classify
 from counterfoil.dispatch.observer import Point
+from counterfoil.testing.ledger import count_writes
 from counterfoil.testing.staging import in_a_loop
 from counterfoil.testing.tester import CommandTester
+
+_LONG_WINDOW = 86400.0
 
 
 class _Trial(NamedTuple):
     name: str
     definition: Definition
-    point: Point | None
+    fault: Point | Exception | None  # where the worker crashes, or what comes in place of the reply
 
 
 def assert_replay_safe(
@@ -40,43 +43,51 @@ def assert_replay_safe(
             arguments, it returns a tuple of them.
         writes: How many writes the provider has for a marker, by the provider's own ledger.
     """
-    work = _check(cmd, sample, writes, data_converter)
+    work = _check_replay_safe(cmd, sample, writes, data_converter)
     if in_a_loop():
         return work
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
         return runner.run(work)
 
 
-async def _check(
+async def _check_replay_safe(
     cmd: Callable[..., Any],
     sample: Callable[[str], Any],
     writes: Callable[[str], int | Awaitable[int]],
     data_converter: DataConverter,
 ) -> None:
     definition, problems = definition_of(cmd), []
-    seen: set[str] = set()
     with CommandTester(data_converter) as tester:
-        for trial in _trials(definition):
-            run = _Run(tester, cmd, trial, sample, writes)
-            if run.id in seen:
-                raise AssertionError(f"sample must put the marker in the key. It repeats {run.id}.")
-            seen.add(run.id)
+        runs = [_Run(tester, cmd, trial, sample, writes) for trial in _trials(definition)]
+        if len({run.id for run in runs}) < len(runs):
+            raise AssertionError(f"sample must put the marker in the key. It gave {runs[0].id}.")
+        for run in runs:
             if problem := await run.problem():
-                problems.append(f"{trial.name}: {problem}")
-                if trial.point is None:
+                problems.append(f"{run.trial.name}: {problem}")
+                if run.trial.fault is None:
                     break
     if problems:
         raise AssertionError("\n  ".join([f"{definition.name} is not replay-safe.", *problems]))
 
 
 def _trials(definition: Definition) -> list[_Trial]:
+    if window := definition.resend_within:
+        # A window that is short beside the timeout would leave the resend untried.
+        definition = dataclasses.replace(definition, resend_within=max(window, _LONG_WINDOW))
     trials = [_Trial("With no crash", definition, None)]
     trials += [_Trial(f"After a crash at {point}", definition, point) for point in Point]
-    if definition.lookup and definition.resend_within:
-        # A lookup that works would hide a resend that does not.
-        blind = dataclasses.replace(definition, lookup=None)
-        name = f"After a crash at {Point.AFTER_CALL}, with the lookup down"
-        trials.append(_Trial(name, blind, Point.AFTER_CALL))
+    if definition.lookup and window:
+        # Either, if it works, would hide that the other does not.
+        for how, alone in (
+            ("with the lookup down", dataclasses.replace(definition, lookup=None)),
+            ("past the resend window", dataclasses.replace(definition, resend_within=None)),
+        ):
+            trials.append(
+                _Trial(f"After a crash at {Point.AFTER_CALL}, {how}", alone, Point.AFTER_CALL)
+            )
+    for error in (TimeoutError(), ConnectionResetError()):
+        if classify(error, definition).state is not State.AMBIGUOUS:
+            trials.append(_Trial(f"After a lost reply ({type(error).__name__})", definition, error))
     return trials
 
 
@@ -91,7 +102,7 @@ class _Run:
     ) -> None:
         self._tester = tester
         self._cmd = cmd
-        self._trial = trial
+        self.trial = trial
         self._writes = writes
         self._marker = f"replay-{uuid.uuid4().hex[:12]}"
         given = sample(self._marker)
@@ -100,16 +111,23 @@ class _Run:
         self.id = trial.definition.command_id(self._args)
 
     async def problem(self) -> str | None:
-        if self._trial.point is not None:
-            self._tester.crash_next(self._cmd, self._trial.point)
+        fault = self.trial.fault
+        if count := await self._count():
+            return f"writes() counts {count} before any call. It must count the marker's alone."
+        if isinstance(fault, Exception):
+            self._tester.fail_next(self._cmd, fault, after_call=True)
+        elif fault is not None:
+            self._tester.crash_next(self._cmd, fault)
         state, reason = await self._once()
-        if self._trial.point is None:
+        if fault is None:
             if state is not State.SUCCEEDED:
                 return f"it must succeed for the check to begin, and it is {state}: {reason}"
             if (count := await self._count()) != 1:
                 return f"writes() counts {count}, where one command makes one write."
         if problem := await self._judge(state):
             return problem
+        if state is State.AMBIGUOUS and self.trial.definition.lookup and await self._count():
+            return "the lookup failed, where it had a write to find. It must return the output."
         if state is State.FAILED_RETRYABLE:
             self._tester.retry(self.id)
         state, reason = await self._once()
@@ -119,7 +137,9 @@ class _Run:
 
     async def _once(self) -> tuple[State, str]:
         try:
-            await self._tester._run(self._cmd, self._trial.definition, self._args, DEFAULT_TIMEOUT)
+            await self._tester._run(
+                self._cmd, self.trial.definition, self._args, DEFAULT_TIMEOUT, relay=True
+            )
         except CommandFailed as failure:
             return failure.state, failure.reason
         except DuplicateCommand:
@@ -127,8 +147,12 @@ class _Run:
         return State.SUCCEEDED, ""
 
     async def _judge(self, state: State) -> str | None:
-        count, definition = await self._count(), self._trial.definition
+        count, definition = await self._count(), self.trial.definition
         causes = []
+        if isinstance(self.trial.fault, Exception):
+            causes.append(
+                "retryable= and terminal= must not cover an error that can follow the write"
+            )
         if definition.lookup:
             causes.append("the lookup must find a write that was made, and only that")
         if definition.resend_within:
@@ -146,5 +170,4 @@ class _Run:
         return None
 
     async def _count(self) -> int:
-        count = self._writes(self._marker)
-        return await count if inspect.isawaitable(count) else count
+        return await count_writes(self._writes, self._marker)

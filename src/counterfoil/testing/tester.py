@@ -5,7 +5,7 @@ import dataclasses
 import itertools
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, ExitStack
 from datetime import timedelta
 from typing import Any, NamedTuple, Self
@@ -56,21 +56,23 @@ class CommandTester:
         self._crashes: dict[str, list[Crash]] = defaultdict(list)
         self._parked: dict[str, str] = {}  # the workflow that last failed on each id
         self._numbers = itertools.count(1)
-        self._timeout = 0.0
+        self._timeout = 0.0  # the longest of any run
+        self._opened: SkippingStore | None = None
+        # One loop for all of a sync test's runs, since a client may be tied to its first.
+        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="counterfoil-"))
-            self._store = SkippingStore(f"sqlite:///{folder}/effects.db")
-            now(self._store.open())
-            stack.callback(lambda: now(self._store.close()))
-            # One loop for all of a sync test's runs, since a client may be tied to its first.
-            self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+            store = SkippingStore(f"sqlite:///{folder}/effects.db")
+            now(store.open())
+            stack.callback(lambda: now(store.close()))
             stack.callback(self._runner.close)
-            self._stack = stack.pop_all()
+            self._opened, self._stack = store, stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._opened = None
         self._stack.close()
 
     def run(
@@ -80,7 +82,8 @@ class CommandTester:
 
         Retries, resends and lookups that come by themselves all run, with their waits skipped.
         """
-        return self._drive(self._run(cmd, definition_of(cmd), args, seconds("timeout", timeout)))
+        work = self._run(cmd, definition_of(cmd), args, seconds("timeout", timeout))
+        return work if in_a_loop() else self._runner.run(work)
 
     def fail_next(
         self, cmd: Callable[..., Any], error: Exception, *, after_call: bool = False
@@ -124,26 +127,35 @@ class CommandTester:
         converter, commands = self._sealer.data_converter, self._commands.values()
         return Control(None, store=self._store, commands=commands, data_converter=converter)
 
-    def _drive(self, work: Coroutine[Any, Any, Any]) -> Any:
-        return work if in_a_loop() else self._runner.run(work)
+    @property
+    def _store(self) -> SkippingStore:
+        if self._opened is None:
+            raise RuntimeError("This tester is not open. Use it as: with CommandTester() as tester")
+        return self._opened
 
     async def _run(
-        self, cmd: Callable[..., Any], definition: Definition, args: Sequence[Any], timeout: float
+        self,
+        cmd: Callable[..., Any],
+        definition: Definition,
+        args: Sequence[Any],
+        timeout: float,
+        *,
+        relay: bool = False,
     ) -> Any:
+        """With `relay`, each try is another workflow's, as when several share a key."""
         converter = self._sealer.converter((_NAMESPACE, None))
         args = typed(definition, definition.complete(args), converter)
-        command_id, activity = definition.command_id(args), str(next(self._numbers))
-        self._commands[definition.name], self._timeout = cmd, timeout
+        command_id = definition.command_id(args)
+        self._commands[definition.name], self._timeout = cmd, max(self._timeout, timeout)
         # The step that parked is no duplicate of itself, and any other is a new workflow's.
-        workflow = self._parked.pop(command_id, f"workflow-{activity}")
-        caller = Caller(_NAMESPACE, "test", workflow, workflow, activity, waits=True)
+        caller = self._caller(self._parked.pop(command_id, None))
         async with AsyncExitStack() as stack:
             for lifespan in definition.lifespans:
                 await stack.enter_async_context(lifespan())
             try:
-                output = await self._until_settled(cmd, definition, args, caller, timeout)
+                output = await self._until_settled(cmd, definition, args, caller, timeout, relay)
             except CommandFailed:
-                self._parked[command_id] = workflow
+                self._parked[command_id] = caller.step
                 raise
         try:
             return decode(converter, converter.to_payloads([output]), [definition.output_type])[0]
@@ -152,6 +164,11 @@ class CommandTester:
                 f"No workflow can read the output of {command_id}: {misfit}."
             ) from None
 
+    def _caller(self, workflow: str | None) -> Caller:
+        activity = str(next(self._numbers))
+        workflow = workflow or f"workflow-{activity}"
+        return Caller(_NAMESPACE, "test", workflow, workflow, activity, waits=True)
+
     async def _until_settled(
         self,
         cmd: Callable[..., Any],
@@ -159,6 +176,7 @@ class CommandTester:
         args: Sequence[Any],
         caller: Caller,
         timeout: float,
+        relay: bool,
     ) -> Any:
         while True:
             crasher = Crasher(self._crashes[definition.name])
@@ -167,8 +185,10 @@ class CommandTester:
             environment.info = dataclasses.replace(
                 environment.info,
                 activity_type=definition.activity_name,
+                activity_id=caller.activity,
                 attempt=caller.activity_try,
                 workflow_id=caller.workflow_id,
+                workflow_run_id=f"{caller.workflow_id}-run",
                 start_to_close_timeout=timedelta(seconds=timeout),
             )
             try:
@@ -194,7 +214,8 @@ class CommandTester:
             finally:
                 await services.drain(1.0)
             self._store.ahead += wait
-            caller = caller._replace(activity_try=caller.activity_try + 1)
+            again = caller._replace(activity_try=caller.activity_try + 1)
+            caller = self._caller(None) if relay else again
 
     async def _call(
         self, cmd: Callable[..., Any], definition: Definition, args: Sequence[Any]

@@ -1,0 +1,17 @@
+"""Asks the user's own functions, which may be async, about the provider."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+
+async def result_of(value: Any) -> Any:
+    return await value if inspect.isawaitable(value) else value
+
+
+async def count_writes(writes: Callable[[str], Any], marker: str) -> int:
+    count = await result_of(writes(marker))
+    # True passes for 1, and would hide every second write.
+    if isinstance(count, bool) or not isinstance(count, int):
+        raise TypeError(f"writes() must return a number of writes, not a {type(count).__name__}.")
+    return count
