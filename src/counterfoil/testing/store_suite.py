@@ -1,13 +1,15 @@
 """What every `EffectStore` must do, as tests that its author inherits."""
 
 import asyncio
+import time
 from functools import partial
 from typing import Any
+from unittest import SkipTest
 
 from counterfoil.core import decisions, reports
 from counterfoil.core.admission import Caller, Request, admit
 from counterfoil.core.decisions import Order
-from counterfoil.core.record import Change, Moment, Record, Schedule, Terms
+from counterfoil.core.record import Cause, Change, Flag, Moment, Record, Schedule, Terms
 from counterfoil.core.values import State
 from counterfoil.store.protocol import EffectStore, Filter, read
 
@@ -52,11 +54,40 @@ class StoreSuite:
         caller = Caller(AWKWARD, AWKWARD, AWKWARD, AWKWARD, AWKWARD, 3, True, False, AWKWARD)
         terms = Terms(86400.0, 0.5, Schedule(3, 0.1, 2.0, 9.0), "5eed")
         fields = {"caller": caller, "terms": terms, "input": AWKWARD, "own_key": AWKWARD}
-        written = await ended(store, f"a:{AWKWARD}", State.AMBIGUOUS, **fields)
-        assert written.unknown is not None
-        assert written.waiters
-        assert await read(store, written.id) == written
-        assert await store.find(Filter(), None, 10) == [written]
+        parked = await ended(store, f"a:{AWKWARD}", State.AMBIGUOUS, **fields)
+        assert parked.unknown is not None
+        assert parked.waiters
+        texts = (
+            "input",
+            "output",
+            "error",
+            "reason",
+            "own_key",
+            "settled_by",
+            "managed_by",
+            "trace",
+        )
+        counts = ("attempt", "generation", "chain", "redone", "tries")
+        rest: dict[str, Any] = dict.fromkeys(texts, AWKWARD) | dict.fromkeys(counts, 7)
+        rest |= {"flag": Flag.LATE_SUCCESS, "cause": Cause.REDO, "earlier": ("v1:a", "v1:b")}
+        rest |= {"new_key": True, "detached": True, "retry_at": 1.25, "rest_until": 2.5}
+        given = parked._replace(terms=terms, **rest)
+        await store.update(given.id, lambda *_: Change(given))
+        written = given._replace(version=given.version + 1)
+        assert await read(store, given.id) == written
+        assert await store.find(Filter(flagged=True), None, 10) == [written]
+
+    async def test_an_update_tells_the_record_before_and_after(self, store: EffectStore) -> None:
+        first = await store.update("a:1", partial(admit, request("a:1")))
+        assert first.before is None
+        assert first.record is not None
+        assert first.record.created_at == first.now
+        assert abs(first.now - time.time()) < 3600, "times are in seconds since the epoch"
+        done = partial(reports.succeeded, first.record, reports.Success("2"))
+        second = await store.update("a:1", done)
+        assert (second.before, second.record) == (first.record, await read(store, "a:1"))
+        unchanged = await store.update("a:1", lambda *_: None)
+        assert unchanged.record is unchanged.before
 
     async def test_ids_that_differ_in_case_or_accent_are_apart(self, store: EffectStore) -> None:
         ids = ["a:E", "a:e", "a:e\u0301", "a:é"]
@@ -106,7 +137,7 @@ class StoreSuite:
 
     async def test_history_is_appended_with_its_change(self, store: EffectStore) -> None:
         if not store.keeps_history:
-            return  # such a store is never asked to
+            raise SkipTest("this store keeps no history, and is never asked to")
         for attempt in (1, 2):
             await ended(store, "a:1", State.FAILED_RETRYABLE, token=str(attempt))
             order = Order("a:1", attempt, AWKWARD, f"why {attempt}")
@@ -131,6 +162,7 @@ class StoreSuite:
         assert await found(store, workflow_id=AWKWARD) == ["a:2"]
         assert await found(store, older_than=3600) == await found(store, flagged=True) == []
         assert len(await found(store, newer_than=3600, older_than=0)) == 3
+        assert await found(store, newer_than=0.005, states=[State.SUCCEEDED]) == []
         assert await found(store, since=done.updated_at, until=parked.updated_at) == ["a:1"]
 
     async def test_pages_follow_one_another(self, store: EffectStore) -> None:
@@ -146,6 +178,14 @@ class StoreSuite:
         await ended(store, "a:done", State.SUCCEEDED, timeout=-40.0)
         assert [record.id for record in await store.due(["a"], 10)] == ["a:first", "a:second"]
         assert [record.id for record in await store.due(["a", "b"], 1)] == ["b:other"]
+
+    async def test_lookups_and_sends_are_due_too(self, store: EffectStore) -> None:
+        await ended(store, "a:lookup", State.AMBIGUOUS, terms=Terms(settle=1.0))
+        await ended(store, "a:parked", State.AMBIGUOUS)
+        await ended(store, "a:send", State.FAILED_RETRYABLE)
+        await store.update("a:send", lambda r, _: r and Change(r._replace(detached=True)))
+        await asyncio.sleep(0.01)
+        assert {record.id for record in await store.due(["a"], 10)} == {"a:lookup", "a:send"}
 
     async def test_counts_are_by_command_and_state(self, store: EffectStore) -> None:
         for command_id, state in (("a:1", State.DLQ), ("a:2", State.DLQ), ("b:1", State.SUCCEEDED)):
