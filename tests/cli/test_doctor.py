@@ -3,8 +3,11 @@ from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
+from temporalio.api.enums.v1 import IndexedValueType
+from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest
+from temporalio.client import Client
 
-from counterfoil.cli import temporal
+from counterfoil.cli import checkups, temporal
 from counterfoil.core import wire
 from tests.support import free_port
 from tests.support.postgres import PostgresServer
@@ -68,6 +71,22 @@ def test_missing_search_attributes_come_with_the_command_that_adds_them(cli, mon
     assert fix.endswith("create -n default --name NotRegistered --type KeywordList")
     monkeypatch.setattr(wire, "STATE_ATTRIBUTE", "WorkflowId")
     assert findings(cli, "--strict")["search attributes"]["level"] == "ok"
+
+
+async def test_an_attribute_of_another_type_is_not_ok(temporal_address, monkeypatch):
+    monkeypatch.setenv("TEMPORAL_ADDRESS", temporal_address)
+    monkeypatch.setattr(wire, "STATE_ATTRIBUTE", "DoctorMistyped")
+    monkeypatch.setattr(wire, "COMMAND_ATTRIBUTE", "WorkflowType")
+    kinds = {"DoctorMistyped": IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD}
+    await (await Client.connect(temporal_address)).operator_service.add_search_attributes(
+        AddSearchAttributesRequest(namespace="default", search_attributes=kinds)
+    )
+    _, found = await checkups.of_temporal()
+    assert found.level == "warning" and "Not a KeywordList: DoctorMistyped" in found.message
+
+
+def test_a_module_with_no_binding_is_not_passed_as_checked(alone):
+    assert findings(alone, "--import", "json", code=1)["bindings"]["level"] == "warning"
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,8 @@ from datetime import timedelta
 from typing import Any
 
 from pydantic import BaseModel
+from temporalio.api.enums.v1 import IndexedValueType
+from temporalio.api.operatorservice.v1 import ListSearchAttributesRequest
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.converter import DataConverter
@@ -45,7 +47,15 @@ async def of_temporal() -> list[Finding]:
 
 async def _search_attributes(client: Client) -> Finding:
     check, missing = "search attributes", []
-    for name in (wire.STATE_ATTRIBUTE, wire.COMMAND_ATTRIBUTE):
+    names = (wire.STATE_ATTRIBUTE, wire.COMMAND_ATTRIBUTE)
+    if mistyped := await _not_keyword_lists(client, names):
+        return Finding(
+            check,
+            "warning",
+            f"Not a KeywordList: {', '.join(mistyped)}. The plugin will not set either attribute.",
+            "Remove each with `temporal operator search-attribute remove`, then run doctor again.",
+        )
+    for name in names:
         try:
             await client.count_workflows(f"{name} = 'none'", rpc_timeout=_PATIENCE)
         except RPCError as error:
@@ -62,6 +72,16 @@ async def _search_attributes(client: Client) -> Finding:
         f"Missing: {', '.join(missing)}. Only the plugin's search_attributes=True needs them.",
         f"Run: temporal operator search-attribute create -n {client.namespace} {flags}",
     )
+
+
+async def _not_keyword_lists(client: Client, names: tuple[str, ...]) -> list[str]:
+    request = ListSearchAttributesRequest(namespace=client.namespace)
+    try:
+        listed = await client.operator_service.list_search_attributes(request, timeout=_PATIENCE)
+    except RPCError:
+        return []  # only an operator may list them
+    wanted = IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD_LIST
+    return [name for name in names if listed.custom_attributes.get(name, wanted) != wanted]
 
 
 def of_sqlite_behind_temporal() -> Iterator[Finding]:
@@ -100,7 +120,8 @@ def of_bindings(module: str) -> Iterator[Finding]:
         found += [getattr(lifespan, "__self__", None) for lifespan in definition.lifespans]
     bindings = dict.fromkeys(value for value in found if isinstance(value, Binding))
     if not bindings:
-        yield Finding("bindings", "ok", f"{module} has none.")
+        fix = "Name the module that declares them, or leave --import out if you have none."
+        yield Finding("bindings", "warning", f"{module} names none, so none was checked.", fix)
     yield from map(_binding, bindings)
 
 
