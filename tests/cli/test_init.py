@@ -19,7 +19,7 @@ def test_the_new_project_passes_its_own_tests(alone):
 async def test_its_worker_and_its_sample_file_run(cli, temporal_address, tmp_path):
     suggested = cli("init").stdout.splitlines()[-1].split()[2:]
     queue = str(uuid.uuid4())
-    environment = os.environ | {"TASK_QUEUE": queue}
+    environment = os.environ | {"TASK_QUEUE": queue, "OTEL_TRACES_EXPORTER": "console"}
     worker = Child([sys.executable, "worker.py"], tmp_path / "log", env=environment)
     try:
         client = await Client.connect(temporal_address)
@@ -28,6 +28,7 @@ async def test_its_worker_and_its_sample_file_run(cli, temporal_address, tmp_pat
     finally:
         worker.stop()
     assert charge == {"id": "ch_1"}
+    assert '"RunActivity:charge_card"' in (tmp_path / "log").read_text()
     argv = [sys.executable, "-m", "counterfoil", *suggested, "--json"]
     assert '"sent": 1, "recorded": 1' in subprocess.check_output(argv, text=True)
 
