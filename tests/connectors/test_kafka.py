@@ -6,7 +6,8 @@ from datetime import timedelta
 import pytest
 
 from counterfoil.connectors import Binding, Call, ConfigError
-from counterfoil.connectors.kafka import KafkaConnection, KafkaMessage
+from counterfoil.connectors.config import read_config
+from counterfoil.connectors.kafka import KafkaConnection, KafkaMessage, client_settings
 from counterfoil.core.outcomes import AmbiguousOutcome, RetryableFailure, TerminalFailure
 from counterfoil.testing import Fault, Subject, check_conformance
 from tests.connectors.servers.kafka import mock_cluster
@@ -169,16 +170,18 @@ async def test_an_unreachable_cluster_proves_that_nothing_was_sent():
 )
 def test_a_setting_that_would_resend_or_weaken_the_receipt_is_refused(name):
     with pytest.raises(ConfigError, match=f"sets {name} itself"):
-        KafkaConnection.read({"bootstrap_servers": "127.0.0.1:1", "settings": {name: 1}})
+        read_config(KafkaConnection, {"bootstrap_servers": "127.0.0.1:1", "settings": {name: 1}})
 
 
 def test_a_password_must_be_a_reference(monkeypatch):
     servers = {"bootstrap_servers": "127.0.0.1:1"}
     with pytest.raises(ConfigError, match="to `secrets`") as refusal:
-        KafkaConnection.read({**servers, "settings": {"sasl.password": "hunter2"}})
+        read_config(KafkaConnection, {**servers, "settings": {"sasl.password": "hunter2"}})
     monkeypatch.setenv("KAFKA_PASSWORD", "hunter2")
-    good = KafkaConnection.read({**servers, "secrets": {"sasl.password": "env:KAFKA_PASSWORD"}})
-    assert good.client_settings()["sasl.password"] == "hunter2"
+    good = read_config(
+        KafkaConnection, {**servers, "secrets": {"sasl.password": "env:KAFKA_PASSWORD"}}
+    )
+    assert client_settings(good)["sasl.password"] == "hunter2"
     assert "hunter2" not in f"{refusal.value} {good!r}"
 
 

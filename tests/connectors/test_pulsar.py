@@ -9,6 +9,7 @@ import pulsar
 import pytest
 
 from counterfoil.connectors import Binding, Call, ConfigError
+from counterfoil.connectors.config import read_config
 from counterfoil.connectors.pulsar import PulsarConnection, PulsarMessage, PulsarReceipt
 from counterfoil.core.outcomes import AmbiguousOutcome, RetryableFailure, TerminalFailure
 from counterfoil.testing import Fault, Subject, check_conformance
@@ -144,7 +145,7 @@ async def test_a_closed_port_proves_that_nothing_was_sent(capfd):
 @pytest.mark.parametrize("url", ["", "127.0.0.1:6650", "pulsar://me:secret@127.0.0.1:6650"])
 def test_the_url_must_name_a_broker(url):
     with pytest.raises(ConfigError, match="write pulsar://host:port"):
-        PulsarConnection.read({"url": url})
+        read_config(PulsarConnection, {"url": url})
 
 
 @pytest.mark.skipif(

@@ -3,11 +3,12 @@ import traceback
 import pytest
 
 from counterfoil.connectors import ConfigError, Secret
+from counterfoil.connectors.config import read_config
 from tests.connectors.toys import DeskConnection
 
 
 def secret(given):
-    return DeskConnection.read({"token": given}).token
+    return read_config(DeskConnection, {"token": given}).token
 
 
 @pytest.mark.parametrize(

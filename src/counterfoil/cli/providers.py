@@ -43,7 +43,9 @@ def providers(names: tuple[str, ...], as_json: bool) -> None:
 
 
 def _json_lines(provider: "type[Provider]") -> Iterator[str]:
-    for operation in provider.operations():
+    from counterfoil.connectors.provider import operations_of
+
+    for operation in operations_of(provider):
         yield json.dumps(
             {
                 "provider": provider.name,
@@ -64,6 +66,8 @@ def _json_lines(provider: "type[Provider]") -> Iterator[str]:
 
 
 def _text(provider: "type[Provider]", *, full: bool) -> Iterator[str]:
+    from counterfoil.connectors.provider import operations_of
+
     summary = inspect.cleandoc(provider.__doc__ or "").partition("\n")[0]
     yield f"{click.style(provider.name, bold=True)} v{provider.version}  {summary}".rstrip()
     if install := provider.missing_install():
@@ -71,7 +75,7 @@ def _text(provider: "type[Provider]", *, full: bool) -> Iterator[str]:
     if full:
         yield from _settings("  config:", provider.config_type, full=True)
         yield from _settings("  connection:", provider.connection_type, full=True)
-    for op in provider.operations():
+    for op in operations_of(provider):
         yield f"  {click.style(op.name, bold=True)} v{op.version}  {op.summary}".rstrip()
         yield f"    types: {_type_name(op.input_type)} -> {_type_name(op.output_type)}"
         label = "proves, by default" if op.depends_on_config else "proves"

@@ -33,6 +33,7 @@ from counterfoil.cli.stopping import until_stopped
 from counterfoil.cli.temporal import connect, is_configured
 from counterfoil.core import wire
 from counterfoil.core.awaits import AwaitState
+from counterfoil.core.decoding import Misfit
 from counterfoil.core.definition import definition_of
 from counterfoil.core.errors import CommandFailed, InvalidCommand
 from counterfoil.core.fingerprint import canonical, fingerprint
@@ -44,7 +45,6 @@ from counterfoil.pipeline.calling import Code
 from counterfoil.pipeline.loading import Loaded
 from counterfoil.pipeline.plan import WORKFLOW
 from counterfoil.pipeline.trust import Trust
-from counterfoil.pipeline.values import Misfit
 from counterfoil.store.awaits import AwaitStore
 from counterfoil.store.protocol import Filter, read
 from counterfoil.store.sql import SqlStore

@@ -18,10 +18,11 @@ from counterfoil.connectors.config import (
     ProviderConfig,
     digest_of,
     problems_of,
+    read_config,
     suggest,
 )
 from counterfoil.connectors.guarantees import Confirmation, Confirmed, Policy
-from counterfoil.connectors.provider import Call, Operation, Provider
+from counterfoil.connectors.provider import Call, Operation, Provider, find_operation
 from counterfoil.connectors.registry import find_provider
 from counterfoil.connectors.runtime import NotStarted, Running
 from counterfoil.core.outcomes import RetryableFailure, TerminalFailure
@@ -52,7 +53,7 @@ class Binding:
     ) -> None:
         self.name = name
         self.provider = find_provider(provider, version)
-        self.config = self.provider.config_type.read(config, "config")
+        self.config = read_config(self.provider.config_type, config, "config")
         if connection is not None and self.config.connection is not None:
             raise ConfigError(f"binding {name!r} names a connection and is given one; keep one")
         self._connections = connections
@@ -72,7 +73,7 @@ class Binding:
         policy: Policy | Mapping[str, Any] | None = None,
     ) -> "BoundOperation":
         """Check an operation's config and policy, and join them to this binding."""
-        found = self.provider.find_operation(name, version)
+        found = find_operation(self.provider, name, version)
         return BoundOperation(self, found, *found.check(config, policy))
 
     def command(
@@ -107,12 +108,12 @@ class Binding:
         model, name = self.provider.connection_type, self.config.connection
         if name is None:
             given = self._connection() if callable(self._connection) else self._connection
-            return model.read(given, self.name, "connection")
+            return read_config(model, given, self.name, "connection")
         known = self._connections() if callable(self._connections) else self._connections or {}
         if name not in known:
             message = f"the runtime settings have no connection {name!r}{suggest(name, known)}"
             raise ConfigError(Problem((self.name, "config", "connection"), message))
-        return model.read(known[name], "connections", name)
+        return read_config(model, known[name], "connections", name)
 
     @asynccontextmanager
     async def lifespan(self) -> AsyncIterator[None]:
@@ -143,7 +144,8 @@ class Binding:
 class BoundOperation:
     """An operation with its binding, config and policy.
 
-    `send` and `look_up` record nothing. They are for the command that wraps them, and for tests.
+    `Binding.operation` makes one. `send` and `look_up` record nothing: they are for the command
+    that wraps them, and for tests.
     """
 
     def __init__(
@@ -152,7 +154,7 @@ class BoundOperation:
         self.binding = binding
         self.operation = operation
         self.config = config
-        self.policy = policy
+        self._policy = policy
         self.guarantees = operation.guarantees(config)
 
     async def send(self, value: Any, call: Call) -> Any:
@@ -165,7 +167,7 @@ class BoundOperation:
             raise TerminalFailure(str(error), conclusive=error.conclusive) from None
         if not isinstance(result, Confirmed):
             result = Confirmed(result, self.guarantees.confirmation)
-        return self.policy.accept(result)
+        return self._policy.accept(result)
 
     async def look_up(self, value: Any, call: Call) -> Any:
         """The output of the write if it happened. Raises `NotFound` if there is no trace."""
@@ -174,7 +176,7 @@ class BoundOperation:
         result = await self._run(self.operation.lookup_method, value, call)
         if not isinstance(result, Confirmed):
             result = Confirmed(result, Confirmation.READ_AFTER_WRITE_VERIFIED)
-        return self.policy.accept(result)
+        return self._policy.accept(result)
 
     def _target(self) -> str:
         """A digest of where a write goes now. Evidence from another place proves nothing."""

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
@@ -50,16 +50,6 @@ class Config(BaseModel):
     # Fields that may change between a call and its resend or lookup. See `digest_of`.
     _tuning: ClassVar[tuple[str, ...]] = ("resend_within", "settle")
 
-    @classmethod
-    def read(cls, given: "Config | Mapping[str, Any] | None", *under: str) -> Self:
-        """Check settings, and report every mistake in one `ConfigError`."""
-        try:
-            return cls.model_validate({} if given is None else given)
-        except ValidationError as error:
-            found = problems_of(error, cls.model_fields)
-        # Raised out here because the validation error holds the values, which may be secret.
-        raise ConfigError(*(problem.under(*under) for problem in found))
-
 
 class ProviderConfig(Config):
     """What a pipeline file may say about a binding."""
@@ -74,6 +64,19 @@ class Connection(Config):
 
     timeout: float = Field(30, gt=0, description="Seconds that one call may take")
     max_concurrency: int = Field(16, ge=1, le=10_000, description="Calls in flight at once")
+
+
+Model = TypeVar("Model", bound=Config)
+
+
+def read_config(model: type[Model], given: Config | Mapping[str, Any] | None, *under: str) -> Model:
+    """Check settings, and report every mistake in one `ConfigError`."""
+    try:
+        return model.model_validate({} if given is None else given)
+    except ValidationError as error:
+        found = problems_of(error, model.model_fields)
+    # Raised out here because the validation error holds the values, which may be secret.
+    raise ConfigError(*(problem.under(*under) for problem in found))
 
 
 def digest_of(*parts: Config | str) -> str:

@@ -17,7 +17,7 @@ from counterfoil.connectors.provider import Call, Provider, operation
 from counterfoil.connectors.secrets import Secret
 from counterfoil.core.outcomes import AmbiguousOutcome, NotFound, RetryableFailure, TerminalFailure
 
-__all__ = ["Comment", "GitHub", "GitHubConnection", "Issue", "NewComment", "NewIssue"]
+__all__ = ["Comment", "GitHub", "Issue", "NewComment", "NewIssue"]
 
 _MARKER = "<!-- counterfoil:"
 _MAX_BODY = 65_536
@@ -125,7 +125,7 @@ class GitHub(Provider):
         return Issue(*_identity(made, "number"))
 
     @create_issue.lookup
-    async def find_issue(self, input: NewIssue, config: GitHubConfig, call: Call) -> Issue:
+    async def _find_issue(self, input: NewIssue, config: GitHubConfig, call: Call) -> Issue:
         # GitHub and Gitea each ignore the other's parameters.
         query = {"state": "all", "sort": "created", "direction": "desc", "type": "issues"}
         if author := self.connection.author:
@@ -142,7 +142,7 @@ class GitHub(Provider):
         return Comment(*_identity(made, "id"))
 
     @create_comment.lookup
-    async def find_comment(self, input: NewComment, config: GitHubConfig, call: Call) -> Comment:
+    async def _find_comment(self, input: NewComment, config: GitHubConfig, call: Call) -> Comment:
         found = await self._find(_comments(input, config), {}, config, call)
         return Comment(*_identity(found, "id"))
 

@@ -21,9 +21,10 @@ class Confirmation(StrEnum):
     PROVIDER_ACKNOWLEDGED = "PROVIDER_ACKNOWLEDGED"
     READ_AFTER_WRITE_VERIFIED = "READ_AFTER_WRITE_VERIFIED"
 
-    def satisfies(self, wanted: "Confirmation") -> bool:
-        order = list(Confirmation)
-        return order.index(self) >= order.index(wanted)
+
+def _weaker(given: Confirmation, wanted: Confirmation) -> bool:
+    order = list(Confirmation)
+    return order.index(given) < order.index(wanted)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,7 +101,7 @@ class Policy(Config):
             ),
             (
                 "minimumMachineConfirmation",
-                not offered.confirmation.satisfies(self.minimum_machine_confirmation),
+                _weaker(offered.confirmation, self.minimum_machine_confirmation),
                 f"confirms no more than {offered.confirmation}",
             ),
             (
@@ -117,7 +118,7 @@ class Policy(Config):
 
     def accept(self, result: Confirmed[Output]) -> Output:
         """The output, if its evidence is as strong as demanded."""
-        if not result.confirmation.satisfies(self.minimum_machine_confirmation):
+        if _weaker(result.confirmation, self.minimum_machine_confirmation):
             raise AmbiguousOutcome(
                 f"the provider's confirmation is {result.confirmation}, and the policy "
                 f"asks for {self.minimum_machine_confirmation}"

@@ -26,7 +26,7 @@ from counterfoil.connectors.templates import PathTemplate, Template, fill
 from counterfoil.connectors.wire import field_of, field_text, reveal
 from counterfoil.core.outcomes import AmbiguousOutcome, NotFound, RetryableFailure, TerminalFailure
 
-__all__ = ["Http", "Lookup", "RequestConfig", "Response", "WebhookConfig"]
+__all__ = ["Http", "Response"]
 
 _CONTENT_TYPES = {
     "json": "application/json",
@@ -66,7 +66,7 @@ class Lookup(Config):
     settle: timedelta = Field(timedelta(seconds=60), ge=timedelta(0))
 
 
-class _Sending(Config):
+class SendConfig(Config):
     _tuning = (*Config._tuning, "statuses", "conclusive", "keep_headers", "lookup")
 
     path: PathTemplate = Field("", description="Added to the base URL; may hold {field}")
@@ -83,7 +83,7 @@ class _Sending(Config):
     keep_headers: tuple[str, ...] = Field(("location",), description="Reply headers to record")
 
 
-class RequestConfig(_Sending):
+class RequestConfig(SendConfig):
     method: Annotated[
         Literal["POST", "PUT", "PATCH", "DELETE", "GET"],
         BeforeValidator(lambda given: given.upper() if isinstance(given, str) else given),
@@ -106,11 +106,7 @@ class RequestConfig(_Sending):
         return self
 
 
-class WebhookConfig(_Sending):
-    pass
-
-
-def _webhook_proves(config: WebhookConfig) -> Guarantees:
+def _webhook_proves(config: SendConfig) -> Guarantees:
     return Guarantees(
         resend_within=config.resend_within, confirmation=Confirmation.PROVIDER_ACKNOWLEDGED
     )
@@ -157,7 +153,7 @@ class Http(Provider):
         return await self._send(config.method, form, body, keyed, value, config, call)
 
     @request.lookup
-    async def find(self, value: dict[str, Any], config: RequestConfig, call: Call) -> Response:
+    async def _find(self, value: dict[str, Any], config: RequestConfig, call: Call) -> Response:
         lookup = config.lookup
         assert lookup is not None
         reply = await self._client.request(
@@ -183,7 +179,7 @@ class Http(Provider):
 
     @operation("webhook", proves=_webhook_proves)
     async def webhook(
-        self, value: dict[str, Any], config: WebhookConfig, call: Call
+        self, value: dict[str, Any], config: SendConfig, call: Call
     ) -> Confirmed[Response]:
         """Post JSON, signed as Standard Webhooks describes."""
         from standardwebhooks.webhooks import Webhook
@@ -212,7 +208,7 @@ class Http(Provider):
         body: bytes | None,
         ours: dict[str, str],
         value: Any,
-        config: _Sending,
+        config: SendConfig,
         call: Call,
     ) -> Confirmed[Response]:
         typed = {} if body is None else {"Content-Type": _CONTENT_TYPES[form]}

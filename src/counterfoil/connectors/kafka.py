@@ -27,7 +27,7 @@ from counterfoil.core.outcomes import AmbiguousOutcome, RetryableFailure, Termin
 if TYPE_CHECKING:
     from confluent_kafka import Producer
 
-__all__ = ["Kafka", "KafkaConnection", "KafkaMessage", "KafkaReceipt"]
+__all__ = ["Kafka", "KafkaMessage", "KafkaReceipt"]
 
 # Errors that are raised before a broker appends the batch. Any other leaves the outcome unknown.
 _RETRYABLE = frozenset(
@@ -112,10 +112,11 @@ class KafkaConnection(Connection):
                 raise ValueError(f"move {name} to `secrets`, as env:NAME or file:PATH")
         return self
 
-    def client_settings(self) -> dict[str, Any]:
-        """What any librdkafka client needs to reach the cluster. It holds the secrets' values."""
-        revealed = {name: secret.reveal() for name, secret in self.secrets.items()}
-        return {**self.settings, **revealed, "bootstrap.servers": self.bootstrap_servers}
+
+def client_settings(connection: KafkaConnection) -> dict[str, Any]:
+    """What any librdkafka client needs to reach the cluster. It holds the secrets' values."""
+    revealed = {name: secret.reveal() for name, secret in connection.secrets.items()}
+    return {**connection.settings, **revealed, "bootstrap.servers": connection.bootstrap_servers}
 
 
 class Kafka(Provider):
@@ -135,7 +136,7 @@ class Kafka(Provider):
         self._checks: dict[str, asyncio.Task[str | None]] = {}
         self._trusted_until: dict[str, float] = {}
         self._stopping = threading.Event()
-        settings = self.connection.client_settings()
+        settings = client_settings(self.connection)
         try:
             self._producer = Producer(
                 {

@@ -10,7 +10,8 @@ from typing import Any
 from temporalio.client import Client
 
 from counterfoil.activities.desk import Desk
-from counterfoil.connectors.kafka import KafkaConnection
+from counterfoil.connectors.config import read_config
+from counterfoil.connectors.kafka import KafkaConnection, client_settings
 from counterfoil.core.awaits import Result, Via
 from counterfoil.core.envelope import MAX_ANSWER_BYTES, Envelope, parse_json, read_envelope
 from counterfoil.core.tokens import Tokens
@@ -26,7 +27,7 @@ _TAKEN = (Result.COMPLETED, Result.EARLY, Result.DUPLICATE)
 
 @asynccontextmanager
 async def kafka_replies(
-    client: Client, connection: KafkaConnection | Mapping[str, Any], *, topic: str, group: str
+    client: Client, connection: Mapping[str, Any], *, topic: str, group: str
 ) -> AsyncIterator[None]:
     """Read replies for as long as the block runs. `client` must have the plugin.
 
@@ -40,11 +41,9 @@ async def kafka_replies(
     if plugin is None:
         raise ValueError("kafka_replies needs a client that has a CounterfoilPlugin.")
     desk = Desk(client, plugin.store, Sealer(client.data_converter), plugin.tokens)
-    if not isinstance(connection, KafkaConnection):
-        connection = KafkaConnection.read(connection)
     settings = {
         "logger": logging.getLogger("counterfoil.kafka"),
-        **connection.client_settings(),
+        **client_settings(read_config(KafkaConnection, connection)),
         "group.id": group,
         "auto.offset.reset": "earliest",
         "enable.auto.commit": True,

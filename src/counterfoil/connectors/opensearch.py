@@ -15,7 +15,7 @@ from counterfoil.connectors.statuses import Verdict, lower, require_success
 from counterfoil.connectors.wire import field_of, field_text
 from counterfoil.core.outcomes import AmbiguousOutcome, NotFound, RetryableFailure, TerminalFailure
 
-__all__ = ["DeleteConfig", "DocumentResult", "IndexConfig", "OpenSearch"]
+__all__ = ["DocumentResult", "OpenSearch"]
 
 MAX_ID_BYTES = 512
 
@@ -157,7 +157,7 @@ class OpenSearch(Provider):
         return _acknowledged(result, verified=verified)
 
     @index.lookup
-    async def find_indexed(
+    async def _find_indexed(
         self, document: dict[str, Any], config: IndexConfig, call: Call
     ) -> DocumentResult:
         target = _Target(document, config, call)
@@ -188,7 +188,7 @@ class OpenSearch(Provider):
         return _acknowledged(result, verified=verified)
 
     @delete.lookup
-    async def find_deleted(
+    async def _find_deleted(
         self, value: dict[str, Any], config: DeleteConfig, call: Call
     ) -> DocumentResult:
         target = _Target(value, config, call)

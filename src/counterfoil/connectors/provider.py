@@ -14,6 +14,7 @@ from counterfoil.connectors.config import (
     Connection,
     Problem,
     ProviderConfig,
+    read_config,
     suggest,
 )
 from counterfoil.connectors.guarantees import Confirmed, Guarantees, Policy
@@ -100,11 +101,11 @@ class Operation:
         """Read a step's config and policy. One `ConfigError` holds every mistake in both."""
         problems: list[Problem] = []
         try:
-            config = self.config_type.read(config, "config")
+            config = read_config(self.config_type, config, "config")
         except ConfigError as error:
             problems += error.problems
         try:
-            policy = Policy.read(policy, "policy")
+            policy = read_config(Policy, policy, "policy")
         except ConfigError as error:
             problems += error.problems
         if isinstance(policy, Policy) and not (problems and self.depends_on_config):
@@ -153,31 +154,28 @@ class Provider:
         """Release what `start` opened, with `def` or `async def`."""
 
     @classmethod
-    def operations(cls) -> list[Operation]:
-        members = inspect.getmembers(cls, lambda member: isinstance(member, Operation))
-        return sorted((found for _, found in members), key=lambda op: (op.name, op.version))
-
-    @classmethod
-    def find_operation(cls, name: str, version: int = 1) -> Operation:
-        named = [op for op in cls.operations() if op.name == name]
-        if not named:
-            hint = suggest(name, (op.name for op in cls.operations()))
-            raise ConfigError(
-                Problem(("operation",), f"{cls.name} has no operation {name!r}{hint}")
-            )
-        for op in named:
-            if op.version == version:
-                return op
-        known = ", ".join(str(op.version) for op in named)
-        raise ConfigError(
-            Problem(("operationVersion",), f"{name} has no version {version!r} (known: {known})")
-        )
-
-    @classmethod
     def missing_install(cls) -> str | None:
         """The command that installs the client library, if it is missing. Imports nothing."""
         missing = [module for module in cls.requires if not _installed(module)]
         return f"pip install '{cls.install or missing[0]}'" if missing else None
+
+
+def operations_of(provider: type[Provider]) -> list[Operation]:
+    members = inspect.getmembers(provider, lambda member: isinstance(member, Operation))
+    return sorted((found for _, found in members), key=lambda op: (op.name, op.version))
+
+
+def find_operation(provider: type[Provider], name: str, version: int) -> Operation:
+    operations = operations_of(provider)
+    versions = {op.version: op for op in operations if op.name == name}
+    if not versions:
+        hint = suggest(name, (op.name for op in operations))
+        message = f"{provider.name} has no operation {name!r}{hint}"
+        raise ConfigError(Problem(("operation",), message))
+    if version not in versions:
+        message = f"{name} has no version {version!r} (known: {', '.join(map(str, versions))})"
+        raise ConfigError(Problem(("operationVersion",), message))
+    return versions[version]
 
 
 def _installed(module: str) -> bool:

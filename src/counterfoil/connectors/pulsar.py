@@ -26,7 +26,7 @@ from counterfoil.connectors.provider import Call, Provider, operation
 from counterfoil.connectors.secrets import Secret
 from counterfoil.core.outcomes import AmbiguousOutcome, RetryableFailure, TerminalFailure
 
-__all__ = ["Pulsar", "PulsarConnection", "PulsarMessage", "PulsarReceipt"]
+__all__ = ["Pulsar", "PulsarMessage", "PulsarReceipt"]
 
 _TOPIC = r"(persistent://)?([\w.=:-]+/[\w.=:-]+/)?[\w.=:-]{1,255}"
 # The client waits about 100 ms before it reconnects and resends.

@@ -20,7 +20,7 @@ from counterfoil.core.outcomes import AmbiguousOutcome, RetryableFailure, Termin
 if TYPE_CHECKING:
     import aiosmtplib
 
-__all__ = ["Email", "Refusal", "SendConfig", "Sent", "Smtp"]
+__all__ = ["Email", "Refusal", "Sent", "Smtp"]
 
 _PORTS = {"starttls": 587, "implicit": 465, "none": 25}
 _CLOSING = 421

@@ -12,6 +12,7 @@ from counterfoil.activities.interceptor import run_as_activity
 from counterfoil.activities.runtime import Runtime
 from counterfoil.connectors import ConfigError
 from counterfoil.core import ids
+from counterfoil.core.decoding import Misfit
 from counterfoil.core.definition import Definition, definition_of
 from counterfoil.core.record import Schedule
 from counterfoil.core.values import Backoff, OnDuplicate
@@ -25,7 +26,6 @@ from counterfoil.pipeline.plan import CommandPlan, ProjectorPlan, ServicePlan
 from counterfoil.pipeline.problems import quote, suggest
 from counterfoil.pipeline.scope import Command
 from counterfoil.pipeline.usercode import CodeError
-from counterfoil.pipeline.values import Misfit
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import inspect
 from typing import Any
 
 from counterfoil.connectors import Binding, ConfigError, Provider
-from counterfoil.connectors.provider import Operation
+from counterfoil.connectors.provider import Operation, find_operation
 from counterfoil.connectors.registry import find_provider as installed_provider
 from counterfoil.connectors.registry import provider_names
 from counterfoil.pipeline import usercode
@@ -137,7 +137,7 @@ class Bindings:
     ) -> tuple[Operation, OperationPlan] | None:
         found = None
         try:
-            found = provider.find_operation(name, version)
+            found = find_operation(provider, name, version)
             found.check(config, policy)
         except ConfigError as error:
             report_config(error, at, self._scope.report)

@@ -8,12 +8,13 @@ from itertools import islice
 from typing import Any
 
 from counterfoil.core import ids
+from counterfoil.core.decoding import Misfit
 from counterfoil.pipeline import usercode
 from counterfoil.pipeline.plan import MAX_ITEMS, CommandPlan, TypeRef
 from counterfoil.pipeline.scope import type_of
 from counterfoil.pipeline.trust import Trust
 from counterfoil.pipeline.usercode import Function
-from counterfoil.pipeline.values import Misfit, Values, pick
+from counterfoil.pipeline.values import Values, pick
 
 
 async def call(function: Function, *args: Any) -> Any:

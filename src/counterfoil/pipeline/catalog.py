@@ -26,7 +26,7 @@ def load_all(
     while pending:
         pipeline = pending.pop(0)
         if (path := Path(pipeline.path).resolve()) not in by_path:
-            by_path[path] = loaded = load(pipeline, commands.items())
+            by_path[path] = loaded = load(pipeline, commands)
             pending += [sub for sub in _subscriber_files(loaded) if sub.task_queue is None]
     by_name: dict[str, Loaded] = {}
     for loaded in by_path.values():

@@ -1,6 +1,6 @@
 """Checks a pipeline file, and loads it to be run."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -47,7 +47,6 @@ class Pipeline:
 @dataclass(frozen=True)
 class Loaded:
     source: Pipeline
-    file: PipelineFile
     planned: Planned
     settings: Settings
     report: Report
@@ -68,8 +67,8 @@ def name_of(file: PipelineFile, path: Path) -> str:
     return slug(file.app_name or "") or slug(path.stem) or "pipeline"
 
 
-def load(pipeline: Pipeline, commands: Iterable[tuple[str, Command]] = ()) -> Loaded:
-    loaded, problems = _examine(pipeline, "run", dict(commands))
+def load(pipeline: Pipeline, commands: Mapping[str, Command]) -> Loaded:
+    loaded, problems = _examine(pipeline, "run", commands)
     if loaded is None or any(problem.severity == "error" for problem in problems):
         raise PipelineError(problems)
     return loaded
@@ -88,7 +87,7 @@ def _examine(
         name = name_of(structure.file, path)
         scope = Scope(name, structure, settings, path.resolve().parent, report, commands)
         planned = Planner(scope).plan()
-        loaded = Loaded(pipeline, structure.file, planned, settings, report, frozenset(scope.paths))
+        loaded = Loaded(pipeline, planned, settings, report, frozenset(scope.paths))
         _check_settings(structure.file, settings)
     return loaded, report.sorted() + settings.report.sorted()
 

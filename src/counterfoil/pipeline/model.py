@@ -6,10 +6,9 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
+from counterfoil.connectors import Confirmation
 from counterfoil.pipeline.problems import quote
 from counterfoil.pipeline.sections import Count, Duration, Section, Text, Texts, one_of, refuse
-
-CONFIRMATIONS = ("NONE", "SUBMITTED", "PROVIDER_ACKNOWLEDGED", "READ_AFTER_WRITE_VERIFIED")
 
 Kind = Annotated[str, *one_of("command", "await", "internal", "delegated", "remote", "query")]
 Cardinality = Annotated[
@@ -48,7 +47,7 @@ class Policy(Section):
     required_execution_posture: Annotated[str, *one_of("UNSPECIFIED", "AUTOMATED", "ATTENDED")] = (
         "UNSPECIFIED"
     )
-    minimum_machine_confirmation: Annotated[str, *one_of(*CONFIRMATIONS)] = "NONE"
+    minimum_machine_confirmation: Annotated[str, *one_of(*map(str, Confirmation))] = "NONE"
     require_user_confirmation: bool = False
     required_execution_style: JavaOnly = None
     required_concurrency_scope: JavaOnly = None

@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from counterfoil.connectors import Guarantees
+from counterfoil.connectors.config import read_config
 from counterfoil.connectors.guarantees import Policy
 from counterfoil.core.definition import definition_of
 from counterfoil.pipeline import usercode
@@ -192,7 +193,7 @@ class Planner:
             resend_within=timedelta(seconds=window) if window else None,
             lookup=definition.lookup is not None,
         )
-        for problem in Policy.read(demands(policy_of(step))).unmet(offered):
+        for problem in read_config(Policy, demands(policy_of(step))).unmet(offered):
             scope.report.error((*at, "policy", *problem.path), f"policy.{problem}")
         if definition.is_method and not inspect.ismethod(command):
             message = f"the command {quote(definition.name)} is a method with no object"

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_origin
 
+from counterfoil.core.decoding import Misfit
 from counterfoil.core.definition import find_definition
 from counterfoil.pipeline import declared, usercode
 from counterfoil.pipeline.plan import TypeRef
@@ -14,7 +15,7 @@ from counterfoil.pipeline.problems import Location, Report, nearest, quote, sugg
 from counterfoil.pipeline.settings import Settings
 from counterfoil.pipeline.structure import Structure
 from counterfoil.pipeline.usercode import CodeError, Function
-from counterfoil.pipeline.values import Misfit, Values, type_name
+from counterfoil.pipeline.values import Values, type_name
 
 Command = Callable[..., Any]
 
@@ -156,7 +157,7 @@ class Scope:
         paths = dict.fromkeys(self.settings.python_name(name) for name in names if name)
         return list(dict.fromkeys(m for path in paths for m in usercode.modules_along(path)))
 
-    def fit(self, given: Any, wanted: Any, at: Location, what: str) -> bool:
+    def fit(self, given: Any, wanted: Any, at: Location, what: str) -> None:
         """Reports `what` if no value of the first type can be read as the second."""
         with self.reporting(at):
             if gaps := self.values.gaps(given, wanted):
@@ -166,8 +167,6 @@ class Scope:
                     f"({', '.join(gaps[:10])})",
                     "Correct the type, or convert it in a `service` step.",
                 )
-                return False
-        return True
 
     def key_fields(self, fields: Sequence[str], kind: Any, at: Location) -> None:
         for dotted in fields:

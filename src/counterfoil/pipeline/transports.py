@@ -5,6 +5,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from counterfoil.connectors import ConfigError, Provider
+from counterfoil.connectors.config import read_config
 from counterfoil.connectors.registry import find_provider
 from counterfoil.pipeline.bindings import Bindings
 from counterfoil.pipeline.model import Await, Connector, Step, Transport
@@ -114,7 +115,7 @@ def _webhook_by_url(
     try:
         parts = urlsplit(url)
         base = parts._replace(path="", query="", fragment="").geturl()
-        provider.connection_type.read({"url": base})
+        read_config(provider.connection_type, {"url": base})
     except (ConfigError, ValueError):
         fix = "Write a plain http or https URL, or put it in a connection and add `using:`."
         scope.report.error((*at, "request", "url"), "the webhook's URL cannot be used", fix)

@@ -149,7 +149,7 @@ def module(name: str, wanted: str) -> Any:
 
 
 def modules_along(name: str) -> list[str]:
-    """`shop` and `shop.ids` for `shop.ids.payment_id`. None for a name that leads nowhere."""
+    """`shop` and `shop.ids` for `shop.ids.payment_id`. Empty if the name leads nowhere."""
     try:
         return [link.__name__ for link in _walk(name) if inspect.ismodule(link)]
     except CodeError:

@@ -6,11 +6,9 @@ from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
+from counterfoil.core.decoding import Misfit
+
 _MISSING = object()
-
-
-class Misfit(ValueError):
-    """A value does not fit its type. The message names fields, never their values."""
 
 
 def type_name(kind: Any) -> str:

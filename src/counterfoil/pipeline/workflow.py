@@ -16,9 +16,10 @@ from temporalio.common import RetryPolicy
 from temporalio.exceptions import ApplicationError
 
 from counterfoil.core.awaits import Interaction
+from counterfoil.core.decoding import Misfit
 from counterfoil.pipeline import plan as plans
 from counterfoil.pipeline.plan import AwaitPlan, CheckpointPlan, CommandPlan, Plan, StepPlan
-from counterfoil.pipeline.values import Misfit, pick
+from counterfoil.pipeline.values import pick
 from counterfoil.workflows.execute import run_step
 from counterfoil.workflows.handoff import hand_off
 from counterfoil.workflows.wait import wait_for

@@ -20,7 +20,7 @@ from counterfoil.core.outcomes import (
     UserActionRequired,
 )
 
-__all__ = ["NewPaymentIntent", "NewRefund", "PaymentIntent", "Refund", "Stripe", "StripeConnection"]
+__all__ = ["NewPaymentIntent", "NewRefund", "PaymentIntent", "Refund", "Stripe"]
 
 _MARKER = "counterfoil_key"
 _CLOCK_SKEW = 15 * 60
@@ -139,7 +139,7 @@ class Stripe(Provider):
         return _checked(_read(PaymentIntent, made), input)
 
     @create_payment_intent.lookup
-    async def find_payment_intent(
+    async def _find_payment_intent(
         self, input: NewPaymentIntent, config: StripeConfig, call: Call
     ) -> PaymentIntent:
         among: dict[str, Any] = {}
@@ -165,7 +165,7 @@ class Stripe(Provider):
         return refund
 
     @create_refund.lookup
-    async def find_refund(self, input: NewRefund, config: StripeConfig, call: Call) -> Refund:
+    async def _find_refund(self, input: NewRefund, config: StripeConfig, call: Call) -> Refund:
         among = {"payment_intent": input.payment_intent}
         async for found in self._marked("refunds", among, input, config, call):
             if (refund := _read(Refund, found)).status not in ("failed", "canceled"):
