@@ -6,9 +6,10 @@ A workflow file may import this. The clients, which load SQLAlchemy, are importe
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from counterfoil.core.errors import InvalidCommand
 from counterfoil.delay.errors import NoResult, NotManaged, SubmitFailed
 from counterfoil.delay.ids import Route
-from counterfoil.delay.message import Event, Message, MessageState
+from counterfoil.delay.message import Event, Message, MessageState, Pruned, Quota
 from counterfoil.delay.operations import Cancel, Custom, Reschedule
 from counterfoil.delay.options import DelayOptions
 from counterfoil.delay.prepared import Mode, NativeDelivery, PreparedCommand, load
@@ -37,6 +38,7 @@ __all__ = [
     "DelayClient",
     "DelayOptions",
     "Event",
+    "InvalidCommand",
     "Message",
     "MessageState",
     "Mode",
@@ -47,8 +49,10 @@ __all__ = [
     "NotQueued",
     "Outcome",
     "PreparedCommand",
+    "Pruned",
     "QueryResult",
     "QueryStatus",
+    "Quota",
     "Reschedule",
     "Route",
     "SubmitFailed",

@@ -12,7 +12,7 @@ from counterfoil.delay.message import LIVE, Stored
 from counterfoil.delay.operations import Schedule
 from counterfoil.delay.options import CustomRule
 from counterfoil.delay.prepared import Logged, read_logged
-from counterfoil.delay.receipts import Outcome
+from counterfoil.delay.receipts import REJECTIONS, Outcome
 from counterfoil.store.records import DamagedRecord
 
 BATCH = 1000
@@ -56,7 +56,7 @@ def apply_next(ledger: Ledger, custom: Mapping[str, CustomRule], commands: Colle
             ledger.put(message, command, operation.body if type(operation) is Schedule else None)
             if change is not None:
                 ledger.put_record(change)
-        after = None if outcome.rejected else ledger.messages.get(command.message_id)
+        after = None if outcome in REJECTIONS else ledger.messages.get(command.message_id)
         result = (outcome, after.version, after.generation) if after else (outcome, None, None)
         results[result].append(position)
     ledger.write()

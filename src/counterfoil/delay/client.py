@@ -19,7 +19,7 @@ from counterfoil.delay.errors import NoResult, SubmitFailed
 from counterfoil.delay.ids import Route, check_name, escape, is_native, shard_of
 from counterfoil.delay.ledger import TENANT, route_account
 from counterfoil.delay.log import Log
-from counterfoil.delay.message import Event, Message, MessageState
+from counterfoil.delay.message import Event, Message, MessageState, Pruned, Quota
 from counterfoil.delay.operations import Replay
 from counterfoil.delay.prepared import Mode, NativeDelivery, Prepared, PreparedCommand, load
 from counterfoil.delay.preparing import Destination, Preparer, Request, ScheduleOptions, Timing
@@ -312,10 +312,10 @@ class DelayClient(Preparer):
         async with self:
             await asyncio.to_thread(queries.set_quota, self._sql, account, limit)
 
-    async def quotas(self) -> builtins.list[queries.Quota]:
+    async def quotas(self) -> builtins.list[Quota]:
         return await self._read(partial(queries.quotas, self._sql))
 
-    async def prune(self, older_than: timedelta) -> queries.Pruned:
+    async def prune(self, older_than: timedelta) -> Pruned:
         """Forget old results, and messages that were published, cancelled or expired by then."""
         if older_than < timedelta(0):
             raise ValueError("older_than must not be negative")

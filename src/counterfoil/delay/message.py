@@ -1,4 +1,4 @@
-"""A delayed message: as the shard holds it, and as users see it."""
+"""Delayed messages: as the shard holds them, and as users see and count them."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -111,3 +111,19 @@ class Event:
     command_id: str | None
     by: str | None
     reason: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Quota:
+    """`scope` is "tenant" or "route". A route's name is `task_queue/command`."""
+
+    scope: str
+    name: str
+    limit: int
+    used: int
+
+
+@dataclass(frozen=True, slots=True)
+class Pruned:
+    results: int
+    messages: int

@@ -1,34 +1,17 @@
 """Reads messages and their audit trails, sets quotas, and prunes. These functions block."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
 
 from counterfoil.delay.ledger import Account
-from counterfoil.delay.message import FINAL, Event, MessageState, Stored
+from counterfoil.delay.message import FINAL, Event, MessageState, Pruned, Quota, Stored
 from counterfoil.delay.sql import DelaySql, to_stored
 from counterfoil.delay.times import from_seconds
 from counterfoil.store.delay_schema import UNSETTLED
 
 _PRUNE_PAGE = 2000
-
-
-@dataclass(frozen=True, slots=True)
-class Quota:
-    """`scope` is "tenant" or "route". A route's name is `task_queue/command`."""
-
-    scope: str
-    name: str
-    limit: int
-    used: int
-
-
-@dataclass(frozen=True, slots=True)
-class Pruned:
-    results: int
-    messages: int
 
 
 def one(sql: DelaySql, message_id: str, conn: sa.Connection) -> tuple[Stored | None, str | None]:

@@ -39,17 +39,19 @@ class Outcome(StrEnum):
     def took_effect(self) -> bool:
         return self in {"SCHEDULED", "CANCELED", "RESCHEDULED", "REPLAYED"}
 
-    @property
-    def rejected(self) -> bool:
-        return not self.took_effect and self not in (
-            "UNCHANGED",
-            "VERSION_CONFLICT",
-            "TOO_LATE",
-            "NOT_FOUND",
-            "ALREADY_CANCELED",
-            "NOT_DEAD_LETTER",
-            "NEEDS_RESOLUTION",
-        )
+
+REJECTIONS = frozenset(
+    {
+        Outcome.COMMAND_ID_CONFLICT,
+        Outcome.DELAY_MESSAGE_ID_CONFLICT,
+        Outcome.COMMAND_RETRY_WINDOW_EXPIRED,
+        Outcome.INVALID_DELIVERY_WINDOW,
+        Outcome.TENANT_QUOTA_EXCEEDED,
+        Outcome.ROUTE_QUOTA_EXCEEDED,
+        Outcome.UNSUPPORTED_OPERATION,
+        Outcome.INVALID_COMMAND,
+    }
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +101,7 @@ class CommandAppliedReceipt:
 
     @property
     def status(self) -> Literal["APPLIED", "REJECTED"]:
-        return "REJECTED" if self.outcome.rejected else "APPLIED"
+        return "REJECTED" if self.outcome in REJECTIONS else "APPLIED"
 
 
 @dataclass(frozen=True, slots=True)
