@@ -8,6 +8,7 @@ import pytest
 from temporalio.contrib.pydantic import pydantic_data_converter
 
 from counterfoil import execute
+from counterfoil.cli.output import emit
 from tests.cli import shop
 from tests.cli.program import CHARGE, ROOT, counts, ledger, orders, written
 from tests.support.rig import Rig, parked
@@ -154,3 +155,13 @@ def test_a_store_that_is_not_there_is_not_created(alone, verb, store):
 )
 def test_an_unclear_decision_is_bad_usage(alone, line, message):
     assert message in alone(*shlex.split(line), code=2).stderr
+
+
+def test_a_usage_error_spells_out_control_characters(alone):
+    assert "(\\x1b]0;x\\x07)" in alone("stats", "\x1b]0;x\x07", code=2).stderr
+    assert "\nCommands:\n" in alone("delay", code=2).output
+
+
+def test_a_number_that_json_lacks_is_printed_as_text(capsys):
+    emit({"output": [float("nan"), float("-inf"), 1.5]})
+    assert capsys.readouterr().out == '{"output": ["NaN", "-Infinity", 1.5]}\n'

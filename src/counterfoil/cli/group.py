@@ -38,6 +38,10 @@ class Verbs(click.Group):
         usual, logging.lastResort = logging.lastResort, handler
         try:
             return super().invoke(ctx)
+        except click.UsageError as error:
+            if not isinstance(error, click.exceptions.NoArgsIsHelpError):
+                error.message = printable(error.message)  # it may quote an argument as it is
+            raise
         except (click.ClickException, click.Abort, click.exceptions.Exit):
             raise
         except KeyboardInterrupt:

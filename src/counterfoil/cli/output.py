@@ -23,7 +23,10 @@ def note(text: str) -> None:
 
 def emit(value: Any) -> None:
     """One line of `--json`."""
-    click.echo(json.dumps(value, default=_plain).replace("\x7f", "\\u007f"))
+    line = json.dumps(value, default=_plain)
+    if "NaN" in line or "Infinity" in line:  # which JSON has no numbers for
+        line = json.dumps(json.loads(line, parse_constant=str))
+    click.echo(line.replace("\x7f", "\\u007f"))
 
 
 def as_text(value: Any) -> str:
