@@ -39,9 +39,10 @@ class Verbs(click.Group):
         try:
             return super().invoke(ctx)
         except click.UsageError as error:
-            if not isinstance(error, click.exceptions.NoArgsIsHelpError):
-                error.message = printable(error.message)  # it may quote an argument as it is
-            raise
+            if type(error) is not click.UsageError:
+                raise
+            # Click quotes an extra argument as it is.
+            raise click.UsageError(printable(error.message), error.ctx) from None
         except (click.ClickException, click.Abort, click.exceptions.Exit):
             raise
         except KeyboardInterrupt:
