@@ -8,9 +8,9 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from temporalio.client import Client, WorkflowQueryFailedError
-from temporalio.service import RPCError, RPCStatusCode
+from temporalio.service import RPCError
 
-from counterfoil.activities.waking import RPC_TIMEOUT, client_for
+from counterfoil.activities.waking import client_for, signal_wake
 from counterfoil.core import awaits, wire
 from counterfoil.core.awaits import Await, Correlation, Result, Stamp, Via, Waiter
 from counterfoil.core.envelope import Envelope, beyond_limits, is_await_id
@@ -117,26 +117,14 @@ class Desk:
         """Signal the waiters. What fails here stays owed in the store, for a sweep."""
         if record.wake_at is None or self.client is None:
             return
-        gone: set[Waiter] = set()
-        reached = await asyncio.gather(
-            *(self._signal(self.client, w, record.id, gone) for w in record.waiters if w != awake)
-        )
-        if all(reached):
+        asleep = [waiter for waiter in record.waiters if waiter != awake]
+        running = await asyncio.gather(*(signal_wake(self.client, *w, [record.id]) for w in asleep))
+        if None not in running:
+            gone = {waiter for waiter, runs in zip(asleep, running, strict=True) if not runs}
             try:
                 await self.table.update(record.id, partial(awaits.woken, record, gone))
             except StoreError as error:
                 log.warning("The waiters of %s may be woken twice: %s", record.id, describe(error))
-
-    async def _signal(self, client: Client, waiter: Waiter, id: str, gone: set[Waiter]) -> bool:
-        handle = client_for(client, waiter[0]).get_workflow_handle(waiter[1])
-        try:
-            await handle.signal(wire.WAKE_SIGNAL, id, rpc_timeout=RPC_TIMEOUT)
-        except Exception as error:
-            if not (isinstance(error, RPCError) and error.status is RPCStatusCode.NOT_FOUND):
-                log.warning("Waking %r will be tried again: %s", waiter[1], type(error).__name__)
-                return False
-            gone.add(waiter)
-        return True
 
     async def sweep(self) -> None:
         """Deliver lost wake-ups, until cancelled."""

@@ -33,6 +33,24 @@ def send_workflow_id(record: Record) -> str:
     return f"counterfoil:{record.id}:{record.attempt}:{record.created_at * 1000:.0f}"
 
 
+async def signal_wake(
+    client: Client, namespace: str, workflow_id: str, ids: list[str]
+) -> bool | None:
+    """Tell a workflow to look at `ids`. Returns whether it runs, or None if nobody said."""
+    handle = client_for(client, namespace).get_workflow_handle(workflow_id)
+    try:
+        for start in range(0, len(ids), _IDS_IN_A_SIGNAL):
+            some = ids[start : start + _IDS_IN_A_SIGNAL]
+            payload = some[0] if len(some) == 1 else some
+            await handle.signal(wire.WAKE_SIGNAL, payload, rpc_timeout=RPC_TIMEOUT)
+    except Exception as error:
+        if isinstance(error, RPCError) and error.status is RPCStatusCode.NOT_FOUND:
+            return False
+        log.warning("Waking %r will be tried again: %s", workflow_id, type(error).__name__)
+        return None
+    return True
+
+
 class Waker:
     """What fails here stays due in the store, and a sweep tries it again."""
 
@@ -62,28 +80,15 @@ class Waker:
         for record in records:
             for workflow in {waiter[:2] for waiter in waiters.owed(record)}:
                 ids[workflow].append(record.id)
-        reached = await asyncio.gather(*(self._signal(*key, found) for key, found in ids.items()))
+        reached = await asyncio.gather(
+            *(signal_wake(self._client, *key, found) for key, found in ids.items())
+        )
         running = dict(zip(ids, reached, strict=True))
         await asyncio.gather(
             *(self._mark(record, running) for record in records if waiters.owed(record)),
             *(self._start(record) for record in records if record.detached),
             return_exceptions=True,
         )
-
-    async def _signal(self, namespace: str, workflow_id: str, ids: list[str]) -> bool | None:
-        """Whether the workflow is running, or None if Temporal did not say."""
-        handle = client_for(self._client, namespace).get_workflow_handle(workflow_id)
-        try:
-            for start in range(0, len(ids), _IDS_IN_A_SIGNAL):
-                some = ids[start : start + _IDS_IN_A_SIGNAL]
-                payload = some[0] if len(some) == 1 else some
-                await handle.signal(wire.WAKE_SIGNAL, payload, rpc_timeout=RPC_TIMEOUT)
-        except Exception as error:
-            if isinstance(error, RPCError) and error.status is RPCStatusCode.NOT_FOUND:
-                return False
-            log.warning("Waking %r will be tried again: %s", workflow_id, type(error).__name__)
-            return None
-        return True
 
     async def _mark(self, record: Record, running: dict[tuple[str, str], bool | None]) -> None:
         owed = waiters.owed(record)
