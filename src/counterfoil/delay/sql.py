@@ -17,11 +17,6 @@ from counterfoil.store.sql import SqlStore
 # A process that freezes in a transaction loses its locks after this long, so that it cannot
 # block the log or the shard's next owner.
 _FROZEN = "set_config('idle_in_transaction_session_timeout', '10s', true)"
-# A cancel that a crash can forget is a publish, so a role's or a server's setting is overruled.
-_DURABLE = (
-    "CASE current_setting('synchronous_commit') WHEN 'off' "
-    "THEN set_config('synchronous_commit', 'on', true) END"
-)
 _ROWS = 1000  # keeps a statement under SQLite's 32,766 parameters
 _BYTES = 16 * 1024 * 1024
 
@@ -39,7 +34,7 @@ class DelaySql(DelayTables):
     def write(self) -> Iterator[sa.Connection]:
         with self.database.write() as conn:
             if self.database.is_postgres:
-                conn.exec_driver_sql(f"SELECT {_FROZEN}, {_DURABLE}").all()
+                conn.exec_driver_sql(f"SELECT {_FROZEN}").all()
             yield conn
 
     def upsert(self, table: sa.Table) -> postgresql.Insert | sqlite.Insert:

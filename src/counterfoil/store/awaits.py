@@ -10,6 +10,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from counterfoil.core.awaits import Await, AwaitState, Stamp, Terms
 from counterfoil.core.errors import StoreError
+from counterfoil.store.database import DURABLY
 from counterfoil.store.schema import ID, Names, _partial
 from counterfoil.store.sql import SqlStore
 
@@ -54,7 +55,10 @@ class AwaitStore:
         self._store = store
         self._table = AwaitTables(store.names).awaits
         self._now = store.database.now
-        self._insert = postgresql.insert if store.database.is_postgres else sqlite.insert
+        postgres = store.database.is_postgres
+        self._insert = postgresql.insert if postgres else sqlite.insert
+        # What a write returns for each row, so that its commit is synchronous.
+        self._durably: Any = sa.literal_column(DURABLY if postgres else "1")
 
     async def read(self, id: str) -> tuple[Await | None, float]:
         """The record, if there is one, and the database's time."""
@@ -71,7 +75,7 @@ class AwaitStore:
             write = self._insert(self._table).on_conflict_do_nothing()
         else:
             write = self._table.update().where(c.id == old.id, c.version == old.version)
-        return new if await self._rows(write.values(_row(new)).returning(c.id)) else None
+        return new if await self._rows(write.values(_row(new)).returning(self._durably)) else None
 
     async def update(self, id: str, rule: Callable[[Await, float], Await]) -> tuple[Await, float]:
         """Apply `rule`, which must be safe to apply twice, to a record that exists."""
@@ -125,16 +129,15 @@ class AwaitStore:
         """Erase the payloads of an await that has ended, or withdraw an early answer."""
         c = self._table.c
         early = self._table.delete().where(c.id == id, c.state == str(AwaitState.EARLY))
-        if await self._rows(early.returning(c.id)):
+        if await self._rows(early.returning(self._durably)):
             return True
         return await self._blank((c.id == id) & self._ended(self._now)) > 0
 
     async def _blank(self, where: Any) -> int:
         c = self._table.c
         blank = {**dict.fromkeys(_SEALED), "version": c.version + 1}
-        return len(
-            await self._rows(self._table.update().where(where).values(blank).returning(c.id))
-        )
+        update = self._table.update().where(where).values(blank)
+        return len(await self._rows(update.returning(self._durably)))
 
     def _open(self) -> list[Any]:
         return [sa.text(_OPEN), self._table.c.deadline > self._now]

@@ -1,9 +1,8 @@
 """Connections to SQLite and PostgreSQL: durable, and with errors that say what to do."""
 
 import sqlite3
-import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,8 +14,17 @@ from counterfoil.core.text import trimmed
 
 T = TypeVar("T")
 
-PREPARED = "counterfoil_prepared"
+# A claim, a cancel or an answer that a crash can forget may double a write. A transaction that
+# evaluates this commits synchronously, whatever a role's or a server's setting says.
+DURABLY = (
+    "(SELECT CASE current_setting('synchronous_commit') WHEN 'off' "
+    "THEN set_config('synchronous_commit', 'on', true) ELSE '' END)"
+)
 
+_SESSION = "counterfoil_session"
+_BEGIN_POSTGRES = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT {DURABLY}"
+# SQLite does not wait for a lock that a reader asks for later.
+_BEGIN_SQLITE = "BEGIN IMMEDIATE"
 _EXAMPLES = "Use sqlite:///effects.db or postgresql://user:password@host/database."
 _SQLITE_WAIT = 30.0
 _FULL = "Its disk is full: free some space."
@@ -44,6 +52,8 @@ _ADVICE: dict[int | str, str] = {
     "58": "Check that its disk is healthy.",
 }
 
+FAILURES = (sa.exc.SQLAlchemyError, sqlite3.Error, UnicodeError)
+
 
 class RowError(StoreError):
     """The database works, but refused something in this statement."""
@@ -68,10 +78,10 @@ class Database:
         # A SQLite engine's own hooks and pragmas could undo durability, so only its file is used.
         if isinstance(target, sa.Engine) and self.is_postgres:
             self.engine = target.execution_options(isolation_level="AUTOCOMMIT")
-            self._owned = False
+            self.owned = False
         else:
             self.engine = _postgres(url) if self.is_postgres else _sqlite(url)
-            self._owned = True
+            self.owned = True
         self.name = url.set(query={}).render_as_string(hide_password=True)
         self.now_sql = (
             "CAST(EXTRACT(EPOCH FROM statement_timestamp()) AS double precision)"
@@ -84,16 +94,20 @@ class Database:
         """The database's clock, in epoch seconds."""
         return sa.literal_column(self.now_sql, sa.Double)
 
+    def connect(self) -> sa.Connection:
+        """For a caller that keeps it, and passes what its statements raise to `explain`."""
+        try:
+            return self.engine.connect()
+        except FAILURES as error:
+            raise self.explain(error, connected=False) from None
+
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
-        connected = False
         try:
-            with self.engine.connect() as conn:
-                connected = True
+            with self.connect() as conn:
                 yield conn
-        except (sa.exc.SQLAlchemyError, sqlite3.Error, UnicodeError) as error:
-            # The cause is dropped because it quotes the statement's parameters.
-            raise self._explain(error, connected) from None
+        except FAILURES as error:
+            raise self.explain(error) from None
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
@@ -102,9 +116,7 @@ class Database:
 
     @contextmanager
     def transaction(self, conn: sa.Connection) -> Iterator[None]:
-        # IMMEDIATE, since SQLite does not wait for a lock that a reader asks for later.
-        begin = "BEGIN ISOLATION LEVEL READ COMMITTED" if self.is_postgres else "BEGIN IMMEDIATE"
-        conn.exec_driver_sql(begin)
+        conn.exec_driver_sql(_BEGIN_POSTGRES if self.is_postgres else _BEGIN_SQLITE)
         try:
             yield
             conn.exec_driver_sql("COMMIT")
@@ -112,6 +124,29 @@ class Database:
             if not conn.invalidated:
                 conn.connection.rollback()
             raise
+
+    def fetch(
+        self, conn: sa.Connection, statement: str, parameters: Sequence[Any], prepare: bool = False
+    ) -> Sequence[Sequence[Any]]:
+        """The rows of a statement that every command pays for, by the shortest way.
+
+        `prepare` is for one whose best plan does not change as a table grows.
+        """
+        if not self.owned:  # its hooks see every statement, and it may have any driver
+            return conn.exec_driver_sql(statement, tuple(parameters)).all()
+        pooled = conn.connection
+        driver: Any = pooled.dbapi_connection
+        rows: Sequence[Sequence[Any]]
+        if not self.is_postgres:
+            rows = driver.execute(statement, parameters).fetchall()
+            return rows
+        try:
+            rows = pooled.info[_SESSION].fetch(statement, parameters, prepare)
+        except self.engine.dialect.loaded_dbapi.Error as error:
+            if lost := driver.closed:
+                conn.invalidate()
+            raise sa.exc.DBAPIError(None, None, error, connection_invalidated=lost) from None
+        return rows
 
     def query(self, work: Callable[[sa.Connection], T]) -> T:
         """Run `work`, which is safe to repeat, once more if a pooled connection had died."""
@@ -123,10 +158,11 @@ class Database:
                 return work(conn)
 
     def dispose(self) -> None:
-        if self._owned:
+        if self.owned:
             self.engine.dispose()
 
-    def _explain(self, error: Exception, connected: bool) -> StoreError:
+    def explain(self, error: Exception, connected: bool = True) -> StoreError:
+        """Raise it `from None`, since `error` may quote the statement's parameters."""
         cause = getattr(error, "orig", None) or error
         said = type(cause).__name__
         if not isinstance(cause, UnicodeError):
@@ -161,7 +197,7 @@ def _postgres(url: sa.URL) -> sa.Engine:
     # A dead server must not hang the one thread that commits for every command.
     limits = {"connect_timeout": 10, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
     arguments: dict[str, Any] = {k: v for k, v in limits.items() if k not in url.query}
-    arguments["prepare_threshold"] = None
+    arguments |= {"prepare_threshold": None, "client_encoding": "utf8"}
     try:
         engine = sa.create_engine(
             url, isolation_level="AUTOCOMMIT", hide_parameters=True, connect_args=arguments
@@ -170,25 +206,14 @@ def _postgres(url: sa.URL) -> sa.Engine:
         raise ValueError(
             "A PostgreSQL store needs psycopg: install Counterfoil with its `postgres` extra."
         ) from None
-    sa.event.listen(engine, "connect", _allow_preparing)
-    sa.event.listen(engine, "do_execute", _execute_prepared)
+    sa.event.listen(engine, "connect", _start_session)
     return engine
 
 
-def _allow_preparing(connection: Any, _record: object) -> None:
-    # Prepared statements do not survive every pooler. A pooler makes up the process id it gives.
-    [pid] = connection.execute("SELECT pg_backend_pid()").fetchone()
-    connection.rollback()
-    if pid == connection.info.backend_pid:
-        connection.prepare_threshold = sys.maxsize  # only on request
+def _start_session(connection: Any, record: Any) -> None:
+    from counterfoil.store.libpq import Session  # psycopg is an extra
 
-
-def _execute_prepared(cursor: Any, statement: str, parameters: Any, context: Any) -> bool:
-    """For statements whose best plan does not change as a table grows."""
-    if not context.execution_options.get(PREPARED):
-        return False
-    cursor.execute(statement, parameters, prepare=True)
-    return True
+    record.info[_SESSION] = Session(connection)
 
 
 def _sqlite(url: sa.URL) -> sa.Engine:

@@ -52,6 +52,7 @@ class SqlStore:
         self.records = Records(self.database, self.tables)
         # Told the seconds and the number of records of each commit, on the commit thread.
         self.on_commit: Callable[[float, int], None] = lambda _seconds, _records: None
+        self._updater = Updater(self.database, self.records, lambda *a: self.on_commit(*a))
         self._migrate = migrate
         self._users = 0
         self._lock = threading.Lock()
@@ -78,8 +79,7 @@ class SqlStore:
                 except BaseException:
                     self.database.dispose()
                     raise
-                updater = Updater(self.database, self.records, lambda *a: self.on_commit(*a))
-                self._commits = GroupCommit(updater)
+                self._commits = GroupCommit(self._updater)
             self._users += 1
 
     def _check_tables(self) -> None:
@@ -97,6 +97,7 @@ class SqlStore:
             if self._users == 0 and self._commits is not None:
                 commits, self._commits = self._commits, None
                 commits.stop()
+                self._updater.close()
                 self.database.dispose()
 
     async def update(self, command_id: str, step: Step, known: Record | None = None) -> Applied:
