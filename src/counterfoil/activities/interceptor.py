@@ -36,7 +36,8 @@ class CommandInterceptor(ActivityInboundInterceptor):
             return await self.next.execute_activity(input)
 
         def invoke(args: Sequence[Any]) -> Any:
-            return self.next.execute_activity(dataclasses.replace(input, args=args))
+            given = input if args is input.args else dataclasses.replace(input, args=args)
+            return self.next.execute_activity(given)
 
         return await run_as_activity(
             self._runtime, input.fn, definition, input.args, invoke, self._heartbeats.pulse

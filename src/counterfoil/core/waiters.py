@@ -16,11 +16,16 @@ def noting(waiter: Waiter | None, step: Step, record: Record | None, at: Moment)
     record = change.record if change else record
     if record is None or (change is None and record.state is State.DISPATCHING):
         return change
-    others = tuple([w for w in record.waiters if w[:3] != waiter[:3]])
-    waiters = others if record.state in FINAL else (*others, Waiter(*waiter[:3], record.stamp))
-    if set(waiters) == set(record.waiters):
+    who, noted = waiter[:3], record.waiters
+    waiters = [w for w in noted if w[:3] != who]
+    if record.state not in FINAL:
+        waiter = Waiter(*who, record.stamp)
+        if waiter in noted:
+            return change
+        waiters.append(waiter)
+    elif len(waiters) == len(noted):
         return change
-    record = record._replace(waiters=waiters)
+    record = record._replace(waiters=tuple(waiters))
     return Change(record, change.attempts, change.decisions) if change else Change(record)
 
 
@@ -29,7 +34,9 @@ def expects(waiter: Waiter, claimed: Record, record: Record | None) -> bool:
 
     If it has, Temporal may have given up on the try that made the call, and will drop its answer.
     """
-    return record is None or all(
+    if record is None or record is claimed:
+        return True
+    return all(
         noted.seen == claimed.stamp for noted in record.waiters if noted[:3] == waiter[:3]
     )
 

@@ -30,6 +30,7 @@ COMMAND_ATTRIBUTE = "CounterfoilCommand"
 
 DEFAULT_TIMEOUT = 60.0
 
+_encode = json.JSONEncoder(separators=(",", ":")).encode
 _PACKED = {"encoding": b"binary/protobuf", "messageType": b"temporal.api.common.v1.Payloads"}
 
 
@@ -39,13 +40,14 @@ def side_queue(task_queue: str) -> str:
 
 
 def json_payload(value: Any) -> Payload:
-    data = json.dumps(value, separators=(",", ":")).encode()
-    return Payload(metadata={"encoding": b"json/plain"}, data=data)
+    payload = Payload(data=_encode(value).encode())
+    payload.metadata["encoding"] = b"json/plain"  # quicker than through the constructor
+    return payload
 
 
 def read_header(headers: Mapping[str, Payload]) -> dict[str, Any]:
     payload = headers.get(HEADER)
-    return {} if payload is None else dict(json.loads(payload.data))
+    return {} if payload is None else dict(json.loads(payload.data.decode()))
 
 
 def pack(head: Any, payloads: Sequence[Payload]) -> RawValue:

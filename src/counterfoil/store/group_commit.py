@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import queue
 import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
@@ -22,7 +23,7 @@ class GroupCommit(Generic[Item, Result]):
         self._work = work
         self._queue: deque[tuple[Item, asyncio.Future[Result]]] = deque()
         self._lock = threading.Lock()
-        self._ready = threading.Condition(self._lock)
+        self._bell: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._announcing: asyncio.AbstractEventLoop | None = None
         self._stopping = False
         self._thread = threading.Thread(target=self._serve, name="counterfoil-commit", daemon=True)
@@ -43,15 +44,14 @@ class GroupCommit(Generic[Item, Result]):
         return future
 
     def _announce(self) -> None:
-        with self._lock:
-            self._announcing = None
-            self._ready.notify()
+        self._announcing = None
+        self._bell.put(None)
 
     def stop(self) -> None:
         """Finish what is queued, and end the thread. This blocks."""
-        with self._ready:
+        with self._lock:
             self._stopping = True
-            self._ready.notify()
+        self._bell.put(None)
         self._thread.join()
 
     def _serve(self) -> None:
@@ -69,9 +69,9 @@ class GroupCommit(Generic[Item, Result]):
                     loop.call_soon_threadsafe(_answer, answers)
 
     def _next_group(self) -> list[tuple[Item, asyncio.Future[Result]]]:
-        with self._ready:
-            self._ready.wait_for(lambda: self._queue or self._stopping)
-            return [self._queue.popleft() for _ in range(min(len(self._queue), MAX_GROUP))]
+        while not (self._stopping or self._queue):
+            self._bell.get()
+        return [self._queue.popleft() for _ in range(min(len(self._queue), MAX_GROUP))]
 
 
 def _answer(answers: list[tuple[asyncio.Future[Result], Result | Exception]]) -> None:

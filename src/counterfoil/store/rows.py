@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
+from pydantic_core import to_json
+
 from counterfoil.core.record import Cause, Claim, Flag, Record, Schedule, Terms, Unknown, Waiter
 from counterfoil.core.values import State
 from counterfoil.core.waiters import due_at
@@ -21,7 +23,12 @@ _REVIVE: Mapping[str, Callable[[Any], Any]] = MappingProxyType(
     }
 )
 
-encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+def encode(value: Any) -> str:
+    try:
+        return to_json(value).decode()  # several times as fast as the standard library
+    except ValueError:  # a lone surrogate
+        return json.dumps(value, separators=(",", ":"))
 
 
 def to_row(record: Record) -> tuple[Any, ...]:
@@ -31,7 +38,10 @@ def to_row(record: Record) -> tuple[Any, ...]:
         for (name, default), value in zip(_DETAIL, record[_PLAIN + 1 :], strict=True)
         if value != default
     }
-    waiters = encode(record.waiters) if record.waiters else None
+    # A plain tuple is much quicker to encode than a named one.
+    if record.claim:
+        detail["claim"] = tuple(record.claim)
+    waiters = encode(list(map(tuple, record.waiters))) if record.waiters else None
     return (*record[:_PLAIN], waiters, encode(detail), due_at(record))
 
 

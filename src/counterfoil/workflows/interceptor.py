@@ -1,6 +1,5 @@
 """Gives every workflow its signals and query, and labels the activities that are commands."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
@@ -90,12 +89,12 @@ class _Outbound(WorkflowOutboundInterceptor):
 
     def _labelled(self, input: Start) -> Start:
         header, self._steps.header = self._steps.header, None
-        text = input.summary
         if header is None:
             definition = self._commands.get(input.activity)
             if definition is None:
                 return input
             label = likely_id(definition, input.args) or definition.name
-            header, text = {"step": self._steps.name_step(label)}, summary(label, text)
-        headers = {**input.headers, wire.HEADER: wire.json_payload(header)}
-        return dataclasses.replace(input, headers=headers, summary=text)
+            header = {"step": self._steps.name_step(label)}
+            input.summary = summary(label, input.summary)
+        input.headers = {**input.headers, wire.HEADER: wire.json_payload(header)}
+        return input
