@@ -58,13 +58,17 @@ async def test_a_backlog_holds_back_only_what_fell_due_after_it_was_queued(yard)
 
 
 async def test_a_claim_whose_commit_reply_is_lost_is_still_sent(yard):
-    claimed, lost = [], []
+    claimed, lost, write = [], [], yard.store.records.write
+
+    def noting(conn, changes):
+        claimed.extend(conn for change in changes if change.record.state == "DISPATCHING")
+        return write(conn, changes)
+
+    yard.store.records.write = noting
 
     @sa.event.listens_for(yard.store.database.engine, "after_cursor_execute")
-    def lose(conn, cursor, statement, parameters, *_):
-        if "INSERT" in statement and "DISPATCHING" in str(parameters):
-            claimed.append(conn)
-        elif statement == "COMMIT" and conn in claimed and not lost:
+    def lose(conn, cursor, statement, *_):
+        if statement == "COMMIT" and conn in claimed and not lost:
             lost.append(conn)
             raise sqlite3.OperationalError("the connection was lost")
 
@@ -78,7 +82,7 @@ async def test_a_claim_whose_commit_reply_is_lost_is_still_sent(yard):
 async def test_commits_are_durable_even_if_the_role_says_otherwise(postgres_url):
     url = sa.make_url(postgres_url).update_query_dict({"options": "-c synchronous_commit=off"})
     async with DelayClient(store=url) as client:
-        for begin, expected in ((client._sql.database.write, "off"), (client._sql.write, "on")):
+        for begin, expected in ((client._sql.database.read, "off"), (client._sql.write, "on")):
             with begin() as conn:
                 assert conn.exec_driver_sql("SHOW synchronous_commit").scalar() == expected
 

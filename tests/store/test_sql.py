@@ -10,6 +10,7 @@ from counterfoil.store import Change, SqlStore, StoreError
 from counterfoil.store.protocol import read
 from counterfoil.testing import StoreSuite
 from counterfoil.testing.store_suite import claimed, ended, found
+from tests.store.statements import watch
 
 
 class TestSqlStore(StoreSuite):
@@ -35,15 +36,13 @@ async def test_work_that_queued_during_a_commit_shares_the_next(store):
 
 
 async def test_a_new_command_costs_two_commits_and_a_repeat_one_read(store):
-    commits, statements = [], []
+    commits = []
     store.on_commit = lambda *commit: commits.append(commit)
     await ended(store, "a:1", State.SUCCEEDED)
-    sa.event.listen(
-        store.database.engine, "before_cursor_execute", lambda *e: statements.append(e[2])
-    )
+    statements = watch(store)
     await claimed(store, "a:1")
     assert len(commits) == 2
-    assert [statement.split()[0] for statement in statements] == ["SELECT"]
+    assert statements == ["SELECT"]
 
 
 async def test_one_bad_row_fails_alone(store):
@@ -95,9 +94,10 @@ async def test_a_record_is_committed_synchronously_whatever_the_role_says(postgr
     async with SqlStore(lax) as store:
         record = await claimed(store, "a:1")
         with store.database.read() as conn:
-            with store.database.transaction(conn):
-                store.records.write(conn, [Change(record._replace(version=2))])
-                assert conn.exec_driver_sql("SHOW synchronous_commit").scalar() == "on"
+            conn.exec_driver_sql("BEGIN")  # keeps the statement's setting there to be seen
+            store.records.write(conn, [Change(record._replace(version=2))])
+            assert conn.exec_driver_sql("SHOW synchronous_commit").scalar() == "on"
+            conn.exec_driver_sql("COMMIT")
             assert conn.exec_driver_sql("SHOW synchronous_commit").scalar() == "off"
 
 

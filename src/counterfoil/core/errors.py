@@ -105,6 +105,10 @@ class StoreError(CounterfoilError):
         super().__init__(message, non_retryable=False)
 
 
+class DamagedRecord(StoreError):
+    """One row cannot be read as a record."""
+
+
 class Refused(CounterfoilError):
     """An operator's decision was not applied, and the record is unchanged."""
 

@@ -36,9 +36,7 @@ def expects(waiter: Waiter, claimed: Record, record: Record | None) -> bool:
     """
     if record is None or record is claimed:
         return True
-    return all(
-        noted.seen == claimed.stamp for noted in record.waiters if noted[:3] == waiter[:3]
-    )
+    return all(noted.seen == claimed.stamp for noted in record.waiters if noted[:3] == waiter[:3])
 
 
 def owed(record: Record) -> list[Waiter]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from counterfoil.core.errors import DamagedRecord
 from counterfoil.delay import rules
 from counterfoil.delay.ledger import TENANT, Account, Ledger, accounts
 from counterfoil.delay.message import LIVE, Stored
@@ -13,7 +14,6 @@ from counterfoil.delay.operations import Schedule
 from counterfoil.delay.options import CustomRule
 from counterfoil.delay.prepared import Logged, read_logged
 from counterfoil.delay.receipts import REJECTIONS, Outcome
-from counterfoil.store.records import DamagedRecord
 
 BATCH = 1000
 BATCH_BYTES = 16 * 1024 * 1024

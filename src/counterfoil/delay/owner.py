@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
-from counterfoil.core.errors import StoreError
+from counterfoil.core.errors import DamagedRecord, StoreError
 from counterfoil.core.record import Applied, Record, Step
 from counterfoil.delay import publishing
 from counterfoil.delay.ledger import ROUTE, Fenced, Ledger, LostRace, route_account
@@ -16,7 +16,6 @@ from counterfoil.delay.sql import DelaySql
 from counterfoil.dispatch.services import log
 from counterfoil.store.database import RowError
 from counterfoil.store.delay_schema import UNSETTLED
-from counterfoil.store.records import DamagedRecord
 
 T = TypeVar("T")
 

@@ -11,7 +11,7 @@ from temporalio.api.common.v1 import Payload
 from counterfoil.core import evidence, reports
 from counterfoil.core.admission import Caller, admit, matches, next_try
 from counterfoil.core.definition import Definition, definition_of
-from counterfoil.core.errors import StoreError
+from counterfoil.core.errors import DamagedRecord, StoreError
 from counterfoil.core.record import Applied, Record
 from counterfoil.core.values import State
 from counterfoil.dispatch import answers
@@ -113,6 +113,8 @@ class Dispatcher:
                     return applied, asked_at
                 await require_same_input(services.sealer, job, applied.record)
                 job.request = request._replace(fingerprint=applied.record.fingerprint)
+        except DamagedRecord:
+            raise  # nothing was claimed, and nothing can be saved
         except (StoreError, asyncio.CancelledError):
             # The claim may have committed unseen. Say that no call was made, to spare a person.
             step = partial(reports.released, job.request.token, services.store.keeps_history)

@@ -123,6 +123,8 @@ async def require_same_input(sealer: Sealer, job: Job, record: Record) -> None:
     """The fingerprints differ. A deploy can cause that, so compare as today's types."""
     definition, converter = job.definition, sealer.converter(job.context)
     fields: list[str] = []
+    # It may be the same write, and a new key would make it again.
+    advice = "Ask the provider whether it is the same write, before you give it a new key."
     try:
         if record.input is None:
             raise Misfit("it has been erased")
@@ -136,12 +138,15 @@ async def require_same_input(sealer: Sealer, job: Job, record: Record) -> None:
         if not fields:
             return
         detail = f"it differs in {', '.join(fields)}"
+        advice = (
+            "Give a new write a new key, or say with fingerprint= which part of the input must "
+            "match."
+        )
     except (Misfit, InvalidCommand) as error:
         why = error if isinstance(error, Misfit) else "the command no longer takes it"
         detail = f"the two cannot be compared, since {why}"
     raise CommandConflict(
-        f"{record.id} is on record with another input: {detail}. Nothing was sent. Give a new "
-        "write a new key, or say with fingerprint= which part of the input must match.",
+        f"{record.id} is on record with another input: {detail}. Nothing was sent. {advice}",
         {"command_id": record.id, "fields": fields},
     )
 

@@ -45,9 +45,6 @@ class Observer:
     def flagged(self, record: Record) -> None:
         """A worker that was given up on brought news that a person should see."""
 
-    def shard_looked(self, shard: str, lag: int) -> None:
-        """A shard's owner saw `lag` commands that are queued and not yet applied."""
-
     def published(self, command: str, lateness: float) -> None:
         """A delayed message was published, `lateness` seconds after its delivery time."""
 
@@ -87,10 +84,6 @@ class Both(Observer):
     def flagged(self, record: Record) -> None:
         self._first.flagged(record)
         self._second.flagged(record)
-
-    def shard_looked(self, shard: str, lag: int) -> None:
-        self._first.shard_looked(shard, lag)
-        self._second.shard_looked(shard, lag)
 
     def published(self, command: str, lateness: float) -> None:
         self._first.published(command, lateness)

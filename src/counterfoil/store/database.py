@@ -136,17 +136,14 @@ class Database:
             return conn.exec_driver_sql(statement, tuple(parameters)).all()
         pooled = conn.connection
         driver: Any = pooled.dbapi_connection
-        rows: Sequence[Sequence[Any]]
         if not self.is_postgres:
-            rows = driver.execute(statement, parameters).fetchall()
-            return rows
+            return list(driver.execute(statement, parameters))
         try:
-            rows = pooled.info[_SESSION].fetch(statement, parameters, prepare)
+            return list(pooled.info[_SESSION].fetch(statement, parameters, prepare))
         except self.engine.dialect.loaded_dbapi.Error as error:
             if lost := driver.closed:
                 conn.invalidate()
             raise sa.exc.DBAPIError(None, None, error, connection_invalidated=lost) from None
-        return rows
 
     def query(self, work: Callable[[sa.Connection], T]) -> T:
         """Run `work`, which is safe to repeat, once more if a pooled connection had died."""
@@ -241,4 +238,4 @@ def _make_durable(connection: sqlite3.Connection, _record: object) -> None:
             time.sleep(0.01)
     connection.execute("PRAGMA synchronous=FULL")
     connection.execute("PRAGMA fullfsync=ON")  # macOS does not flush the drive without it
-    connection.execute("PRAGMA secure_delete=FAST")
+    connection.execute("PRAGMA secure_delete=ON")  # FAST leaves erased text in freed pages

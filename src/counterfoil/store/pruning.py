@@ -3,7 +3,6 @@
 import json
 import shlex
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import sqlalchemy as sa
@@ -47,7 +46,7 @@ class Pruner:
         """Records that were settled before `until`, a batch to a transaction."""
         query, count = self._prunable(until, command), 0
         for ids in self._batches(query):
-            with self._writing() as conn:
+            with self._store.database.write() as conn:
                 # Asked again under the lock, since a redo may have come between.
                 still = query.where(self._tables.records.c.id.in_(ids)).with_for_update()
                 ids = _known(conn.execute(still).all())
@@ -58,7 +57,7 @@ class Pruner:
     def erase(self, command_id: str, *, dry_run: bool = False) -> bool:
         """One record, whatever its age. Returns whether there is one, or raises `Refused`."""
         records = self._tables.records
-        with self._writing() as conn:
+        with self._store.database.write() as conn:
             query = sa.select(records).where(records.c.id == command_id).with_for_update()
             if (row := conn.execute(query).first()) is None:
                 return False
@@ -133,13 +132,6 @@ class Pruner:
             after = found[-1].id
             if ids := [id for id in _known(found) if id not in needed]:
                 yield ids
-
-    @contextmanager
-    def _writing(self) -> Iterator[sa.Connection]:
-        with self._store.database.write() as conn:
-            if not self._store.database.is_postgres:
-                conn.exec_driver_sql("PRAGMA secure_delete=ON").all()  # freed pages too
-            yield conn
 
     def _clear(self, conn: sa.Connection, ids: list[str], **more: str) -> None:
         tables = self._tables

@@ -13,7 +13,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
 
-from counterfoil.core.errors import StoreError
+from counterfoil.core.errors import DamagedRecord
 from counterfoil.core.record import Change, Moment, Record
 from counterfoil.store import rows
 from counterfoil.store.database import DURABLY, Database
@@ -160,7 +160,3 @@ def _in_order(changes: Collection[Change]) -> list[Change]:
 
 def _encoded(changes: Sequence[Change]) -> str:
     return rows.encode([rows.to_row(change.record) for change in changes])
-
-
-class DamagedRecord(StoreError):
-    """One row cannot be read as a record."""

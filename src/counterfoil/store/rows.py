@@ -33,7 +33,7 @@ def encode(value: Any) -> str:
 
 def to_row(record: Record) -> tuple[Any, ...]:
     """The values of the `records` table's columns, in order."""
-    detail = {
+    detail: dict[str, Any] = {
         name: value
         for (name, default), value in zip(_DETAIL, record[_PLAIN + 1 :], strict=True)
         if value != default

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 
 import sqlalchemy as sa
 
-from counterfoil.core.errors import StoreError
+from counterfoil.core.errors import DamagedRecord, StoreError
 from counterfoil.core.record import Applied, Attempt, Cause, Decision, Record, Step
 from counterfoil.core.values import State
 from counterfoil.store import migrations, rows
@@ -17,7 +17,7 @@ from counterfoil.store.database import Database
 from counterfoil.store.delay_schema import INCARNATION
 from counterfoil.store.group_commit import GroupCommit
 from counterfoil.store.protocol import Count, Filter, History
-from counterfoil.store.records import HOLD, DamagedRecord, Records
+from counterfoil.store.records import HOLD, Records
 from counterfoil.store.schema import UNSUCCESSFUL, Names, Tables
 from counterfoil.store.updates import Update, Updater
 

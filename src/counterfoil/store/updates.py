@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from counterfoil.core.errors import StoreError
+from counterfoil.core.errors import DamagedRecord, StoreError
 from counterfoil.core.record import Applied, Change, Moment, Record, Step
 from counterfoil.core.values import State
 from counterfoil.store.database import FAILURES, Database, RowError
-from counterfoil.store.records import DamagedRecord, Records
+from counterfoil.store.records import Records
 
 _MAX_ROUNDS = 100
 # New ids and repeats both come in runs, so a wrong guess, which costs a round trip, is rare.
