@@ -37,7 +37,8 @@ def main() -> None:
             # A new server each time, since its in-memory histories only grow.
             with TemporalServer(ui=False) as temporal:
                 rounds = 1 if args.quick else args.rounds
-                bench = Bench(temporal.address, stores, Path(scratch), rounds, args.quick)
+                servers = {"Temporal": temporal.pid, "PostgreSQL": postgres.pid}
+                bench = Bench(temporal.address, stores, Path(scratch), rounds, args.quick, servers)
                 part: Findings = asyncio.run(import_module(f"benchmarks.{section}").measure(bench))
             found.comparisons += part.comparisons
             found.facts |= part.facts

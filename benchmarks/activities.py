@@ -12,10 +12,11 @@ async def measure(bench: Bench) -> Findings:
     found = Findings()
     for database, new_store in bench.stores.items():
         async with fleet(bench, None) as plain, fleet(bench, new_store()) as ours:
+            # In this order, each side runs right beside the one that it is compared with.
             plans = {
-                "plain": (plain, Plan("plain", "", steps)),
-                "command": (ours, Plan("command", "", steps)),
                 "repeat": (ours, Plan("command", "seen", steps)),
+                "command": (ours, Plan("command", "", steps)),
+                "plain": (plain, Plan("plain", "", steps)),
                 "local": (ours, Plan("local", "", steps)),
                 "slow plain": (plain, Plan("plain", "", steps, latency=0.05)),
                 "slow command": (ours, Plan("command", "", steps, latency=0.05)),
@@ -26,7 +27,14 @@ async def measure(bench: Bench) -> Findings:
             }
             await sides["repeat"]()
             await sides["plain"]()
-            rates = await in_turns(sides, bench.rounds)
+            meters = {"plain": plain.meter(bench), "command": ours.meter(bench, database)}
+            for name, meter in meters.items():
+                sides[name] = meter.around(sides[name], workflows * steps)
+            # These ratios are close to their targets, and one turn differs from the next by more.
+            rates = await in_turns(sides, bench.size(2 * bench.rounds + 1, 1))
+        found.facts[f"CPU ms for each step, beside {database}"] = (
+            f"plain, {meters['plain']}; as a command, {meters['command']}"
+        )
         found.comparisons += [
             Comparison(work, beside, database, "/s", rates[a], rates[b], at_least=target)
             for work, beside, a, b, target in (

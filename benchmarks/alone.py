@@ -1,5 +1,6 @@
 """The time that one command adds when nothing else is running, beside two bare commits."""
 
+import asyncio
 import uuid
 from functools import partial
 from typing import Any
@@ -30,6 +31,12 @@ async def _two_commits(cursor: Any) -> None:
         cursor.execute("INSERT INTO bare VALUES ('x')")
 
 
+async def _two_commits_in_a_thread(cursor: Any) -> None:
+    """The least that any store can do without blocking the worker's event loop."""
+    for _ in range(2):
+        await asyncio.to_thread(cursor.execute, "INSERT INTO bare VALUES ('x')")
+
+
 async def measure(bench: Bench) -> Findings:
     found, times = Findings(), bench.size(500, 5)
     for database, new_store in bench.stores.items():
@@ -38,17 +45,20 @@ async def measure(bench: Bench) -> Findings:
                 # The driver's own cursor, with the store's durability, committing each statement.
                 cursor = conn.connection.cursor()
                 cursor.execute("CREATE TABLE bare (value text)")
-                ms = await in_turns(
-                    {
-                        "command": partial(
-                            median_ms, partial(new_command, dispatcher_on(store)), times
-                        ),
-                        "commits": partial(median_ms, partial(_two_commits, cursor), times),
-                    },
-                    bench.rounds,
-                )
-        work, beside = "One command alone, time added", "two bare commits"
-        found.comparisons.append(
-            Comparison(work, beside, database, "ms", ms["command"], ms["commits"], at_most=2)
-        )
+                works = {
+                    "command": partial(new_command, dispatcher_on(store)),
+                    "commits": partial(_two_commits, cursor),
+                    "thread": partial(_two_commits_in_a_thread, cursor),
+                }
+                sides = {name: partial(median_ms, work, times) for name, work in works.items()}
+                ms = await in_turns(sides, bench.rounds)
+        found.comparisons += [
+            Comparison(
+                work, "two bare commits", database, "ms", ms[name], ms["commits"], None, most
+            )
+            for work, name, most in (
+                ("One command alone, time added", "command", 2),
+                ("Two bare commits, each handed to a thread", "thread", None),
+            )
+        ]
     return found

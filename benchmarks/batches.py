@@ -6,11 +6,14 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
+from benchmarks import parts
 from benchmarks.app import Plan
 from benchmarks.measure import Bench, Comparison, Findings, Side, in_turns
 from benchmarks.workers import fleet
+from counterfoil.store import SqlStore
 
 MANY = "`execute_many`, 256 in flight"
+EACH = "a plain activity for each item"
 
 
 async def measure(bench: Bench) -> Findings:
@@ -30,9 +33,13 @@ async def measure(bench: Bench) -> Findings:
                 }
             )
             found.facts[f"Best shape for plain activities, beside {database}"] = best
+            store = await stack.enter_async_context(SqlStore(new_store()))
+            meter = ours.meter(bench, database)
             sides: dict[str, Side] = {
+                "converter": partial(parts.converter_rate, items),
+                "store": partial(parts.store_rate, store, items, 256),
                 "each": each,
-                "many": partial(ours.rate, Plan("many", "", items, 256)),
+                "many": meter.around(partial(ours.rate, Plan("many", "", items, 256)), items),
                 "repeat": partial(ours.rate, Plan("many", "seen", items, 256)),
                 "loop": partial(plain.rate, Plan("loop", "", items)),
             }
@@ -47,12 +54,15 @@ async def measure(bench: Bench) -> Findings:
                 )
             await sides["repeat"]()
             rates = await in_turns(sides, bench.rounds)
+        found.facts[f"CPU ms for each item of `execute_many`, on {database}"] = str(meter)
         found.comparisons += [
             Comparison(work, beside, database, "/s", rates[a], rates[b], at_least=target)
             for work, beside, a, b, target in (
-                (MANY, "a plain activity for each item", "many", "each", 40),
+                (MANY, EACH, "many", "each", 40),
                 (MANY, "DBOS steps", "many", "dbos", 10),
                 (MANY, "one activity that loops and records nothing", "many", "loop", None),
+                ("Its claims and saves alone", EACH, "store", "each", None),
+                ("Temporal's converter alone", EACH, "converter", "each", None),
                 ("A repeat in `execute_many`", "a first run", "repeat", "many", 1),
             )
             if b in rates

@@ -20,6 +20,7 @@ class Bench:
     scratch: Path
     rounds: int
     quick: bool  # small sizes, which show that the code runs and nothing more
+    servers: Mapping[str, int]  # process ids, by name
 
     def size(self, full: int, quick: int) -> int:
         return quick if self.quick else full

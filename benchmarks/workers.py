@@ -13,6 +13,7 @@ from temporalio.worker import Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from benchmarks.app import Charges, Plan, charge, plain_charge, plain_loop
+from benchmarks.cpu import Meter
 from benchmarks.measure import Bench, seconds
 from counterfoil import CounterfoilPlugin
 from tests.support import Child
@@ -22,6 +23,7 @@ from tests.support import Child
 class Fleet:
     client: Client
     queue: str
+    pids: list[int]
 
     async def rate(self, plan: Plan, workflows: int = 1) -> float:
         """Writes a second. A plan with no prefix makes new writes."""
@@ -42,6 +44,10 @@ class Fleet:
             raise RuntimeError(f"{plan} lost outputs")
         return plan.steps * workflows / took
 
+    def meter(self, bench: Bench, database: str = "") -> Meter:
+        servers = {n: [pid] for n, pid in bench.servers.items() if n in ("Temporal", database)}
+        return Meter({"worker": self.pids} | servers)
+
 
 @asynccontextmanager
 async def fleet(bench: Bench, store: str | None, processes: int = 1) -> AsyncIterator[Fleet]:
@@ -50,7 +56,7 @@ async def fleet(bench: Bench, store: str | None, processes: int = 1) -> AsyncIte
     argv = [sys.executable, "-m", "benchmarks.workers", bench.temporal, queue, store or ""]
     children = [Child(argv, bench.scratch / "workers.log") for _ in range(processes)]
     try:
-        started = Fleet(await Client.connect(bench.temporal), queue)
+        started = Fleet(await Client.connect(bench.temporal), queue, [c.pid for c in children])
         async with asyncio.timeout(120):
             await started.rate(Plan("command" if store else "plain", "", 3), 10 * processes)
         yield started
@@ -64,7 +70,7 @@ async def serve(address: str, queue: str, store: str) -> None:
     # The sandbox loads this module again for each workflow. Its imports would slow both sides,
     # and the plain one more, which would hide what a command costs.
     restrictions = SandboxRestrictions.default.with_passthrough_modules(
-        "benchmarks.measure", "counterfoil", "tests"
+        "benchmarks.cpu", "benchmarks.measure", "counterfoil", "tests"
     )
     await Worker(
         client,
