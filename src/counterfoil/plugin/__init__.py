@@ -3,27 +3,21 @@
 import asyncio
 import dataclasses
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack
 from datetime import datetime
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from temporalio.api.enums.v1 import IndexedValueType
-from temporalio.api.operatorservice.v1 import ListSearchAttributesRequest
 from temporalio.client import Client
-from temporalio.common import WorkerDeploymentVersion
 from temporalio.plugin import SimplePlugin
-from temporalio.service import RPCError
 from temporalio.worker import (
     ActivityInboundInterceptor,
     Interceptor,
     ReplayerConfig,
-    UnsandboxedWorkflowRunner,
     Worker,
     WorkerConfig,
-    WorkerDeploymentConfig,
     WorkflowInboundInterceptor,
     WorkflowInterceptorClassInput,
     WorkflowRunner,
@@ -41,22 +35,17 @@ from counterfoil.core import wire
 from counterfoil.core.definition import definition_of
 from counterfoil.core.tokens import Tokens
 from counterfoil.dispatch.observer import Observer
-from counterfoil.dispatch.services import log
-from counterfoil.dispatch.sweep import Sweep
+from counterfoil.plugin.background import Background
 from counterfoil.store import EffectStore, as_store
 from counterfoil.telemetry.observer import Telemetry
 from counterfoil.workflows.interceptor import interceptor_class
-from counterfoil.workflows.side import Convert, Send
 
 if TYPE_CHECKING:
     from sqlalchemy import URL, Engine
 
     from counterfoil.delay.options import DelayOptions
-    from counterfoil.delay.service import DelayService
     from counterfoil.pipeline import Pipeline
 
-# How long a stopping worker waits for calls that their activities have given up on.
-_DRAIN_SECONDS = 10.0
 _PASSED_THROUGH = (
     "counterfoil",
     "pydantic",
@@ -145,9 +134,11 @@ class CounterfoilPlugin(SimplePlugin):
         if not activities:
             # Ours must not make a workflow-only worker take the activities of other workers.
             config["no_remote_activities"] = True
-        config["activities"] = [*activities, Batches(runtime).run, Operations(runtime).decide]
-        config["activities"] = [*config["activities"], handoff, Awaiting(self._desk(runtime)).visit]
-        config["interceptors"] = [*config.get("interceptors", ()), _Interceptor(self, runtime)]
+        operations, desk = Operations(runtime), self._desk(runtime)
+        ours = [Batches(runtime).run, operations.decide, handoff, Awaiting(desk).visit]
+        config["activities"] = [*activities, *ours]
+        background = Background(runtime, operations, desk, self.delay, self._search_attributes)
+        config["interceptors"] = [*config.get("interceptors", ()), _Interceptor(self, background)]
         config["workflow_runner"] = _passing_through(config["workflow_runner"])
         return config
 
@@ -163,11 +154,12 @@ class CounterfoilPlugin(SimplePlugin):
 
     async def run_worker(self, worker: Worker, next: Callable[[Worker], Awaitable[None]]) -> None:
         installed = _installed(worker.config(active_config=True))
-        if installed is None or installed.runtime is None or installed.runtime.ready:
+        background = installed.background if installed else None
+        if background is None or background.runtime.ready:
             return await next(worker)
         async with AsyncExitStack() as stack:
             try:
-                await self._start(installed.runtime, stack)
+                await self._start(background, stack)
             except BaseException:
                 # `async with Worker(…)` waits for ever on a worker that never ran.
                 await asyncio.gather(worker.shutdown(), next(worker), return_exceptions=True)
@@ -191,40 +183,21 @@ class CounterfoilPlugin(SimplePlugin):
     def _desk(self, runtime: Runtime) -> Desk:
         return Desk(runtime.client, self.store, runtime.services.sealer, self.tokens)
 
-    async def _start(self, runtime: Runtime, stack: AsyncExitStack) -> None:
+    async def _start(self, background: Background, stack: AsyncExitStack) -> None:
         await self.store.open()
         stack.push_async_callback(self.store.close)
+        services = background.runtime.services
         # Asked again, since an SDK may have been set up after the worker was made.
-        runtime.services.observer = self.observer or runtime.services.observer
+        services.observer = self.observer or services.observer
         await stack.enter_async_context(self._telemetry.watching())
-        for fn in runtime.commands.values():
-            for lifespan in definition_of(fn).lifespans:
-                await stack.enter_async_context(lifespan())
-        for lifespan in runtime.lifespans:
-            await stack.enter_async_context(lifespan())
-        stack.push_async_callback(runtime.waker.finish)
-        stack.push_async_callback(runtime.services.drain, _DRAIN_SECONDS)
-        runtime.indexed = self._search_attributes and await _has_search_attributes(runtime.client)
-        runtime.ready = True
-        home = (runtime.client.namespace, runtime.task_queue)
-        sweep = Sweep(runtime.services, runtime.commands, runtime.waker.deliver, home)
-        await stack.enter_async_context(_in_background(sweep.run()))
-        await stack.enter_async_context(_in_background(self._desk(runtime).sweep()))
-        if runtime.commands.keys() - {wire.HANDOFF} or runtime.from_record:
-            # Imported here, since it loads SQLAlchemy and workflow files import this module.
-            from counterfoil.delay.service import service_for
-
-            delay = service_for(runtime, self.delay)
-            if delay is not None:
-                await stack.enter_async_context(_in_background(delay.sweep()))
-            side = _side_worker(runtime, delay)
-            await stack.enter_async_context(_in_background(side.run(), side.shutdown))
+        await background.start(stack)
 
 
 class _Interceptor(Interceptor):
-    def __init__(self, plugin: CounterfoilPlugin, runtime: Runtime | None) -> None:
+    def __init__(self, plugin: CounterfoilPlugin, background: Background | None) -> None:
         self.plugin = plugin
-        self.runtime = runtime
+        self.background = background
+        self.runtime = runtime = background.runtime if background else None
         definitions = map(definition_of, runtime.commands.values()) if runtime else ()
         self._workflows = interceptor_class({d.activity_name: d for d in definitions})
 
@@ -246,70 +219,3 @@ def _passing_through(runner: WorkflowRunner) -> WorkflowRunner:
         return runner
     restrictions = runner.restrictions.with_passthrough_modules(*_PASSED_THROUGH)
     return dataclasses.replace(runner, restrictions=restrictions)
-
-
-def _side_worker(runtime: Runtime, delay: "DelayService | None") -> Worker:
-    """Runs the library's own workflows, clear of the user's queue, slots and versioning."""
-    config = runtime.client.config(active_config=True)
-    config["plugins"] = []
-    operations = Operations(runtime)
-    return Worker(
-        Client(**config),
-        task_queue=wire.side_queue(runtime.task_queue),
-        workflows=[Send, Convert, *(delay.workflows if delay else ())],
-        activities=[operations.send, operations.convert, *(delay.activities if delay else ())],
-        interceptors=[delay] if delay else [],
-        workflow_runner=UnsandboxedWorkflowRunner(),
-        # The SDK refuses two workers of one queue and build, and a user may run two that need this.
-        deployment_config=WorkerDeploymentConfig(
-            WorkerDeploymentVersion("counterfoil", str(id(runtime))), use_worker_versioning=False
-        ),
-        max_cached_workflows=0,
-        max_concurrent_workflow_task_polls=2,
-        max_concurrent_activity_task_polls=1,
-    )
-
-
-@asynccontextmanager
-async def _in_background(
-    work: Awaitable[None], stop: Callable[[], Awaitable[None]] | None = None
-) -> AsyncIterator[None]:
-    def ended(task: asyncio.Future[None]) -> None:
-        if not task.cancelled() and task.exception() is not None:
-            log.error("A part of the worker stopped", exc_info=task.exception())
-
-    task = asyncio.ensure_future(work)
-    task.add_done_callback(ended)
-    try:
-        yield
-    finally:
-        if stop is None:
-            task.cancel()
-        else:
-            await stop()
-        await asyncio.wait([task])
-
-
-async def _has_search_attributes(client: Client) -> bool:
-    """Asked with a query, which needs no operator's rights. An unknown one stalls a workflow."""
-    names = (wire.STATE_ATTRIBUTE, wire.COMMAND_ATTRIBUTE)
-    try:
-        await client.count_workflows(" AND ".join(f"{name} = 'none'" for name in names))
-        usable = True
-    except RPCError:
-        usable = False
-    # So does one of another type, which only those with the right to list them can see.
-    with suppress(RPCError):
-        request = ListSearchAttributesRequest(namespace=client.namespace)
-        kinds = (await client.operator_service.list_search_attributes(request)).custom_attributes
-        usable &= all(
-            kinds.get(name) == IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD_LIST for name in names
-        )
-    if not usable:
-        flags = " ".join(f"--name {name} --type KeywordList" for name in names)
-        log.warning(
-            "Parked workflows will not be listed by search attribute. Run this, then restart: "
-            "temporal operator search-attribute create %s",
-            flags,
-        )
-    return usable
