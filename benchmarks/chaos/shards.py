@@ -166,8 +166,9 @@ class Chaos:
 
     async def epoch(self, shard: str) -> Any:
         c = DelayTables(self.store.names).shards.c
-        return await self.store.query(
-            lambda conn: conn.scalar(sa.select(c.epoch).where(c.shard == shard))
+        return await asyncio.to_thread(
+            self.store.database.query,
+            lambda conn: conn.scalar(sa.select(c.epoch).where(c.shard == shard)),
         )
 
     async def fault(self, kind: str, replace: bool) -> None:

@@ -171,7 +171,7 @@ async def test_an_await_that_a_restored_backup_forgot_is_opened_again_as_it_was(
     async with rig.worker():
         woken, signalled, answered = [await waiting(rig, approval(key)) for key in "123"]
         before = await rig.control.get_await("approval:1")
-        await rig.store.query(lambda conn: conn.execute(table.delete()))
+        rig.store.database.query(lambda conn: conn.execute(table.delete()))
         await woken.signal("counterfoil.wake", "approval:1")
         await signalled.signal("counterfoil.complete", {"id": "approval:2", "payload": NO})
         assert (await rig.control.complete("approval", "3", YES)).result == "early"

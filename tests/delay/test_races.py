@@ -48,12 +48,12 @@ async def test_a_backlog_holds_back_only_what_fell_due_after_it_was_queued(yard)
     await yard.stop()
     owner = Owner(yard.sql, "q/0")
     owner.acquire()
-    acquired = (await yard.store.query(owner.look)).now
+    acquired = yard.store.database.query(owner.look).now
     await eventually(lambda: time.time() > acquired + 0.01)
     await yard.client.submit(await yard.client.prepare_cancel(A))
     [(queued_at,)] = await yard.rows(sa.select(sa.func.max(yard.sql.log.c.queued_at)))
     await eventually(lambda: time.time() > queued_at + 0.01)
-    outlook = await yard.store.query(owner.look)
+    outlook = yard.store.database.query(owner.look)
     assert acquired < outlook.horizon == queued_at < outlook.now
 
 

@@ -126,7 +126,9 @@ class Yard:
         await self.reaches(receipt.message_id, "PUBLISHED")
 
     async def rows(self, query):
-        return await self.store.query(lambda conn: conn.execute(query).all())
+        return await asyncio.to_thread(
+            self.store.database.query, lambda conn: conn.execute(query).all()
+        )
 
     async def _exists(self, shard):
         return await self.rows(self.sql.shards.select().where(self.sql.shards.c.shard == shard))

@@ -128,6 +128,6 @@ async def test_one_damaged_record_does_not_stop_the_sweep_for_the_rest(rig):
         handle = await park(rig, charge, "B")
         records = rig.store.tables.records
         damage = records.update().where(records.c.id == "charge:A").values(detail="{", due_at=1.0)
-        await rig.store.query(lambda conn: conn.execute(damage))
+        rig.store.database.query(lambda conn: conn.execute(damage))
         await Control(None, store=rig.store).retry("charge:B")
         assert await asyncio.wait_for(outcome(handle), 30) == receipt("B")

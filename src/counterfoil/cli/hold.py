@@ -54,7 +54,9 @@ def _unsent_before(store: "SqlStore", since: float) -> int:
 
     from counterfoil.core.values import State
     from counterfoil.store import Filter
+    from counterfoil.store.sql import conditions
 
     where = Filter(states=(State.PENDING, State.FAILED_RETRYABLE), until=since)
+    count = sa.select(sa.func.count()).where(*conditions(store, where))
     with store.database.read() as conn:
-        return conn.execute(sa.select(sa.func.count()).where(*store.conditions(where))).scalar_one()
+        return conn.execute(count).scalar_one()

@@ -14,7 +14,7 @@ from temporalio.converter import DataConverter
 
 from counterfoil.core.decoding import Misfit
 from counterfoil.core.errors import InvalidCommand, StoreError
-from counterfoil.delay import native, queries
+from counterfoil.delay import native, pruning, queries
 from counterfoil.delay.errors import NoResult, SubmitFailed
 from counterfoil.delay.ids import Route, check_name, escape, is_native, shard_of
 from counterfoil.delay.ledger import TENANT, route_account
@@ -320,11 +320,11 @@ class DelayClient(Preparer):
         if older_than < timedelta(0):
             raise ValueError("older_than must not be negative")
         async with self:
-            return await asyncio.to_thread(queries.prune, self._sql, older_than.total_seconds())
+            return await asyncio.to_thread(pruning.prune, self._sql, older_than.total_seconds())
 
     async def _read(self, work: Callable[[Any], T]) -> T:
         async with self:
-            return await self._sql.store.query(work)
+            return await self._sql.query(work)
 
 
 def _readable(item: Prepared | bytes | str) -> Prepared | NotQueued:

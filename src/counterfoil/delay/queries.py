@@ -1,4 +1,4 @@
-"""Reads messages and their audit trails, sets quotas, and prunes. These functions block."""
+"""What the client asks about messages and quotas. These functions block."""
 
 from collections.abc import Collection
 from typing import Any
@@ -6,12 +6,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from counterfoil.delay.ledger import Account
-from counterfoil.delay.message import FINAL, Event, MessageState, Pruned, Quota, Stored
+from counterfoil.delay.message import Event, MessageState, Quota, Stored
 from counterfoil.delay.sql import DelaySql, to_stored
 from counterfoil.delay.times import from_seconds
 from counterfoil.store.delay_schema import UNSETTLED
-
-_PRUNE_PAGE = 2000
 
 
 def one(sql: DelaySql, message_id: str, conn: sa.Connection) -> tuple[Stored | None, str | None]:
@@ -87,46 +85,3 @@ def quotas(sql: DelaySql, conn: sa.Connection) -> list[Quota]:
     )
     query = sa.select(c.scope, c.name, c.maximum, used.scalar_subquery()).order_by(c.scope, c.name)
     return [Quota(row[0], row[1], row[2], int(row[3] or 0)) for row in conn.execute(query)]
-
-
-def prune(sql: DelaySql, age: float) -> Pruned:
-    """Forget old results and finished messages, a page to a transaction."""
-    with sql.database.read() as conn:
-        now = conn.execute(sa.select(sql.now)).scalar_one()
-        checkpoints = conn.execute(sa.select(sql.shards.c.shard, sql.shards.c.checkpoint)).all()
-    results = sum(_prune_log(sql, shard, upto, now, now - age) for shard, upto in checkpoints)
-    c, after, messages = sql.messages.c, "", 0
-    finished = sa.select(c.message_id).where(
-        c.state.in_([state.value for state in FINAL]), c.updated_at < now - age
-    )
-    while True:
-        with sql.database.read() as conn:
-            query = finished.where(c.message_id > after).order_by(c.message_id).limit(_PRUNE_PAGE)
-            ids = conn.scalars(query).all()
-        if not ids:
-            return Pruned(results, messages)
-        with sql.write() as conn:
-            # Asked again, in case another prune came first and the id has been used anew.
-            still = finished.where(sql.among(c.message_id, ids)).with_for_update()
-            gone = conn.scalars(still).all()
-            for table in (sql.events, sql.messages):
-                conn.execute(table.delete().where(sql.among(table.c.message_id, gone)))
-        after, messages = ids[-1], messages + len(gone)
-
-
-def _prune_log(sql: DelaySql, shard: str, checkpoint: int, now: float, cutoff: float) -> int:
-    c, after, count = sql.log.c, 0, 0
-    # Until its retry boundary, an entry is what stops the same bytes from being applied again.
-    old = sa.select(c.position).where(
-        c.shard == shard, c.position <= checkpoint, c.queued_at < cutoff, c.retry_until < now
-    )
-    while True:
-        with sql.database.read() as conn:
-            query = old.where(c.position > after).order_by(c.position).limit(_PRUNE_PAGE)
-            positions = conn.scalars(query).all()
-        if not positions:
-            return count
-        with sql.write() as conn:
-            doomed = sql.log.delete().where(c.shard == shard, sql.among(c.position, positions))
-            count += conn.execute(doomed).rowcount
-        after = positions[-1]

@@ -1,5 +1,6 @@
 """The awaits table. Every write is one compare-and-set, durable when it returns."""
 
+import asyncio
 import json
 from collections.abc import Callable
 from dataclasses import replace
@@ -151,7 +152,8 @@ class AwaitStore:
         return ((read | unanswered) & (c.updated_at <= before)) | abandoned
 
     async def _rows(self, statement: sa.Executable) -> list[Any]:
-        return await self._store.query(lambda conn: list(conn.execute(statement).all()))
+        query = self._store.database.query
+        return await asyncio.to_thread(query, lambda conn: list(conn.execute(statement).all()))
 
 
 def _row(record: Await) -> dict[str, Any]:

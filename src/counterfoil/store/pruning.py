@@ -15,7 +15,7 @@ from counterfoil.store import rows
 from counterfoil.store.delay_schema import DelayTables
 from counterfoil.store.importing import UNCOMPUTED
 from counterfoil.store.protocol import Filter
-from counterfoil.store.sql import SqlStore
+from counterfoil.store.sql import SqlStore, conditions
 
 BATCH = 500
 _SCRUB_WAIT_MS = 2000  # no worker can write meanwhile
@@ -107,7 +107,7 @@ class Pruner:
     def _prunable(self, until: float, command: str | None) -> Any:
         c, a, d = self._tables.records.c, self._tables.attempts.c, self._tables.decisions.c
         query = sa.select(c.id, c.detail).where(
-            *self._store.conditions(Filter(states=FINAL, command=command, until=until)),
+            *conditions(self._store, Filter(states=FINAL, command=command, until=until)),
             c.waiters.is_(None),
             c.flag.is_(None),
         )

@@ -123,7 +123,7 @@ class SqlStore:
 
     async def find(self, where: Filter, after: str | None, limit: int) -> list[Record]:
         table = self.tables.records
-        query = sa.select(table).where(*self.conditions(where)).order_by(table.c.id).limit(limit)
+        query = sa.select(table).where(*conditions(self, where)).order_by(table.c.id).limit(limit)
         if after is not None:
             query = query.where(table.c.id > after)
         return [self.records.revive(row) for row in await self._rows(query)]
@@ -148,14 +148,14 @@ class SqlStore:
         age = self.database.now - sa.func.min(c.updated_at)
         query = (
             sa.select(c.command, c.state, sa.func.count(), age)
-            .where(*self.conditions(Filter(states=states)))
+            .where(*conditions(self, Filter(states=states)))
             .group_by(c.command, c.state)
         )
         return sorted(Count(r[0], State(r[1]), r[2], r[3]) for r in await self._rows(query))
 
     async def held_since(self) -> float | None:
         """When the hold began, if there is one."""
-        return (await self.query(lambda conn: self.records.read(conn, ())))[1].hold
+        return (await self._query(lambda conn: self.records.read(conn, ())))[1].hold
 
     async def hold(self) -> None:
         """Count an id with no record as ambiguous, as is right after restoring a backup."""
@@ -175,35 +175,36 @@ class SqlStore:
                 conn.execute(settings.delete().where(settings.c.name == INCARNATION))
                 conn.execute(settings.insert().values(name=INCARNATION, value=uuid.uuid4().hex))
 
-    async def query(self, work: Callable[[sa.Connection], T]) -> T:
+    async def _query(self, work: Callable[[sa.Connection], T]) -> T:
         """Run `work`, which must be safe to repeat, off the event loop."""
         return await asyncio.to_thread(self.database.query, work)
 
     async def _rows(self, query: sa.Executable) -> list[Any]:
-        return await self.query(lambda conn: list(conn.execute(query).all()))
+        return await self._query(lambda conn: list(conn.execute(query).all()))
 
-    def conditions(self, where: Filter) -> list[Any]:
-        """`where` as conditions on the records table."""
-        c, now = self.tables.records.c, self.database.now
-        found: list[Any] = []
-        if where.states:
-            found.append(c.state.in_([str(state) for state in where.states]))
-            if State.SUCCEEDED not in where.states:
-                found.append(sa.text(UNSUCCESSFUL))  # lets the planner use the partial index
-        if where.command is not None:
-            found += [c.id > f"{where.command}:", c.id < f"{where.command};"]
-        if where.workflow_id is not None:
-            position = sa.func.strpos if self.database.is_postgres else sa.func.instr
-            waiting = position(c.waiters, f",{rows.encode(where.workflow_id)},") > 0
-            found.append((c.workflow_id == where.workflow_id) | waiting)
-        if where.older_than is not None:
-            found.append(c.updated_at <= now - where.older_than)
-        if where.newer_than is not None:
-            found.append(c.updated_at >= now - where.newer_than)
-        if where.since is not None:
-            found.append(c.updated_at >= where.since)
-        if where.until is not None:
-            found.append(c.updated_at < where.until)
-        if where.flagged:
-            found.append(c.flag.is_not(None))
-        return found
+
+def conditions(store: SqlStore, where: Filter) -> list[Any]:
+    """`where` as conditions on the records table."""
+    c, now = store.tables.records.c, store.database.now
+    found: list[Any] = []
+    if where.states:
+        found.append(c.state.in_([str(state) for state in where.states]))
+        if State.SUCCEEDED not in where.states:
+            found.append(sa.text(UNSUCCESSFUL))  # lets the planner use the partial index
+    if where.command is not None:
+        found += [c.id > f"{where.command}:", c.id < f"{where.command};"]
+    if where.workflow_id is not None:
+        position = sa.func.strpos if store.database.is_postgres else sa.func.instr
+        waiting = position(c.waiters, f",{rows.encode(where.workflow_id)},") > 0
+        found.append((c.workflow_id == where.workflow_id) | waiting)
+    if where.older_than is not None:
+        found.append(c.updated_at <= now - where.older_than)
+    if where.newer_than is not None:
+        found.append(c.updated_at >= now - where.newer_than)
+    if where.since is not None:
+        found.append(c.updated_at >= where.since)
+    if where.until is not None:
+        found.append(c.updated_at < where.until)
+    if where.flagged:
+        found.append(c.flag.is_not(None))
+    return found
