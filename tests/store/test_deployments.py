@@ -15,16 +15,13 @@ import sqlalchemy as sa
 from counterfoil.store import SqlStore, StoreError
 from tests.cli import shop
 from tests.cli.program import ROOT, alone, written  # noqa: F401
+from tests.store.engines import engine_for
 from tests.store.till import Till, payment
 from tests.support import Child, free_port
 from tests.support.postgres import unprivileged
 from tests.support.programs import unavailable
 
 pytestmark = pytest.mark.usefixtures("alone")
-
-
-def engine_for(url, **options):
-    return sa.create_engine(sa.make_url(url).set(drivername="postgresql+psycopg"), **options)
 
 
 def exercise(till):

@@ -54,10 +54,11 @@ async def test_one_bad_row_fails_alone(store):
     assert len(await found(store)) == 21
 
 
-async def test_a_damaged_row_is_named_and_spares_the_others(store):
+@pytest.mark.parametrize("detail", ["{", '{"terms":{}}'])
+async def test_a_damaged_row_is_named_and_spares_the_others(store, detail):
     await claimed(store, "a:damaged")
     with store.database.write() as conn:
-        conn.execute(store.tables.records.update().values(detail="{"))
+        conn.execute(store.tables.records.update().values(detail=detail))
     damaged, other = await asyncio.gather(
         claimed(store, "a:damaged"), claimed(store, "a:other"), return_exceptions=True
     )

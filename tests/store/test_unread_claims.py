@@ -5,22 +5,21 @@ import time
 from functools import partial
 from types import SimpleNamespace
 
-import psycopg
 import pytest
-import sqlalchemy as sa
 
 from counterfoil import State
 from counterfoil.core.admission import admit
 from counterfoil.store import SqlStore, StoreError, updates
 from counterfoil.store.protocol import read
 from counterfoil.testing.store_suite import AWKWARD, claimed, request
+from tests.store.engines import end_connections, engine_for
 from tests.store.statements import watch
 
 
 @pytest.fixture(params=["url", "engine"])
 async def store(request, postgres_url):
     """A store that has begun to guess."""
-    engine = sa.create_engine(sa.make_url(postgres_url).set(drivername="postgresql+psycopg"))
+    engine = engine_for(postgres_url)
     async with SqlStore(postgres_url if request.param == "url" else engine) as opened:
         opened.statements = watch(opened)
         for number in range(50):
@@ -77,11 +76,7 @@ async def test_text_stays_text(store):
 
 
 async def test_a_lost_connection_is_named_and_replaced(store, postgres_url):
-    with psycopg.connect(postgres_url, autocommit=True) as admin:
-        admin.execute(
-            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
-            "WHERE datname = current_database() AND pid <> pg_backend_pid()"
-        )
+    end_connections(postgres_url)
     with pytest.raises(StoreError, match="Check that it is running"):
         await claimed(store, "a:1")
     assert (await claimed(store, "a:1")).state is State.DISPATCHING

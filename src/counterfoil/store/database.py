@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,9 +22,10 @@ DURABLY = (
 )
 
 _SESSION = "counterfoil_session"
-_BEGIN_POSTGRES = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT {DURABLY}"
+_BEGIN_POSTGRES = ("BEGIN ISOLATION LEVEL READ COMMITTED", f"SELECT {DURABLY}")
 # SQLite does not wait for a lock that a reader asks for later.
 _BEGIN_SQLITE = "BEGIN IMMEDIATE"
+_ENCODINGS = "SELECT current_setting('server_encoding'), current_setting('client_encoding')"
 _EXAMPLES = "Use sqlite:///effects.db or postgresql://user:password@host/database."
 _SQLITE_WAIT = 30.0
 _FULL = "Its disk is full: free some space."
@@ -82,6 +83,11 @@ class Database:
         else:
             self.engine = _postgres(url) if self.is_postgres else _sqlite(url)
             self.owned = True
+        self._begin: Sequence[str] = [_BEGIN_SQLITE]
+        if self.is_postgres:
+            # A user's driver may prepare all that it sends, which takes one statement at a time.
+            self._begin = ["; ".join(_BEGIN_POSTGRES)] if self.owned else _BEGIN_POSTGRES
+        self._encoding_checked = not self.is_postgres
         self.name = url.set(query={}).render_as_string(hide_password=True)
         self.now_sql = (
             "CAST(EXTRACT(EPOCH FROM statement_timestamp()) AS double precision)"
@@ -97,9 +103,26 @@ class Database:
     def connect(self) -> sa.Connection:
         """For a caller that keeps it, and passes what its statements raise to `explain`."""
         try:
+            if not self._encoding_checked:
+                self._check_encoding()
             return self.engine.connect()
-        except FAILURES as error:
+        except StoreError:
+            raise
+        except Exception as error:  # a user's engine runs the user's hooks
             raise self.explain(error, connected=False) from None
+
+    def _check_encoding(self) -> None:
+        """An output with a character that the database lacks could never be saved."""
+        with self.engine.connect() as conn:
+            server, client = conn.exec_driver_sql(_ENCODINGS).one()
+        if server not in ("UTF8", "SQL_ASCII"):
+            fix = f"its encoding is {server}. Use a database created with ENCODING 'UTF8'"
+        elif client != "UTF8":
+            fix = f"its engine speaks {client}. Give the engine client_encoding='utf8'"
+        else:
+            self._encoding_checked = True
+            return
+        raise StoreError(f"The store {self.name} cannot be used: {fix}.")
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
@@ -116,13 +139,15 @@ class Database:
 
     @contextmanager
     def transaction(self, conn: sa.Connection) -> Iterator[None]:
-        conn.exec_driver_sql(_BEGIN_POSTGRES if self.is_postgres else _BEGIN_SQLITE)
         try:
+            for statement in self._begin:
+                conn.exec_driver_sql(statement)
             yield
             conn.exec_driver_sql("COMMIT")
         except BaseException:
-            if not conn.invalidated:
-                conn.connection.rollback()
+            # It fails if the connection is lost, or if SQLite has rolled back by itself.
+            with suppress(*FAILURES):
+                conn.exec_driver_sql("ROLLBACK")
             raise
 
     def fetch(
@@ -142,7 +167,9 @@ class Database:
             return list(pooled.info[_SESSION].fetch(statement, parameters, prepare))
         except self.engine.dialect.loaded_dbapi.Error as error:
             if lost := driver.closed:
-                conn.invalidate()
+                # Once SQLAlchemy meets the loss itself, it retires the rest of the pool too.
+                with suppress(*FAILURES):
+                    conn.exec_driver_sql("SELECT 1")
             raise sa.exc.DBAPIError(None, None, error, connection_invalidated=lost) from None
 
     def query(self, work: Callable[[sa.Connection], T]) -> T:
@@ -162,7 +189,7 @@ class Database:
         """Raise it `from None`, since `error` may quote the statement's parameters."""
         cause = getattr(error, "orig", None) or error
         said = type(cause).__name__
-        if not isinstance(cause, UnicodeError):
+        if isinstance(error, FAILURES) and not isinstance(cause, UnicodeError):
             said = trimmed(str(cause).strip().partition("\n")[0], 300).rstrip(".") or said
         state = getattr(cause, "sqlstate", None) or getattr(cause, "pgcode", None) or ""
         code = getattr(cause, "sqlite_errorcode", 0) & 0xFF

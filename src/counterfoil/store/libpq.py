@@ -4,12 +4,14 @@ Every command pays for two of these. Through SQLAlchemy and a cursor, each costs
 much CPU, and gives up the interpreter's lock several times where this does so once.
 """
 
+import hashlib
 from collections.abc import Sequence
 from typing import Any
 
 import psycopg
 from psycopg.adapt import Transformer
-from psycopg.pq import DiagnosticField, ExecStatus
+from psycopg.errors import DuplicatePreparedStatement, InvalidSqlStatementName
+from psycopg.pq import DiagnosticField, ExecStatus, TransactionStatus
 from psycopg.pq.abc import PGresult
 
 _FINE = (ExecStatus.TUPLES_OK, ExecStatus.COMMAND_OK)
@@ -27,19 +29,27 @@ class Session:
     def fetch(self, statement: str, parameters: Sequence[str], prepare: bool) -> list[Any]:
         """`statement` has a `%s` for each parameter."""
         values = [parameter.encode() for parameter in parameters]
-        if prepare and self._direct:
-            name = self._prepared.get(statement) or self._prepare(statement, len(values))
-            result = self._pgconn.exec_prepared(name, values)
-        else:
-            result = self._pgconn.exec_params(_numbered(statement, len(values)), values)
-        self._loader.set_pgresult(_checked(result))
+        result = self._run(statement, values, prepare)
+        self._loader.set_pgresult(result)
         try:
             return self._loader.load_rows(0, result.ntuples, tuple)
         finally:
             result.clear()
 
+    def _run(self, statement: str, values: list[bytes], prepare: bool) -> PGresult:
+        if prepare and self._direct:
+            try:
+                name = self._prepared.get(statement) or self._prepare(statement, len(values))
+                return _checked(self._pgconn.exec_prepared(name, values))
+            except (InvalidSqlStatementName, DuplicatePreparedStatement):
+                self._direct = False  # a pooler after all, and nothing was run
+                if self._pgconn.transaction_status != TransactionStatus.IDLE:
+                    raise
+        return _checked(self._pgconn.exec_params(_numbered(statement, len(values)), values))
+
     def _prepare(self, statement: str, count: int) -> bytes:
-        name = b"counterfoil_%d" % len(self._prepared)
+        # In a session that others have used, a name must still mean this statement.
+        name = b"counterfoil_" + hashlib.sha256(statement.encode()).hexdigest()[:32].encode()
         _checked(self._pgconn.prepare(name, _numbered(statement, count)))
         self._prepared[statement] = name
         return name
@@ -52,10 +62,12 @@ def _numbered(statement: str, count: int) -> bytes:
 def _checked(result: PGresult) -> PGresult:
     if result.status in _FINE:
         return result
-    state = result.error_field(DiagnosticField.SQLSTATE)
+    state = (result.error_field(DiagnosticField.SQLSTATE) or b"").decode()
     said = result.error_field(DiagnosticField.MESSAGE_PRIMARY) or result.error_message
     try:
-        kind = psycopg.errors.lookup(state.decode()) if state else psycopg.OperationalError
+        kind = psycopg.errors.lookup(state) if state else psycopg.OperationalError
     except KeyError:
         kind = psycopg.DatabaseError
-    raise kind(said.decode(errors="replace"))
+    error = kind(said.decode(errors="replace"))
+    error.sqlstate = state or None
+    raise error

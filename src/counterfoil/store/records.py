@@ -88,7 +88,7 @@ class Records:
     def revive(self, row: Sequence[Any]) -> Record:
         try:
             return rows.from_row(row)
-        except (ValueError, TypeError, AttributeError, IndexError):
+        except (ValueError, TypeError, AttributeError, LookupError):
             raise DamagedRecord(
                 f"The record {row[0]} in {self._database.name} is damaged. Restore a backup."
             ) from None

@@ -89,7 +89,7 @@ class Updater:
             error = StoreError("A record kept changing under this worker. It will try again.")
         except StoreError as refusal:
             error = refusal
-        except FAILURES as failure:
+        except Exception as failure:
             error = self._database.explain(failure)
         self.close()
         if len(updates) > 1 and isinstance(error, RowError | DamagedRecord):
@@ -121,7 +121,7 @@ class Updater:
             several = self._records.needs_transaction(changes.values())
             with self._database.transaction(conn) if several else nullcontext():
                 won = self._records.write(conn, list(changes.values()))
-            self._committed(time.perf_counter() - began, len(changes))
+            self._report(began, len(changes))
         # Only a write proves that a hint was right.
         lost = (changes.keys() | hinted.keys()) - won
         return {i: r for i, r in results.items() if updates[i].id not in lost} if lost else results
@@ -145,7 +145,7 @@ class Updater:
         began = time.perf_counter()
         won = self._records.write_unread(conn, changes.values(), at.now)
         if won:
-            self._committed(time.perf_counter() - began, len(won))
+            self._report(began, len(won))
         if unread <= won.keys():
             self._all_new = streak
         # A claim's time left is reckoned from the database's own time, and never from the guess.
@@ -154,6 +154,10 @@ class Updater:
             for i, r in results.items()
             if updates[i].id in won
         }
+
+    def _report(self, began: float, records: int) -> None:
+        with suppress(Exception):  # a broken hook must not make a commit look like a failure
+            self._committed(time.perf_counter() - began, records)
 
     def _moment(self) -> Moment:
         """The database's clock, from its last reading. It is a little slow, if anything."""

@@ -1,0 +1,14 @@
+import psycopg
+import sqlalchemy as sa
+
+
+def engine_for(url, **options):
+    return sa.create_engine(sa.make_url(url).set(drivername="postgresql+psycopg"), **options)
+
+
+def end_connections(url):
+    with psycopg.connect(url, autocommit=True) as admin:
+        admin.execute(
+            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
+            "WHERE datname = current_database() AND pid <> pg_backend_pid()"
+        )
