@@ -1,57 +1,58 @@
 """The card gateway: a worked example of a provider of your own."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from datetime import timedelta
+from typing import Any
 
-from counterfoil import AmbiguousOutcome, NotFound
-from counterfoil.connectors import Call, Config, Guarantees, Provider, operation
-from counterfoil.connectors.http_client import HttpClient, HttpConnection
-from counterfoil.connectors.statuses import Verdict, require_success
+import aiohttp
+from pydantic import Field
 
-
-@dataclass(frozen=True)
-class Payment:
-    order_id: str
-    amount: int  # in cents
-    currency: str
-    card: str  # the gateway's token, never a card number
+from connectors.cards import Charge, Payment
+from counterfoil import AmbiguousOutcome, NotFound, RetryableFailure, TerminalFailure
+from counterfoil.connectors import Call, Config, Connection, Guarantees, Provider, Secret, operation
 
 
-@dataclass(frozen=True)
-class Charge:
-    id: str
+class GatewayConnection(Connection):
+    url: str = Field(pattern=r"^https?://\S+$")
+    token: Secret | None = None
 
 
 class CardGateway(Provider):
     name = "card-gateway"
-    connection_type = HttpConnection
-
-    async def start(self) -> None:
-        self._http = HttpClient(self.connection)  # It never repeats a request by itself.
-        await self._http.start()
-
-    async def close(self) -> None:
-        await self._http.close()
+    connection_type = GatewayConnection
 
     # Declare a little less than the time for which your gateway keeps its keys.
     @operation("charge", proves=Guarantees(resend_within=timedelta(hours=23)))
     async def charge(self, payment: Payment, config: Config, call: Call) -> Charge:
         body = asdict(payment)
         body["reference"] = body.pop("order_id")
-        headers = {"Idempotency-Key": call.provider_key}
-        reply = await self._http.request("POST", "/v1/charges", call, headers=headers, json=body)
-        # This gateway promises that a 503 charged nothing; any other 5xx stays unknown.
-        # It replays a decline for the same key, so a 402 speaks for earlier attempts too.
-        require_success(reply, {"503": Verdict.RETRYABLE}, conclusive={402})
-        return Charge(reply.json()["id"])
+        return Charge((await self._ask("POST", call, json=body))["id"])
 
     @charge.lookup
     async def find_charge(self, payment: Payment, config: Config, call: Call) -> Charge:
-        query = {"reference": payment.order_id}
-        reply = await self._http.request("GET", "/v1/charges", call, query=query)
-        if reply.status != 200:
-            raise AmbiguousOutcome(reply.describe())
-        for charge in reply.json():
+        for charge in await self._ask("GET", call, params={"reference": payment.order_id}):
             if charge["key"] == call.provider_key:
                 return Charge(charge["id"])
         raise NotFound("the gateway has no charge with this key")
+
+    async def _ask(self, method: str, call: Call, **request: Any) -> Any:
+        url = f"{self.connection.url.rstrip('/')}/v1/charges"
+        request["headers"] = {"Idempotency-Key": call.provider_key}
+        if token := self.connection.token:
+            request["headers"]["Authorization"] = f"Bearer {token.reveal()}"
+        request["timeout"] = aiohttp.ClientTimeout(call.time_left(self.connection.timeout))
+        try:
+            async with aiohttp.request(method, url, allow_redirects=False, **request) as reply:
+                if reply.status in (200, 201):
+                    return await reply.json()
+                said = f"HTTP {reply.status}: {(await reply.text(errors='replace'))[:200]}"
+        except aiohttp.ClientConnectorError:
+            raise RetryableFailure("nothing was sent: cannot connect to the gateway") from None
+        except (aiohttp.ClientError, TimeoutError) as error:  # its text may hold the token
+            raise AmbiguousOutcome(f"the reply was lost ({type(error).__name__})") from None
+        if reply.status in (401, 429, 503):  # this gateway promises that they charged nothing
+            raise RetryableFailure(said)
+        if reply.status in (400, 402, 422):
+            # It replays a decline for the same key, so a 402 speaks for earlier attempts too.
+            raise TerminalFailure(said, conclusive=reply.status == 402)
+        raise AmbiguousOutcome(said)

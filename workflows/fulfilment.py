@@ -10,7 +10,7 @@ with workflow.unsafe.imports_passed_through():
     from activities.receipts import Receipt, email_receipt
     from activities.reviews import ReviewRequest, ask_for_review
     from activities.search import OrderDocument, index_order
-    from connectors.card_gateway import Payment
+    from connectors.cards import Payment
     from counterfoil import CommandFailed, delay, execute
 
 

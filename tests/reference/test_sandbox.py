@@ -4,7 +4,8 @@ import smtplib
 import aiohttp
 import pytest
 
-from connectors.card_gateway import CardGateway, Payment
+from connectors.card_gateway import CardGateway
+from connectors.cards import Payment
 from counterfoil import AmbiguousOutcome, NotFound, RetryableFailure, TerminalFailure
 from counterfoil.connectors import Binding, Call
 from tests.reference.conftest import ROOT
