@@ -15,6 +15,7 @@ from counterfoil.core.errors import InvalidCommand
 from counterfoil.store import SqlStore
 from counterfoil.store.awaits import AwaitStore, AwaitTables
 from tests.awaits.support import KEY, NO, YES, approval, reaches, waiting
+from tests.support import eventually
 from tests.support.rig import Rig, outcome
 
 
@@ -76,6 +77,20 @@ async def test_pruning_erases_only_what_has_ended_and_keeps_its_marker(rig):
             await rig.run(approval("done"))
         assert (await reaches(rig, "OPEN", "approval:open")).payload == shown["payload"]
         await still_open.terminate()
+
+
+async def test_an_answer_whose_reader_was_terminated_can_be_erased(sqlite_rig, monkeypatch):
+    monkeypatch.setattr(awaits, "REMIND_EVERY", 0.0)
+    rig, table = sqlite_rig, AwaitStore(sqlite_rig.store)
+    async with rig.worker():
+        handle = await waiting(rig)
+    async with rig.control:
+        await rig.control.complete("approval", "A-1", YES)
+        assert not await table.erase("approval:A-1")
+    await handle.terminate()
+    async with rig.worker():
+        await eventually(lambda: table.erase("approval:A-1"))
+        assert (await rig.control.get_await("approval:A-1")).answer is None
 
 
 class Reversing(PayloadCodec):

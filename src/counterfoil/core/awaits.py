@@ -17,6 +17,10 @@ from counterfoil.core import ids
 Waiter = tuple[str, str]
 """A namespace and a workflow id."""
 
+# An unread answer's waiters are woken again this often. That finds those that were terminated,
+# which would otherwise keep the answer from being erased.
+REMIND_EVERY = 3600.0
+
 
 class AwaitState(StrEnum):
     EARLY = "EARLY"
@@ -103,7 +107,7 @@ class Await:
     ticket: str | None = None  # the resume token and its URL
     answer: str | None = None
     reserve: str | None = None
-    wake_at: float | None = None  # since when its waiters are owed a wake-up
+    wake_at: float | None = None  # from when its waiters are owed a wake-up
     version: int = 0
     waiters: tuple[Waiter, ...] = ()
     opener: Waiter | None = None
@@ -153,6 +157,7 @@ def open_(new: Await, record: Await | None, now: float) -> Await:
             stamp=record.stamp,
             reserve=record.reserve,
             reserve_stamp=record.reserve_stamp,
+            wake_at=now + REMIND_EVERY,
         )
     if record.taken or record.state is AwaitState.TIMED_OUT:
         return record
@@ -164,6 +169,8 @@ def open_(new: Await, record: Await | None, now: float) -> Await:
         record = replace(record, state=AwaitState.OPEN, updated_at=now)
         if record.ticket is None:  # it has been erased
             record = replace(record, payload=new.payload, ticket=new.ticket)
+    if record.state is AwaitState.COMPLETED and record.wake_at is None:
+        record = replace(record, wake_at=now + REMIND_EVERY)
     return replace(record, terms=terms, waiters=waiters)
 
 
@@ -245,7 +252,8 @@ def woken(seen: Await, gone: set[Waiter], record: Await, now: float) -> Await:
     """The waiters of `seen` have been signalled, or are `gone`. A later change is still owed."""
     if (record.state, record.stamp) != (seen.state, seen.stamp):
         return record
-    return replace(_without(gone, record), wake_at=None)
+    unread = record.state is AwaitState.COMPLETED
+    return _without(gone, replace(record, wake_at=now + REMIND_EVERY if unread else None))
 
 
 def _ended(record: Await, state: AwaitState, now: float) -> Await:
