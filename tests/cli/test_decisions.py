@@ -141,6 +141,8 @@ def test_a_store_that_is_not_there_is_not_created(alone, verb, store):
         ("retry", "or --all"),
         ("retry --orphans", "or --all"),
         ("retry --command ''", "it is empty"),
+        ("list --command \udcff", "not valid UTF-8"),
+        ("erase a:\udcff", "not valid UTF-8"),
         ("retry a:b --state dlq", "not both"),
         ("retry --all --attempt 1", "goes with one ID"),
         ("retry --all --rate nan", "--rate"),

@@ -18,6 +18,7 @@ from counterfoil.cli.options import (
     Duration,
     Instant,
     StoreChoice,
+    Text,
     Verb,
     converter_option,
     json_option,
@@ -107,11 +108,13 @@ def _require_one_time(options: dict[str, Any]) -> None:
 
 @delay.command()
 @click.argument("command")
-@click.option("--task-queue", required=True, help="That of the workers that have the command.")
+@click.option(
+    "--task-queue", type=Text(), required=True, help="That of the workers that have the command."
+)
 @click.option("--input", "inputs", metavar="JSON", multiple=True, help="Once for each argument.")
 @_time_options
 @click.option("--key", help="Makes the message id, so that a repeat is rejected.")
-@click.option("--tenant", default="default", help="Whose quota it counts against.")
+@click.option("--tenant", type=Text(), default="default", help="Whose quota it counts against.")
 @click.option("--partitions", type=int, default=1, help="The route's number of shards.")
 @click.option("--wait", type=Duration(), help="Wait this long for a worker to apply it.")
 @_request_options
@@ -276,9 +279,9 @@ def _next_step(message: "Message") -> str | None:
 
 @delay.command("list")
 @click.option("--state", multiple=True, type=click.Choice(_STATES.split(), case_sensitive=False))
-@click.option("--task-queue")
-@click.option("--command")
-@click.option("--tenant")
+@click.option("--task-queue", type=Text())
+@click.option("--command", type=Text())
+@click.option("--tenant", type=Text())
 @click.option("--limit", type=click.IntRange(1), help="Default: 100, or all with --json.")
 @_with_client
 async def list_messages(
@@ -307,9 +310,9 @@ async def list_messages(
 
 
 @delay.command()
-@click.option("--tenant")
-@click.option("--command", help="With --task-queue, a route.")
-@click.option("--task-queue")
+@click.option("--tenant", type=Text())
+@click.option("--command", type=Text(), help="With --task-queue, a route.")
+@click.option("--task-queue", type=Text())
 @click.option("--limit", type=click.IntRange(0), help="How many live messages it may have.")
 @click.option("--remove", is_flag=True, help="Take the limit away.")
 @_with_client

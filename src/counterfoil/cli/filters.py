@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from counterfoil.cli.options import Duration, Instant, Verb
+from counterfoil.cli.options import Duration, Instant, Text, Verb
 from counterfoil.core.values import PARKED, State
 
 _NAMES = ("state", "command", "workflow_id", "older_than", "newer_than", "since", "until")
@@ -38,11 +38,14 @@ def filter_options(verb: Verb) -> Verb:
         callback=_states,
         help="One state, several with commas, or `parked`.",
     )
-    @click.option("--command", metavar="NAME", callback=_named, help="The command's name.")
+    @click.option(
+        "--command", type=Text(), metavar="NAME", callback=_named, help="The command's name."
+    )
     @click.option(
         "--workflow",
         "workflow_id",
         metavar="ID",
+        type=Text(),
         callback=_named,
         help="Asked for, or waited for, by this workflow.",
     )

@@ -140,6 +140,18 @@ converter_option = click.option(
 )
 
 
+class Text(click.ParamType):
+    """What a database can be asked for."""
+
+    name = "text"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        try:
+            return str(value.encode().decode())
+        except UnicodeError:
+            self.fail("it is not valid UTF-8.", param, ctx)
+
+
 class Duration(click.ParamType):  # type: ignore[type-arg]  # older clicks take no type argument
     """Such as 90s, 15m or 1h30m."""
 

@@ -6,7 +6,7 @@ import click
 
 from counterfoil.cli.asking import confirm, yes_option
 from counterfoil.cli.errors import Failure
-from counterfoil.cli.options import Duration, StoreChoice, json_option, store_options
+from counterfoil.cli.options import Duration, StoreChoice, Text, json_option, store_options
 from counterfoil.cli.output import counted, emit, note, say
 
 _AGAIN = "A forgotten id is new again: its write is repeated if anything asks for it."
@@ -18,7 +18,9 @@ _UNSCRUBBED = (
 
 @click.command()
 @click.option("--older-than", type=Duration(), required=True, help="Settled this long ago: 90d.")
-@click.option("--command", metavar="NAME", help="Only this command's records, and no awaits.")
+@click.option(
+    "--command", type=Text(), metavar="NAME", help="Only this command's records, and no awaits."
+)
 @click.option("--forget-ids", is_flag=True, help=f"Delete the records too. {_AGAIN}")
 @click.option("--dry-run", is_flag=True, help="Count, and change nothing.")
 @yes_option
@@ -69,7 +71,7 @@ def _summary(records: int, awaits: int) -> str:
 
 
 @click.command()
-@click.argument("id")
+@click.argument("id", type=Text())
 @click.option("--forget-id", is_flag=True, help=f"Delete the record too. {_AGAIN}")
 @yes_option
 @store_options
@@ -94,7 +96,7 @@ def erase(id: str, forget_id: bool, yes: bool, store: StoreChoice, as_json: bool
         if is_await and not run(awaits.erase(id)):
             raise Failure(
                 f"The await {id} is open, or its workflow has yet to read the answer. Erase it "
-                "once it has ended."
+                "once it has ended. A worker notices a terminated workflow within an hour."
             )
         pruner.erase(id)
         if not pruner.scrub():

@@ -9,7 +9,7 @@ import click
 from counterfoil.cli.errors import Failure
 from counterfoil.cli.filters import filter_options
 from counterfoil.cli.hints import decision_flags, with_flags
-from counterfoil.cli.options import StoreChoice, converter_option, json_option, store_options
+from counterfoil.cli.options import StoreChoice, Text, converter_option, json_option, store_options
 from counterfoil.cli.output import age, as_text, emit, note, say, table
 from counterfoil.core.text import trimmed
 from counterfoil.core.values import State
@@ -24,7 +24,9 @@ _VALUE_CHARS = 2000
 @click.command("list")
 @filter_options
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Stop after this many.")
-@click.option("--after", metavar="ID", help="Begin after this id: the last of the page before.")
+@click.option(
+    "--after", type=Text(), metavar="ID", help="Begin after this id: the last of the page before."
+)
 @store_options
 @converter_option
 @json_option
