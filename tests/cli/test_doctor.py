@@ -110,7 +110,8 @@ def test_postgres_must_have_its_tables_and_commit_to_disk(alone, postgres_url):
         alone("migrate", "--store", server.url)
         assert findings(alone, "--store", server.url)["durability"]["level"] == "ok"
         lax = sa.make_url(server.url).set(query={"options": "-c synchronous_commit=off"})
-        found = findings(alone, "--store", str(lax), code=1)
+        found = findings(alone, "--store", str(lax))
+        assert found["durability"]["level"] == "warning"
         assert found["durability"]["message"].startswith("synchronous_commit: off")
 
 

@@ -74,18 +74,19 @@ def _postgres(conn: sa.Connection) -> Iterator[Finding]:
     def setting(name: str) -> str:
         return str(conn.scalar(sa.select(sa.func.current_setting(name))))
 
-    off = [name for name in ("fsync", "synchronous_commit") if setting(name) == "off"]
-    if off:
-        yield Finding(
-            "durability",
-            "failed",
-            f"{' and '.join(off)}: off. A crash can forget what the store had confirmed.",
-            "Set fsync = on for the server, and synchronous_commit = on for this role.",
-        )
+    if setting("fsync") == "off":
+        message = "fsync is off, so a crash can forget what the store had confirmed."
+        yield Finding("durability", "failed", message, "Set fsync = on for the server.")
     elif setting("full_page_writes") == "off":
         message = "full_page_writes is off, so a crash can damage the store."
         fix = "Turn it on, unless the storage writes whole pages."
         yield Finding("durability", "warning", message, fix)
+    elif setting("synchronous_commit") == "off":
+        message = (
+            "synchronous_commit: off. Counterfoil turns it on for its own commits, but a crash "
+            "can lose a delayed command that was enqueued in a transaction of yours."
+        )
+        yield Finding("durability", "warning", message, "Set it to on for the roles that enqueue.")
     else:
         yield Finding("durability", "ok", "Each commit is on disk before it is confirmed.")
     if setting("transaction_read_only") == "on":
