@@ -188,15 +188,15 @@ class Shaper:
             if kind == "string":
                 return str(exact)
             return scalars.whole_number(exact) if kind == "integer" else float(exact)
-        elif kind == "boolean":
+        if kind == "boolean":
             return scalars.truth(str(value))
-        elif choices := option.get("enum") or ([option["const"]] if "const" in option else None):
+        if choices := option.get("enum") or ([option["const"]] if "const" in option else None):
             alike = [c for c in choices if str(c).casefold() == str(value).casefold()]
             if value not in choices and len(alike) != 1:
                 named = ", ".join(map(str, choices[:20]))
                 raise ValueError(f"{quoted(str(value))} is not one of {named}")
             return choices[choices.index(value)] if value in choices else alike[0]
-        elif kind in ("object", "array"):
+        if kind in ("object", "array"):
             raise ValueError(f"it must be a JSON {kind}")
         return str(value) if isinstance(value, str) else value
 
