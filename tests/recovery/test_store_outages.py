@@ -6,9 +6,11 @@ from contextlib import asynccontextmanager, closing
 
 import pytest
 import sqlalchemy as sa
+from temporalio.common import RetryPolicy
 
-from counterfoil import Control, RetryableFailure
+from counterfoil import Control, RetryableFailure, execute, execute_many
 from counterfoil.core.errors import StoreError
+from counterfoil.dispatch.services import Services
 from counterfoil.store import SqlStore
 from counterfoil.testing.proxy import Fault, FaultProxy
 from tests.recovery.helpers import park, start
@@ -115,6 +117,38 @@ async def test_a_worker_that_loses_replies_to_its_claim_still_calls_once(
         rig.store.losses = losses
         assert await rig.execute(charge, Payment("A"), timeout=s(4)) == receipt("A")
         assert (await rig.record("charge:A")).attempts == attempts
+    assert provider.count("A") == (1, 1)
+
+
+@pytest.mark.parametrize("path", ["local", "batch"])
+async def test_the_faster_paths_call_once_when_every_reply_to_a_claim_is_lost(
+    temporal_address, sqlite_url, path
+):
+    rig, provider = await Rig.connect(temporal_address, LosesReplies(sqlite_url)), Provider()
+    charge = provider.command()
+    options = {"timeout": s(4), "retry_policy": RetryPolicy(initial_interval=s(0.2))}
+
+    async def body():
+        if path == "batch":
+            return await execute_many(charge, [Payment("A")], **options)
+        return [await execute(charge, Payment("A"), local=True, **options)]
+
+    async with rig.worker(charge):
+        rig.store.losses = 6  # as many tries as fit in a quarter of the timeout
+        assert await rig.run(body) == [receipt("A")]
+    assert provider.count("A") == (1, 1)
+
+
+async def test_a_damaged_record_fails_its_activity_and_leaves_no_save_behind(rig):
+    provider = Provider()
+    charge = provider.command()
+    async with rig.worker(charge):
+        await rig.execute(charge, Payment("A"))
+        with rig.store.database.write() as conn:
+            conn.execute(rig.store.tables.records.update().values(detail="{"))
+        with pytest.raises(StoreError, match=r"charge:A in .* is damaged\. Restore a backup"):
+            await rig.execute(charge, Payment("A"), retry_policy=RetryPolicy(maximum_attempts=1))
+        assert Services.save.__code__ not in [t.get_coro().cr_code for t in asyncio.all_tasks()]
     assert provider.count("A") == (1, 1)
 
 

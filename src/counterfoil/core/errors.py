@@ -13,8 +13,9 @@ class CounterfoilError(ApplicationError):
 
     def __init__(self, message: str, facts: dict[str, Any] | None = None, **options: Any) -> None:
         options.setdefault("non_retryable", True)
+        options.setdefault("type", type(self).__name__)
         details = () if facts is None else (facts,)
-        super().__init__(message, *details, type=type(self).__name__, **options)
+        super().__init__(message, *details, **options)
         self.facts = facts or {}
 
     @classmethod
@@ -102,7 +103,8 @@ class StoreError(CounterfoilError):
     """The effect store cannot be used now. Temporal tries the activity again."""
 
     def __init__(self, message: str) -> None:
-        super().__init__(message, non_retryable=False)
+        # Subclasses too, so that callers and retry policies know them by one name.
+        super().__init__(message, non_retryable=False, type=StoreError.__name__)
 
 
 class DamagedRecord(StoreError):

@@ -103,8 +103,8 @@ class Dispatcher:
                 request, asked_at = job.request, clock()
                 try:
                     applied = await services.update(request.id, partial(admit, request), gate=gate)
-                except StoreError:
-                    if clock() + delay >= give_up:
+                except StoreError as error:
+                    if isinstance(error, DamagedRecord) or clock() + delay >= give_up:
                         raise
                     await asyncio.sleep(delay)
                     delay *= 2
