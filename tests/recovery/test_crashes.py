@@ -14,6 +14,8 @@ from tests.recovery.provider import WRITE, Charge, Gate, Provider
 from tests.support import eventually
 from tests.support.rig import Rig, outcome, parked
 
+PATHS = ("activity", "local", "batch")
+
 
 @pytest.fixture
 def after(temporal_address, store_url):
@@ -42,7 +44,7 @@ def charges(*orders):
     return [Charge(f"receipt-{order}") for order in orders]
 
 
-@pytest.mark.parametrize("path", ["activity", "local", "batch"])
+@pytest.mark.parametrize("path", PATHS)
 async def test_sigkill_at_each_point_neither_doubles_nor_loses_the_write(after, path):
     provider = Provider()
 
@@ -103,18 +105,21 @@ async def test_a_crash_in_a_batch_leaves_only_the_calls_in_flight_ambiguous(afte
 async def test_a_worker_frozen_past_its_deadline_makes_no_call_and_loses_no_success(after):
     provider = Provider()
 
-    async def case(point):
-        order, command_id = point.value, f"bare:{point}"
+    async def case(path, point):
+        order, command_id = f"{path}-{point}", f"bare:{path}-{point}"
         doom = Doom(point, command_id, signal.SIGSTOP)
-        async with after(provider, Basket("activity", [order]), doom) as (rig, handle, child):
+        async with after(provider, Basket(path, [order]), doom) as (rig, handle, child):
             await eventually(lambda: events(handle, "timer_started"))  # parked
             assert (await read(rig.store, command_id)).state == "AMBIGUOUS"
             os.kill(child.pid, signal.SIGCONT)
             assert await outcome(handle) == charges(order)
             assert provider.count(order) == (1, 1)
-            return (await rig.record(command_id, "SUCCEEDED")).history
+            history = (await rig.record(command_id, "SUCCEEDED")).history
+        if point is Point.AFTER_CLAIM:
+            assert history[0].state == "FAILED_RETRYABLE"
+            assert history[0].reason.startswith("no call was made")
+        else:
+            assert [attempt.state for attempt in history] == ["SUCCEEDED"]
 
-    claimed, called = await together(case(Point.AFTER_CLAIM), case(Point.AFTER_CALL))
-    assert claimed[0].state == "FAILED_RETRYABLE"
-    assert claimed[0].reason.startswith("no call was made")
-    assert [attempt.state for attempt in called] == ["SUCCEEDED"]
+    points = (Point.AFTER_CLAIM, Point.AFTER_CALL)
+    await together(*(case(path, point) for path in PATHS for point in points))
