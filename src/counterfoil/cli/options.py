@@ -140,7 +140,7 @@ converter_option = click.option(
 )
 
 
-class Text(click.ParamType):
+class Text(click.ParamType):  # type: ignore[type-arg]  # older clicks take no type argument
     """What a database can be asked for."""
 
     name = "text"

@@ -135,8 +135,8 @@ class CounterfoilPlugin(SimplePlugin):
             # Ours must not make a workflow-only worker take the activities of other workers.
             config["no_remote_activities"] = True
         operations, desk = Operations(runtime), self._desk(runtime)
-        ours = [Batches(runtime).run, operations.decide, handoff, Awaiting(desk).visit]
-        config["activities"] = [*activities, *ours]
+        activities += [Batches(runtime).run, operations.decide, handoff, Awaiting(desk).visit]
+        config["activities"] = activities
         background = Background(runtime, operations, desk, self.delay, self._search_attributes)
         config["interceptors"] = [*config.get("interceptors", ()), _Interceptor(self, background)]
         config["workflow_runner"] = _passing_through(config["workflow_runner"])
