@@ -30,6 +30,7 @@ MODULES = [
 NOT_PROMISED = re.compile(
     r"CounterfoilPlugin\.(configure_\w+|run_worker|observer)|Observer\.reached|StoreSuite\.\w+"
     r"|CommandFailed\.retry_in|Record\.stamp|Attempt\.latest"
+    r"|(AwaitTimedOut|AnswerRefused|Refused|InvalidCommand|NotManaged|StoreError)\.of"
     r"|(BoundOperation|ConformanceError|PipelineError)\.__init__"
 )
 

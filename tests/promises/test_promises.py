@@ -1,6 +1,8 @@
+import ast
 import json
 import sqlite3
 from contextlib import closing
+from importlib import import_module
 from pathlib import Path
 
 import psycopg
@@ -91,3 +93,20 @@ async def test_released_histories_replay(release, sqlite_url):
 def test_the_public_api_is_as_it_was():
     # Only add: a line may gain an optional argument, and none may go.
     assert list(api.lines()) == api.SNAPSHOT.read_text().splitlines()
+
+
+def test_the_reference_application_imports_only_public_names():
+    root = Path(__file__).parents[2]
+    patterns = ("*.py", "activities/*.py", "connectors/*.py", "workflows/*.py")
+    imported = {
+        f"{node.module}.{alias.name}"
+        for pattern in patterns
+        for path in root.glob(pattern)
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("counterfoil")
+        for alias in node.names
+    }
+    modules = [import_module(f"counterfoil{suffix}") for suffix in api.MODULES]
+    names = {f"{module.__name__}.{name}" for module in modules for name in module.__all__}
+    assert "counterfoil.execute" in imported
+    assert imported <= names | {module.__name__ for module in modules}
