@@ -10,7 +10,7 @@ from counterfoil.cli.running.worker import working
 from counterfoil.cli.temporal import Connection
 from counterfoil.core import decisions, waiters
 from counterfoil.core.admission import Caller
-from counterfoil.core.awaits import Await, AwaitState
+from counterfoil.core.awaits import REMIND_EVERY, Await, AwaitState
 from counterfoil.core.record import Change
 from counterfoil.store import SqlStore
 from counterfoil.store.awaits import AwaitStore
@@ -37,13 +37,14 @@ async def test_it_wakes_its_own_workflows_and_leaves_the_clusters(sqlite_url, te
         await store.update(order.id, lambda record, _: Change(record._replace(updated_at=1.0)))
 
         async def own_are_woken():
-            ask, _ = await table.read(f"ask:{here}")
-            return ask.wake_at is None and len(waiters.owed(await read(store, order.id))) < 2
+            ask, now = await table.read(f"ask:{here}")
+            woken = ask.wake_at > now + REMIND_EVERY / 2  # only the reminder is left
+            return woken and len(waiters.owed(await read(store, order.id))) < 2
 
         async with working(Connection(client, None, True), store, shop.charge, f"home-{here}"):
             await eventually(own_are_woken)
-        record, (ask, _) = await read(store, order.id), await table.read(f"ask:{elsewhere}")
+        record, (ask, now) = await read(store, order.id), await table.read(f"ask:{elsewhere}")
     await handle.terminate()
     assert [waiter.workflow_id for waiter in waiters.owed(record)] == [elsewhere]
     assert record.detached
-    assert ask.waiters and ask.wake_at
+    assert ask.waiters and ask.wake_at < now + REMIND_EVERY / 2
