@@ -8,9 +8,10 @@ import uuid
 from importlib import import_module
 from pathlib import Path
 
+import psycopg
+
 from benchmarks import report
 from benchmarks.measure import Bench, Findings
-from counterfoil.store import SqlStore
 from tests.support.postgres import PostgresServer
 from tests.support.temporal import TemporalServer
 
@@ -26,31 +27,36 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--quick", action="store_true", help="only check that the code runs")
     args = parser.parse_args()
-    found = Findings()
-    with PostgresServer(durable=True) as postgres, tempfile.TemporaryDirectory() as scratch:
+    found, rounds = Findings(), 1 if args.quick else args.rounds
+    for section in args.only or SECTIONS:
+        print(section, file=sys.stderr)
+        part, server = _measure(section, rounds, args.quick)
+        found.comparisons += part.comparisons
+        found.facts |= part.facts
+        print(report.markdown(part), file=sys.stderr)
+    found.facts["Measured on"] = f"{report.setting(server)}"
+    print(report.markdown(found))
+    if not args.only and not args.quick:
+        report.publish(found, ROOT / "docs" / "performance.md")
+
+
+def _measure(section: str, rounds: int, quick: bool) -> tuple[Findings, str]:
+    """A section's findings, and PostgreSQL's version."""
+    # New servers each time: Temporal's histories only grow, and PostgreSQL goes on vacuuming.
+    with (
+        PostgresServer(durable=True) as postgres,
+        TemporalServer(ui=False) as temporal,
+        tempfile.TemporaryDirectory() as scratch,
+    ):
         stores = {
             "SQLite": lambda: f"sqlite:///{scratch}/{uuid.uuid4()}.db",
             "PostgreSQL": postgres.create_database,
         }
-        for section in args.only or SECTIONS:
-            print(section, file=sys.stderr)
-            # A new server each time, since its in-memory histories only grow.
-            with TemporalServer(ui=False) as temporal:
-                rounds = 1 if args.quick else args.rounds
-                servers = {"Temporal": temporal.pid, "PostgreSQL": postgres.pid}
-                bench = Bench(temporal.address, stores, Path(scratch), rounds, args.quick, servers)
-                part: Findings = asyncio.run(import_module(f"benchmarks.{section}").measure(bench))
-            found.comparisons += part.comparisons
-            found.facts |= part.facts
-            print(report.markdown(part), file=sys.stderr)
-        database = SqlStore(postgres.url).database
-        with database.read() as conn:
-            server = conn.exec_driver_sql("SHOW server_version").scalar_one().split()[0]
-        database.dispose()
-    found.facts["Measured on"] = f"{report.setting(server)}; {rounds} rounds"
-    print(report.markdown(found))
-    if not args.only and not args.quick:
-        report.publish(found, ROOT / "docs" / "performance.md")
+        servers = {"Temporal": temporal.pid, "PostgreSQL": postgres.pid}
+        bench = Bench(temporal.address, stores, Path(scratch), rounds, quick, servers)
+        found: Findings = asyncio.run(import_module(f"benchmarks.{section}").measure(bench))
+        with psycopg.connect(postgres.url) as conn:
+            return found, (conn.info.parameter_status("server_version") or "").split()[0]
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ def markdown(found: Findings) -> str:
         spread = f"{_number(min(c.ratios))} to {_number(max(c.ratios))}"
         lines.append(
             f"| {c.work} | {c.beside} | {c.database} | {ours} and {theirs} {c.unit} "
-            f"| **{_number(c.ratio)}** ({spread}) | {_verdict(c)} |"
+            f"| **{_ratio(c)}** ({spread}) | {_verdict(c)} |"
         )
     return "\n".join([*lines, "", *(f"- {name}: {fact}." for name, fact in found.facts.items())])
 
@@ -47,6 +47,14 @@ def publish(found: Findings, page: Path) -> None:
 
 def _number(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}" if value >= 1 else f"{value:.2f}"
+
+
+def _ratio(c: Comparison) -> str:
+    """Never rounded onto a target that it misses."""
+    text, target = _number(c.ratio), c.at_least or c.at_most
+    if c.margin is None or c.margin >= 1 or float(text.replace(",", "")) != target:
+        return text
+    return f"{target + (-0.01 if c.at_least else 0.01):.2f}"
 
 
 def _verdict(c: Comparison) -> str:
