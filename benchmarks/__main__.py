@@ -34,7 +34,7 @@ def main() -> None:
         found.comparisons += part.comparisons
         found.facts |= part.facts
         print(report.markdown(part), file=sys.stderr)
-    found.facts["Measured on"] = f"{report.setting(server)}"
+    found.facts["Measured on"] = report.setting(server)
     print(report.markdown(found))
     if not args.only and not args.quick:
         report.publish(found, ROOT / "docs" / "performance.md")

@@ -1,6 +1,5 @@
 """Three workers on one PostgreSQL, and what each command costs that database."""
 
-import asyncio
 from functools import partial
 from typing import Any
 
@@ -50,4 +49,4 @@ async def measure(bench: Bench) -> Findings:
 
 
 async def _usage(store: SqlStore) -> Any:
-    return await asyncio.to_thread(store.database.query, lambda c: c.execute(sa.text(_USAGE)).one())
+    return await store.database.ask(lambda c: c.execute(sa.text(_USAGE)).one())

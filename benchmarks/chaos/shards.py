@@ -166,8 +166,7 @@ class Chaos:
 
     async def epoch(self, shard: str) -> Any:
         c = DelayTables(self.store.names).shards.c
-        return await asyncio.to_thread(
-            self.store.database.query,
+        return await self.store.database.ask(
             lambda conn: conn.scalar(sa.select(c.epoch).where(c.shard == shard)),
         )
 

@@ -126,9 +126,7 @@ class Yard:
         await self.reaches(receipt.message_id, "PUBLISHED")
 
     async def rows(self, query):
-        return await asyncio.to_thread(
-            self.store.database.query, lambda conn: conn.execute(query).all()
-        )
+        return await self.store.database.rows(query)
 
     async def _exists(self, shard):
         return await self.rows(self.sql.shards.select().where(self.sql.shards.c.shard == shard))

@@ -12,3 +12,13 @@ def end_connections(url):
             "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
             "WHERE datname = current_database() AND pid <> pg_backend_pid()"
         )
+
+
+def refuse_inserts(store, sqlstate):
+    """From now on, the server answers each write of a record with this error."""
+    with store.database.write() as conn:
+        conn.exec_driver_sql(
+            "CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS "
+            f"$$BEGIN RAISE SQLSTATE '{sqlstate}'; END$$; CREATE TRIGGER refuse BEFORE INSERT ON "
+            "counterfoil_records EXECUTE FUNCTION refuse()"
+        )

@@ -13,7 +13,7 @@ from counterfoil.core.record import Change, Waiter
 from counterfoil.store import Filter, SqlStore, StoreError
 from counterfoil.store.protocol import read
 from counterfoil.testing.store_suite import AWKWARD, claimed
-from tests.store.engines import end_connections, engine_for
+from tests.store.engines import end_connections, engine_for, refuse_inserts
 
 
 async def test_one_lost_connection_retires_all_that_are_as_old(postgres_url):
@@ -45,12 +45,7 @@ async def test_a_session_that_forgets_prepared_statements_goes_on_without(postgr
 
 async def test_an_unknown_sqlstate_gets_the_advice_for_its_class(postgres_url):
     async with SqlStore(postgres_url) as store:
-        with store.database.write() as conn:
-            conn.exec_driver_sql(
-                "CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS "
-                "$$BEGIN RAISE SQLSTATE '53Z99'; END$$; CREATE TRIGGER refuse BEFORE INSERT ON "
-                "counterfoil_records EXECUTE FUNCTION refuse()"
-            )
+        refuse_inserts(store, "53Z99")
         with pytest.raises(StoreError, match="short of memory or connections"):
             await claimed(store, "a:1")
 

@@ -12,7 +12,7 @@ from counterfoil.core.admission import admit
 from counterfoil.store import SqlStore, StoreError, updates
 from counterfoil.store.protocol import read
 from counterfoil.testing.store_suite import AWKWARD, claimed, request
-from tests.store.engines import end_connections, engine_for
+from tests.store.engines import end_connections, engine_for, refuse_inserts
 from tests.store.statements import watch
 
 
@@ -83,12 +83,7 @@ async def test_a_lost_connection_is_named_and_replaced(store, postgres_url):
 
 
 async def test_a_repeat_is_answered_by_a_store_that_can_no_longer_be_written(store):
-    with store.database.write() as conn:
-        conn.exec_driver_sql(
-            "CREATE FUNCTION full_disk() RETURNS trigger LANGUAGE plpgsql AS "
-            "'BEGIN RAISE disk_full; END'; CREATE TRIGGER full_disk BEFORE INSERT ON "
-            "counterfoil_records EXECUTE FUNCTION full_disk()"
-        )
+    refuse_inserts(store, "53100")  # disk full
     with pytest.raises(StoreError, match="disk is full"):
         await claimed(store, "a:1")
     assert (await claimed(store, "a:before-0")).state is State.DISPATCHING

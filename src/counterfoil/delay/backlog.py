@@ -40,7 +40,7 @@ async def backlogs(store: SqlStore) -> dict[str, Backlog]:
         ),
     )
     found: dict[str, Backlog] = {}
-    for shard, lag, age in await sql.query(lambda conn: conn.execute(query).all()):
+    for shard, lag, age in await sql.database.rows(query):
         before = found.get(shard, Backlog(0, 0.0))
         found[shard] = Backlog(before.lag + lag, max(before.oldest_age, age or 0.0))
     return found

@@ -324,7 +324,7 @@ class DelayClient(Preparer):
 
     async def _read(self, work: Callable[[Any], T]) -> T:
         async with self:
-            return await self._sql.query(work)
+            return await self._sql.database.ask(work)
 
 
 def _readable(item: Prepared | bytes | str) -> Prepared | NotQueued:

@@ -109,7 +109,7 @@ class Shard:
 
     async def _turn(self) -> tuple[bool, float, float]:
         """Whether there was work, how long to pause, and how soon the next message is due."""
-        now, lag, outbox, wake_at, horizon = await self._sql.query(self._owner.look)
+        now, lag, outbox, wake_at, horizon = await self._sql.database.ask(self._owner.look)
         started = False
         for route, at in wake_at.items():
             if at <= horizon:
@@ -132,7 +132,7 @@ class Shard:
         room = size - len(lane.running)
         if not room:
             return False
-        batch = await self._sql.query(
+        batch = await self._sql.database.ask(
             partial(self._owner.due, route, due_by, list(lane.running), room)
         )
         lane.backlog = len(batch) == room

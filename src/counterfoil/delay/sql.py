@@ -1,11 +1,10 @@
 """The delay tables of one store, and the set-based statements that both databases share."""
 
-import asyncio
 import json
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
@@ -14,8 +13,6 @@ from counterfoil.delay.ids import id_range
 from counterfoil.delay.message import MessageState, Stored
 from counterfoil.store.delay_schema import DelayTables
 from counterfoil.store.sql import SqlStore
-
-T = TypeVar("T")
 
 # A process that freezes in a transaction loses its locks after this long, so that it cannot
 # block the log or the shard's next owner.
@@ -32,10 +29,6 @@ class DelaySql(DelayTables):
         self.now = store.database.now
         self.stored_columns = [self.messages.c[name] for name in Stored._fields]
         self._dialect = store.database.engine.dialect
-
-    async def query(self, work: Callable[[sa.Connection], T]) -> T:
-        """Run `work`, which must be safe to repeat, off the event loop."""
-        return await asyncio.to_thread(self.database.query, work)
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:

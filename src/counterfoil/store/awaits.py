@@ -1,6 +1,5 @@
 """The awaits table. Every write is one compare-and-set, durable when it returns."""
 
-import asyncio
 import json
 from collections.abc import Callable
 from dataclasses import replace
@@ -53,7 +52,7 @@ class AwaitStore:
     """The awaits of a SQL store that is open."""
 
     def __init__(self, store: SqlStore) -> None:
-        self._store = store
+        self._rows = store.database.rows
         self._table = AwaitTables(store.names).awaits
         self._now = store.database.now
         postgres = store.database.is_postgres
@@ -150,10 +149,6 @@ class AwaitStore:
         unanswered = c.state.in_([str(AwaitState.TIMED_OUT), str(AwaitState.CANCELLED)])
         abandoned = (c.state == str(AwaitState.OPEN)) & (c.deadline <= before)
         return ((read | unanswered) & (c.updated_at <= before)) | abandoned
-
-    async def _rows(self, statement: sa.Executable) -> list[Any]:
-        query = self._store.database.query
-        return await asyncio.to_thread(query, lambda conn: list(conn.execute(statement).all()))
 
 
 def _row(record: Await) -> dict[str, Any]:

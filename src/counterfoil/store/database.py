@@ -1,5 +1,6 @@
 """Connections to SQLite and PostgreSQL: durable, and with errors that say what to do."""
 
+import asyncio
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -180,6 +181,13 @@ class Database:
         except _Disconnected:
             with self.read() as conn:
                 return work(conn)
+
+    async def ask(self, work: Callable[[sa.Connection], T]) -> T:
+        """As `query`, off the event loop."""
+        return await asyncio.to_thread(self.query, work)
+
+    async def rows(self, statement: sa.Executable) -> list[Any]:
+        return await self.ask(lambda conn: list(conn.execute(statement).all()))
 
     def dispose(self) -> None:
         if self.owned:

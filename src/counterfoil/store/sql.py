@@ -5,7 +5,7 @@ import threading
 import uuid
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import sqlalchemy as sa
 
@@ -20,8 +20,6 @@ from counterfoil.store.protocol import Count, Filter, History
 from counterfoil.store.records import HOLD, Records
 from counterfoil.store.schema import UNSUCCESSFUL, Names, Tables
 from counterfoil.store.updates import Update, Updater
-
-T = TypeVar("T")
 
 
 class SqlStore:
@@ -107,10 +105,10 @@ class SqlStore:
 
     async def history(self, command_id: str) -> History:
         attempts, decisions = self.tables.attempts, self.tables.decisions
-        earlier = await self._rows(
+        earlier = await self.database.rows(
             sa.select(attempts).where(attempts.c.id == command_id).order_by(attempts.c.number)
         )
-        decided = await self._rows(
+        decided = await self.database.rows(
             sa.select(decisions).where(decisions.c.id == command_id).order_by(decisions.c.position)
         )
         return History(
@@ -126,7 +124,7 @@ class SqlStore:
         query = sa.select(table).where(*conditions(self, where)).order_by(table.c.id).limit(limit)
         if after is not None:
             query = query.where(table.c.id > after)
-        return [self.records.revive(row) for row in await self._rows(query)]
+        return [self.records.revive(row) for row in await self.database.rows(query)]
 
     async def due(self, commands: Collection[str], limit: int) -> list[Record]:
         c = self.tables.records.c
@@ -137,7 +135,7 @@ class SqlStore:
             .limit(limit)
         )
         due = []
-        for row in await self._rows(query):
+        for row in await self.database.rows(query):
             # It stays due, and must not stop the sweep. Whoever asks for it is told.
             with suppress(DamagedRecord):
                 due.append(self.records.revive(row))
@@ -151,11 +149,11 @@ class SqlStore:
             .where(*conditions(self, Filter(states=states)))
             .group_by(c.command, c.state)
         )
-        return sorted(Count(r[0], State(r[1]), r[2], r[3]) for r in await self._rows(query))
+        return sorted(Count(r[0], State(r[1]), r[2], r[3]) for r in await self.database.rows(query))
 
     async def held_since(self) -> float | None:
         """When the hold began, if there is one."""
-        return (await self._query(lambda conn: self.records.read(conn, ())))[1].hold
+        return (await self.database.ask(lambda conn: self.records.read(conn, ())))[1].hold
 
     async def hold(self) -> None:
         """Count an id with no record as ambiguous, as is right after restoring a backup."""
@@ -174,13 +172,6 @@ class SqlStore:
                 # Receipts of delayed commands carry this, so those from before can say so.
                 conn.execute(settings.delete().where(settings.c.name == INCARNATION))
                 conn.execute(settings.insert().values(name=INCARNATION, value=uuid.uuid4().hex))
-
-    async def _query(self, work: Callable[[sa.Connection], T]) -> T:
-        """Run `work`, which must be safe to repeat, off the event loop."""
-        return await asyncio.to_thread(self.database.query, work)
-
-    async def _rows(self, query: sa.Executable) -> list[Any]:
-        return await self._query(lambda conn: list(conn.execute(query).all()))
 
 
 def conditions(store: SqlStore, where: Filter) -> list[Any]:
