@@ -10,16 +10,16 @@ from temporalio.converter import DataConverter
 from benchmarks.app import Payment, charge
 from benchmarks.measure import Bench, Comparison, Findings, in_turns, median_ms
 from counterfoil.core.admission import Caller
-from counterfoil.dispatch.dispatcher import Dispatcher
-from counterfoil.dispatch.sealer import Sealer
-from counterfoil.dispatch.services import Services
+from counterfoil.engine.codec import StorageCodec
+from counterfoil.engine.dispatcher import Dispatcher
+from counterfoil.engine.engine import Services
 from counterfoil.store import SqlStore
 
 CALLER = Caller("default", "queue", "workflow", "step", "activity", waits=True)
 
 
 def dispatcher_on(store: SqlStore) -> Dispatcher:
-    return Dispatcher(Services(store, Sealer(DataConverter.default)))
+    return Dispatcher(Services(store, StorageCodec(DataConverter.default)))
 
 
 async def new_command(dispatcher: Dispatcher) -> None:

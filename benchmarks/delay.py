@@ -23,7 +23,7 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 from benchmarks.measure import Bench, Comparison, Findings
 from counterfoil import CounterfoilPlugin, command
 from counterfoil.delay import DelayClient, DelayOptions, Route
-from counterfoil.delay.sql import DelaySql
+from counterfoil.delay.sql.tables import DelaySql
 from counterfoil.store import SqlStore
 from tests.support import eventually
 

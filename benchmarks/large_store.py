@@ -13,7 +13,7 @@ from benchmarks.app import charge
 from benchmarks.measure import Bench, Comparison, Findings, in_turns, median_ms
 from counterfoil import Control, State
 from counterfoil.core.record import Record
-from counterfoil.dispatch.sweep import Sweep
+from counterfoil.engine.sweep import Sweep
 from counterfoil.store import SqlStore
 from counterfoil.testing.store_suite import claimed
 

@@ -10,8 +10,8 @@ from temporalio.converter import DataConverter
 from benchmarks.alone import CALLER
 from benchmarks.app import Payment
 from counterfoil.core import reports, waiters
-from counterfoil.core.admission import Request, admit
-from counterfoil.core.record import Terms
+from counterfoil.core.admission import ClaimRequest, admit
+from counterfoil.core.record import CallGuarantees
 from counterfoil.store import SqlStore
 
 
@@ -31,10 +31,12 @@ async def store_rate(store: SqlStore, items: int, at_once: int) -> float:
     async def slot() -> None:
         for number in todo:
             id = f"part:{prefix}-{number}"
-            request = Request(id, "part", "v1:", "{}", None, Terms(), CALLER, id, 60.0)
+            request = ClaimRequest(
+                id, "part", "v1:", "{}", None, CallGuarantees(), CALLER, id, 60.0
+            )
             claimed = (await store.update(id, partial(admit, request))).record
             assert claimed is not None
-            save = partial(reports.succeeded, claimed, reports.Success("1"))
+            save = partial(reports.succeeded, claimed, reports.CallSuccess("1"))
             await store.update(id, partial(waiters.noting, CALLER.waiter, save), claimed)
 
     began = time.perf_counter()

@@ -14,9 +14,9 @@ import click
 from filelock import FileLock, Timeout
 
 # Not public. A project of your own would run `temporal server start-dev`.
-from counterfoil.cli.child import Child, free_port
-from counterfoil.cli.devserver import DevServer, DevServerError
-from counterfoil.cli.programs import ProgramUnavailable
+from counterfoil.devserver.child import Child, free_port
+from counterfoil.devserver.programs import ProgramUnavailable
+from counterfoil.devserver.server import DevServer, DevServerError
 from sandbox.ledger import Ledger
 
 FOLDER = Path(".counterfoil/demo")

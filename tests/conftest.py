@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from counterfoil.cli.programs import ProgramUnavailable
+from counterfoil.devserver.programs import ProgramUnavailable
 from tests.support.postgres import Postgres, PostgresServer
 from tests.support.programs import unavailable
 from tests.support.rig import Rig

@@ -34,8 +34,8 @@ from counterfoil.delay import (
     MessageState,
     Route,
 )
-from counterfoil.delay.message import LIVE
-from counterfoil.delay.prepared import Prepared
+from counterfoil.delay.model.message import LIVE
+from counterfoil.delay.model.prepared import Prepared
 from counterfoil.store import Filter, SqlStore
 from counterfoil.store.delay_schema import DelayTables
 from tests.support import Child, eventually

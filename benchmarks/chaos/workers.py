@@ -28,7 +28,7 @@ _PRELOADED = (
     "alembic.operations",
     "alembic.runtime.migration",
     "alembic.script",
-    "counterfoil.store.awaits",
+    "counterfoil.awaits.table",
 )
 
 

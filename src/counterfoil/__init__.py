@@ -1,13 +1,13 @@
 """Safe external writes from Temporal workflows. All of this may be imported in a workflow file."""
 
-from importlib import import_module
-from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from counterfoil.common.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from counterfoil.activities.command import command
+    from counterfoil.awaits.rules import Interaction
+    from counterfoil.awaits.wait import wait_for
     from counterfoil.control import Control
-    from counterfoil.core.awaits import Interaction
     from counterfoil.core.errors import (
         AwaitTimedOut,
         CommandConflict,
@@ -22,12 +22,12 @@ if TYPE_CHECKING:
         UserActionRequired,
     )
     from counterfoil.core.values import Backoff, OnDuplicate, State
-    from counterfoil.dispatch.running import current_attempt
+    from counterfoil.engine.attempt import current_attempt
     from counterfoil.plugin import CounterfoilPlugin
-    from counterfoil.workflows.execute import execute, execute_detailed
-    from counterfoil.workflows.handoff import hand_off
-    from counterfoil.workflows.many import execute_many
-    from counterfoil.workflows.wait import wait_for
+    from counterfoil.temporal.command import command
+    from counterfoil.temporal.workflow.execute import execute, execute_detailed
+    from counterfoil.temporal.workflow.handoff import hand_off
+    from counterfoil.temporal.workflow.many import execute_many
 
 __all__ = [
     "AmbiguousOutcome",
@@ -54,37 +54,35 @@ __all__ = [
     "wait_for",
 ]
 
-# Loaded on first use, so that `counterfoil --help` does not wait for Temporal's SDK.
-_HOMES = MappingProxyType(
-    {
-        "activities.command": ("command",),
-        "control": ("Control",),
-        "core.awaits": ("Interaction",),
-        "core.errors": ("AwaitTimedOut", "CommandConflict", "CommandFailed", "DuplicateCommand"),
-        "core.outcomes": (
-            "AmbiguousOutcome",
-            "NotFound",
-            "RetryableFailure",
-            "TerminalFailure",
-            "UserActionRequired",
-        ),
-        "core.values": ("Backoff", "OnDuplicate", "State"),
-        "dispatch.running": ("current_attempt",),
-        "plugin": ("CounterfoilPlugin",),
-        "workflows.execute": ("execute", "execute_detailed"),
-        "workflows.handoff": ("hand_off",),
-        "workflows.many": ("execute_many",),
-        "workflows.wait": ("wait_for",),
-    }
-)
+# Each name is imported on first use, so that `counterfoil --help` does not load Temporal's SDK.
+_MODULES = {
+    "AmbiguousOutcome": "core.outcomes",
+    "AwaitTimedOut": "core.errors",
+    "Backoff": "core.values",
+    "CommandConflict": "core.errors",
+    "CommandFailed": "core.errors",
+    "Control": "control",
+    "CounterfoilPlugin": "plugin",
+    "DuplicateCommand": "core.errors",
+    "Interaction": "awaits.rules",
+    "NotFound": "core.outcomes",
+    "OnDuplicate": "core.values",
+    "RetryableFailure": "core.outcomes",
+    "State": "core.values",
+    "TerminalFailure": "core.outcomes",
+    "UserActionRequired": "core.outcomes",
+    "command": "temporal.command",
+    "current_attempt": "engine.attempt",
+    "execute": "temporal.workflow.execute",
+    "execute_detailed": "temporal.workflow.execute",
+    "execute_many": "temporal.workflow.many",
+    "hand_off": "temporal.workflow.handoff",
+    "wait_for": "awaits.wait",
+}
 
-if not TYPE_CHECKING:  # a type checker must still catch a misspelt name
-
-    def __getattr__(name: str) -> Any:
-        for home, names in _HOMES.items():
-            if name in names:
-                return getattr(import_module(f"{__name__}.{home}"), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+# Type checkers must not see `__getattr__`, or they would accept a misspelt name.
+if not TYPE_CHECKING:
+    __getattr__ = lazy_exports(__name__, _MODULES)
 
     def __dir__() -> list[str]:
         return list(__all__)

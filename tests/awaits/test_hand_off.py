@@ -11,9 +11,9 @@ from temporalio.service import RPCError, RPCStatusCode
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from counterfoil import AmbiguousOutcome, CommandConflict, CommandFailed, NotFound, hand_off
-from counterfoil.activities import handoff
 from counterfoil.core.errors import InvalidCommand
-from counterfoil.dispatch.running import CurrentAttempt
+from counterfoil.engine.attempt import CurrentAttempt
+from counterfoil.temporal.worker import handoff
 from tests.awaits.sandboxed import Delivery, Invoice
 from tests.support import Child, eventually
 from tests.support.rig import Rig, outcome

@@ -4,7 +4,7 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel, ConfigDict, Field
 
-from counterfoil.core.shapes import misfit
+from counterfoil.awaits.schema_check import misfit
 
 
 class Parcel(BaseModel):

@@ -9,11 +9,11 @@ from temporalio.api.common.v1 import Payload
 from temporalio.converter import DataConverter, PayloadCodec
 
 from counterfoil import AwaitTimedOut, Control
-from counterfoil.core import awaits
-from counterfoil.core.awaits import Await, AwaitState, Result, Stamp
+from counterfoil.awaits import rules
+from counterfoil.awaits.rules import AnswerResult, Await, AwaitState, Stamp
+from counterfoil.awaits.table import AwaitStore, AwaitTables
 from counterfoil.core.errors import InvalidCommand
 from counterfoil.store import SqlStore
-from counterfoil.store.awaits import AwaitStore, AwaitTables
 from tests.awaits.support import KEY, NO, YES, approval, reaches, waiting
 from tests.support import eventually
 from tests.support.rig import Rig, outcome
@@ -43,8 +43,10 @@ async def test_of_an_answer_and_a_timeout_that_read_the_same_record_only_the_fir
             opened = Await(id, "approval", AwaitState.OPEN, 0.0, 0.0, deadline=1.0)
             seen = await table.swap(None, opened)
             assert await table.swap(None, opened) is None
-            answered = awaits.answer(id, seen, Result.COMPLETED, "1", Stamp("a", "token", "", 0.5))
-            first, second = [answered, awaits.expire(("default", "w"), seen, 1.0)][::order]
+            answered = rules.answer(
+                id, seen, AnswerResult.COMPLETED, "1", Stamp("a", "token", "", 0.5)
+            )
+            first, second = [answered, rules.expire(("default", "w"), seen, 1.0)][::order]
             stored = await table.swap(seen, first)
             assert await table.swap(seen, second) is None
             assert (await table.read(id))[0] == stored and stored.state == first.state
@@ -80,7 +82,7 @@ async def test_pruning_erases_only_what_has_ended_and_keeps_its_marker(rig):
 
 
 async def test_an_answer_whose_reader_was_terminated_can_be_erased(sqlite_rig, monkeypatch):
-    monkeypatch.setattr(awaits, "REMIND_EVERY", 0.0)
+    monkeypatch.setattr(rules, "REMIND_EVERY", 0.0)
     rig, table = sqlite_rig, AwaitStore(sqlite_rig.store)
     async with rig.worker():
         handle = await waiting(rig)

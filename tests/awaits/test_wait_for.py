@@ -24,9 +24,9 @@ from counterfoil import (
     command,
     wait_for,
 )
+from counterfoil.awaits.table import AwaitStore, AwaitTables
 from counterfoil.control import AnswerRefused
 from counterfoil.core.errors import InvalidCommand, StoreError
-from counterfoil.store.awaits import AwaitStore, AwaitTables
 from tests.awaits.sandboxed import Delivery, Invoice
 from tests.awaits.support import HOUR, NO, YES, Approval, approval, reaches, step_of, waiting
 from tests.support import eventually

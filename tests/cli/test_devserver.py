@@ -6,7 +6,7 @@ import urllib.request
 import pytest
 from temporalio.client import Client
 
-from counterfoil.cli.devserver import DevServer, DevServerError, running_server
+from counterfoil.devserver.server import DevServer, DevServerError, running_server
 from tests.support import eventually
 
 pytestmark = pytest.mark.usefixtures("temporal_address")

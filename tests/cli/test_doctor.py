@@ -8,7 +8,7 @@ from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest
 from temporalio.client import Client
 
 from counterfoil.cli import checkups, temporal
-from counterfoil.core import wire
+from counterfoil.temporal import wire
 from tests.support import free_port
 from tests.support.postgres import PostgresServer
 

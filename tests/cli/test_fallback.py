@@ -6,14 +6,14 @@ from functools import partial
 from temporalio.client import Client
 
 from counterfoil import State
-from counterfoil.cli.running.worker import working
+from counterfoil.awaits.rules import REMIND_EVERY, Await, AwaitState
+from counterfoil.awaits.table import AwaitStore
 from counterfoil.cli.temporal import Connection
 from counterfoil.core import decisions, waiters
 from counterfoil.core.admission import Caller
-from counterfoil.core.awaits import REMIND_EVERY, Await, AwaitState
 from counterfoil.core.record import Change
+from counterfoil.runner.worker import working
 from counterfoil.store import SqlStore
-from counterfoil.store.awaits import AwaitStore
 from counterfoil.store.protocol import read
 from counterfoil.testing.store_suite import claimed, ended
 from tests.cli import shop
@@ -32,7 +32,7 @@ async def test_it_wakes_its_own_workflows_and_leaves_the_clusters(sqlite_url, te
             await table.swap(
                 None, Await(f"ask:{name}", "ask", AwaitState.COMPLETED, 1, 1, 9, **owed)
             )
-        order = decisions.Order("charge:A", 1, "ana", "")
+        order = decisions.DecisionRequest("charge:A", 1, "ana", "")
         await store.update(order.id, partial(decisions.retry, order, True))
         await store.update(order.id, lambda record, _: Change(record._replace(updated_at=1.0)))
 

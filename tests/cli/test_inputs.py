@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 from counterfoil.cli.errors import BadInput
-from counterfoil.cli.inputs import BadRow, Row, jsons, open_input
-from counterfoil.cli.inputs.arguments import Arguments
-from counterfoil.cli.inputs.rows import MAX_DEPTH, MAX_ROW_CHARS
-from counterfoil.cli.inputs.shaping import Shaper
 from counterfoil.cli.loading import load_converter
 from counterfoil.core.definition import definition_of
+from counterfoil.files import BadRow, Row, jsons, open_input
+from counterfoil.files.arguments import Arguments
+from counterfoil.files.coercion import RowCoercer
+from counterfoil.files.rows import MAX_DEPTH, MAX_ROW_CHARS
 from tests.cli import shop
 from tests.cli.program import SHOP
 
@@ -214,7 +214,7 @@ def test_a_damaged_file_gives_rows_or_named_problems_and_never_a_crash(tmp_path)
 
 
 def test_a_schema_is_worked_out_once_and_not_for_each_row():
-    class Counting(Shaper):
+    class Counting(RowCoercer):
         asked = 0
 
         def options(self, schema):

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from counterfoil.cli import programs
-from counterfoil.cli.programs import ProgramUnavailable, conda_install, find_temporal
+from counterfoil.devserver import programs
+from counterfoil.devserver.programs import ProgramUnavailable, conda_install, find_temporal
 
 INSTALLS = """
 prefix = pathlib.Path(sys.argv[sys.argv.index("-p") + 1])

@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 from counterfoil import Backoff, CommandConflict, CommandFailed, RetryableFailure, TerminalFailure
+from counterfoil.awaits.rules import Await, AwaitState
+from counterfoil.awaits.table import AwaitStore
 from counterfoil.core import decisions
-from counterfoil.core.awaits import Await, AwaitState
 from counterfoil.core.errors import Refused
 from counterfoil.core.record import Change
 from counterfoil.store import exporting, pruning
-from counterfoil.store.awaits import AwaitStore
 from counterfoil.store.protocol import read
 from tests.cli.program import written
 from tests.delay.yard import MONTH, NOW
@@ -170,7 +170,9 @@ def test_a_writer_that_read_the_old_row_cannot_put_it_back(alone, till, verb):
 def test_a_redo_that_comes_in_mid_prune_keeps_its_input(alone, till, monkeypatch):
     till.fill(A="good", B="good")
     batches = pruning.Pruner._batches
-    redo = partial(decisions.redo, decisions.Order("charge:A", 1, "me", "again"), None, False)
+    redo = partial(
+        decisions.redo, decisions.DecisionRequest("charge:A", 1, "me", "again"), None, False
+    )
 
     def interrupted(self, query):
         for ids in batches(self, query):

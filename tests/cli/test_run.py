@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 from temporalio.client import Client, WorkflowExecutionStatus
 
-from counterfoil.cli.running import spool, workflow
-from counterfoil.workflows import many
+from counterfoil.runner import spool, workflow
+from counterfoil.temporal.workflow import many
 from tests.cli.program import CHARGE, SHOP, counts, ledger, orders, written
 from tests.support import eventually
 

@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
-from counterfoil.core.awaits import Await, AwaitState
+from counterfoil.awaits.rules import Await, AwaitState
+from counterfoil.awaits.table import AwaitStore
 from counterfoil.store import exporting
-from counterfoil.store.awaits import AwaitStore
 from counterfoil.testing.store_suite import AWKWARD
 from tests.cli import shop
 from tests.cli.program import written

@@ -10,7 +10,7 @@ from types import ModuleType, SimpleNamespace
 
 import pytest
 
-from counterfoil.connectors import registry
+from counterfoil.connectors.framework import registry
 from counterfoil.core.definition import find_definition
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from counterfoil.connectors import Binding, Call, ConfigError
-from counterfoil.connectors.config import read_config
+from counterfoil.connectors.framework.config import read_config
 from counterfoil.connectors.kafka import KafkaConnection, KafkaMessage, client_settings
 from counterfoil.core.outcomes import AmbiguousOutcome, RetryableFailure, TerminalFailure
 from counterfoil.testing import Fault, Subject, check_conformance

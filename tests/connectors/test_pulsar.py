@@ -9,7 +9,7 @@ import pulsar
 import pytest
 
 from counterfoil.connectors import Binding, Call, ConfigError
-from counterfoil.connectors.config import read_config
+from counterfoil.connectors.framework.config import read_config
 from counterfoil.connectors.pulsar import PulsarConnection, PulsarMessage, PulsarReceipt
 from counterfoil.core.outcomes import AmbiguousOutcome, RetryableFailure, TerminalFailure
 from counterfoil.testing import Fault, Subject, check_conformance

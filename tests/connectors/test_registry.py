@@ -1,7 +1,7 @@
 import pytest
 
 from counterfoil.connectors import Binding, ConfigError
-from counterfoil.connectors.registry import find_provider, provider_names
+from counterfoil.connectors.framework.registry import find_provider, provider_names
 from tests.connectors.toys import Desk, DeskTwo, install
 
 

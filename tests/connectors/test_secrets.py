@@ -3,7 +3,7 @@ import traceback
 import pytest
 
 from counterfoil.connectors import ConfigError, Secret
-from counterfoil.connectors.config import read_config
+from counterfoil.connectors.framework.config import read_config
 from tests.connectors.toys import DeskConnection
 
 

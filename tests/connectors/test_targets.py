@@ -15,7 +15,7 @@ from counterfoil.connectors import (
     Provider,
     operation,
 )
-from counterfoil.connectors.config import digest_of
+from counterfoil.connectors.framework.config import digest_of
 from counterfoil.connectors.github import GitHubConfig, GitHubConnection
 from tests.support import eventually
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from counterfoil.core.tokens import BadToken, Tokens
+from counterfoil.awaits.tokens import BadToken, Tokens
 
 TOKENS = Tokens(["k" * 32])
 

@@ -8,10 +8,16 @@ from pathlib import Path
 import pytest
 
 from counterfoil.core.errors import InvalidCommand
-from counterfoil.delay.ids import Route
-from counterfoil.delay.operations import Cancel, Custom, Replay, Reschedule, Schedule
-from counterfoil.delay.prepared import MAX_BYTES, Mechanism, NativeDelivery, PreparedCommand, load
-from counterfoil.delay.receipts import CommandQueuedReceipt
+from counterfoil.delay.model.ids import Route
+from counterfoil.delay.model.operations import Cancel, Custom, Replay, Reschedule, Schedule
+from counterfoil.delay.model.prepared import (
+    MAX_BYTES,
+    Mechanism,
+    NativeDelivery,
+    PreparedCommand,
+    load,
+)
+from counterfoil.delay.model.receipts import CommandQueuedReceipt
 
 NOON = datetime(2030, 1, 2, 12, 0, 0, 1, tzinfo=UTC)
 DAY = timedelta(days=1)

@@ -9,9 +9,10 @@ import sqlalchemy as sa
 
 from counterfoil import Control, NotFound, UserActionRequired
 from counterfoil.core.record import Change
-from counterfoil.delay import DelayClient, applying
-from counterfoil.delay.owner import Owner
-from counterfoil.dispatch.sweep import Sweep
+from counterfoil.delay import DelayClient
+from counterfoil.delay.shard import applying
+from counterfoil.delay.sql.repository import ShardRepository
+from counterfoil.engine.sweep import Sweep
 from tests.delay.yard import MONTH, NOW, Destination, Note, Yard
 from tests.support import eventually
 
@@ -46,7 +47,7 @@ async def test_a_backlog_holds_back_only_what_fell_due_after_it_was_queued(yard)
     yard.run()
     await yard.schedule()
     await yard.stop()
-    owner = Owner(yard.sql, "q/0")
+    owner = ShardRepository(yard.sql, "q/0")
     owner.acquire()
     acquired = yard.store.database.query(owner.look).now
     await eventually(lambda: time.time() > acquired + 0.01)

@@ -120,7 +120,7 @@ async def test_a_workflow_schedules_moves_and_cancels_through_the_codec(
         assert outcomes == ["CANCELED", "SCHEDULED", "RESCHEDULED"]
         assert (await yard.reaches(message_id, "PUBLISHED")).evidence == "sent b"
         [stored] = [row.body for row in await yard.rows(yard.sql.messages.select()) if row.body]
-        assert await client._sealer.open(stored) == [{"id": "c", "text": "s3cret"}]
+        assert await client._codec.decode(stored) == [{"id": "c", "text": "s3cret"}]
         assert json.loads(stored[1:])[2] is True
         assert "s3cret" not in stored
         assert (await DelayClient(store=store_url).get(message_id)).evidence is None

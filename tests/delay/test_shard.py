@@ -18,10 +18,11 @@ from counterfoil import (
 )
 from counterfoil.core.admission import Caller
 from counterfoil.core.errors import CommandFailed
-from counterfoil.delay import Custom, Reschedule, Route, publishing
-from counterfoil.delay.ledger import Fenced
-from counterfoil.delay.operations import Replay
-from counterfoil.delay.owner import Admit, Due, Owner, Withdrawn
+from counterfoil.delay import Custom, Reschedule, Route
+from counterfoil.delay.model import publishing
+from counterfoil.delay.model.operations import Replay
+from counterfoil.delay.sql.repository import Admit, Due, ShardRepository, Withdrawn
+from counterfoil.delay.sql.transaction import Fenced
 from tests.delay.yard import MONTH, NOW, Destination, Note
 from tests.support import eventually
 
@@ -60,7 +61,7 @@ async def test_one_millisecond_before_its_time_the_gate_stays_shut(yard, monkeyp
     yard.run()
     await yard.schedule(at=at)
     await yard.stop()
-    owner, read, asked = Owner(yard.sql, "q/0"), yard.store.records.read, []
+    owner, read, asked = ShardRepository(yard.sql, "q/0"), yard.store.records.read, []
     owner.acquire()
     admit = Admit(Due(A, 1, "", 0), "remind:a", lambda record, moment: asked.append(moment.now))
     for offset in (-0.001, 0.0):
@@ -150,14 +151,14 @@ async def test_a_cancel_that_races_the_due_time_is_never_followed_by_a_publish(y
 
 
 async def test_a_cancel_between_the_fetch_and_the_claim_wins(yard, monkeypatch):
-    fetched, go_on, opened = asyncio.Event(), asyncio.Event(), yard.services.sealer.open
+    fetched, go_on, opened = asyncio.Event(), asyncio.Event(), yard.services.codec.open
 
     async def slow_codec(*args):
         fetched.set()
         await go_on.wait()
         return await opened(*args)
 
-    monkeypatch.setattr(yard.services.sealer, "open", slow_codec)
+    monkeypatch.setattr(yard.services.codec, "open", slow_codec)
     yard.run()
     await yard.schedule(after=NOW)
     await fetched.wait()
@@ -444,7 +445,7 @@ async def test_a_deploy_that_changes_the_key_does_not_send_an_uncertain_message_
 async def test_the_old_owner_is_fenced(yard):
     prepared = await yard.prepare(after=NOW)
     await yard.client.submit(prepared)
-    paused = Owner(yard.sql, "q/0")
+    paused = ShardRepository(yard.sql, "q/0")
     paused.acquire()
     yard.remind.open.clear()
     first = yard.run()

@@ -10,11 +10,11 @@ from temporalio.converter import DataConverter
 from counterfoil import Control, command
 from counterfoil.core.definition import definition_of
 from counterfoil.delay import DelayOptions, Route
-from counterfoil.delay.shard import Shard
-from counterfoil.delay.watch import Watch
-from counterfoil.dispatch.dispatcher import Dispatcher
-from counterfoil.dispatch.sealer import Sealer
-from counterfoil.dispatch.services import Services
+from counterfoil.delay.shard.launcher import ShardLauncher
+from counterfoil.delay.shard.loop import Shard
+from counterfoil.engine.codec import StorageCodec
+from counterfoil.engine.dispatcher import Dispatcher
+from counterfoil.engine.engine import Services
 from tests.support import eventually
 
 NOW = timedelta(0)
@@ -54,7 +54,7 @@ class Yard:
         self.client = client
         self.sql = client._sql
         self.store = self.sql.store
-        self.services = Services(self.store, Sealer(DataConverter.default))
+        self.services = Services(self.store, StorageCodec(DataConverter.default))
         self.dispatcher = Dispatcher(self.services)
         self.remind = Destination()
         self.route = Route("remind", "q")
@@ -132,7 +132,7 @@ class Yard:
         return await self.rows(self.sql.shards.select().where(self.sql.shards.c.shard == shard))
 
     async def _follow(self):
-        watch = Watch(self.sql, "q", 0)
+        watch = ShardLauncher(self.sql, "q", 0)
         while True:
             await asyncio.to_thread(watch.shards_to_start)
             await asyncio.to_thread(watch.follow_records)

@@ -13,7 +13,7 @@ from temporalio.client import Client
 from temporalio.worker import Worker
 
 from counterfoil import CounterfoilPlugin, OnDuplicate, command, execute, execute_many
-from counterfoil.dispatch.observer import Observer, Point
+from counterfoil.engine.observer import Observer, Point
 
 TIMEOUT = timedelta(seconds=30)
 

@@ -4,9 +4,9 @@ import json
 import pytest
 
 from counterfoil.pipeline import Pipeline
-from counterfoil.pipeline.document import MAX_BYTES, parse_document
-from counterfoil.pipeline.problems import Report
-from counterfoil.pipeline.structure import check_structure
+from counterfoil.pipeline.check.structure import check_structure
+from counterfoil.pipeline.parse.document import MAX_BYTES, parse_document
+from counterfoil.pipeline.parse.problems import Report
 
 CLEAN = """\
 appName: Café

@@ -5,8 +5,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from counterfoil.pipeline import Pipeline
-from counterfoil.pipeline.document import parse_document
-from counterfoil.pipeline.problems import Report
+from counterfoil.pipeline.parse.document import parse_document
+from counterfoil.pipeline.parse.problems import Report
 
 FILES = sorted((Path(__file__).parent / "files").glob("*.yaml"))
 SOURCES = [path.read_bytes() for path in FILES]

@@ -1,5 +1,5 @@
 from counterfoil.pipeline.graph import mermaid
-from counterfoil.pipeline.model import PipelineFile
+from counterfoil.pipeline.parse.model import PipelineFile
 
 
 def test_steps_bindings_fan_out_and_counts_are_drawn():

@@ -6,7 +6,7 @@ import pytest
 from jsonschema import Draft202012Validator
 from ruamel.yaml import YAML
 
-from counterfoil.pipeline.model import json_schema, slug
+from counterfoil.pipeline.parse.model import json_schema, slug
 
 SHIPPED = json.loads(files("counterfoil.pipeline").joinpath("pipeline.schema.json").read_text())
 

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from counterfoil.pipeline.trust import Trust
+from counterfoil.pipeline.run.trust import Trust
 from counterfoil.pipeline.usercode import CodeError
 
 

@@ -15,8 +15,8 @@ from pydantic import BaseModel
 import counterfoil
 from counterfoil.cli import main
 from counterfoil.connectors import Provider, Secret
-from counterfoil.connectors.provider import operations_of
-from counterfoil.connectors.registry import provider_names
+from counterfoil.connectors.framework.provider import operations_of
+from counterfoil.connectors.framework.registry import provider_names
 from counterfoil.core.errors import CounterfoilError
 
 SNAPSHOT = Path(__file__).with_name("api.txt")
@@ -118,7 +118,7 @@ def lines():
         for name in module.__all__:
             yield from _describe(f"{module.__name__}.{name}", getattr(module, name))
     yield from _verbs("$ counterfoil", main)
-    for name, value in sorted(vars(import_module("counterfoil.core.wire")).items()):
+    for name, value in sorted(vars(import_module("counterfoil.temporal.wire")).items()):
         if name.endswith(("_SIGNAL", "_QUERY", "_ATTRIBUTE")):
             yield f"{name.rpartition('_')[2].lower()} {value}"
     source = inspect.getsource(import_module("counterfoil.control.http"))

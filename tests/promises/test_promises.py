@@ -12,7 +12,7 @@ from temporalio.worker import Replayer
 
 from counterfoil import CounterfoilPlugin, State
 from counterfoil.delay.workflows import NativeWorkflow, ShardWorkflow
-from counterfoil.workflows.side import Convert, Send
+from counterfoil.temporal.workflow.system_workflows import Convert, Send
 from tests.promises import api, app
 from tests.promises.contents import contents
 from tests.promises.record import PIPELINES

@@ -25,7 +25,7 @@ from counterfoil import (
     execute,
     execute_many,
 )
-from counterfoil.dispatch.observer import Observer
+from counterfoil.engine.observer import Observer
 from tests.recovery.provider import Call, Charge, Payment, s
 
 TIMEOUT = 3

@@ -9,7 +9,7 @@ from counterfoil import Control, State
 from counterfoil.control import Refused
 from counterfoil.core import reports
 from counterfoil.core.admission import Caller
-from counterfoil.core.record import Schedule, Terms
+from counterfoil.core.record import BackoffSchedule, CallGuarantees
 from counterfoil.store import SqlStore
 from counterfoil.testing.store_suite import claimed, ended
 from tests.cli.program import ROOT
@@ -29,10 +29,10 @@ def control(store):
 async def test_a_bulk_redo_of_failures_spares_one_that_succeeds_meanwhile(store, control):
     calls = [await claimed(store, id, timeout=-1.0) for id in ("a:1", "a:2")]
     for call in calls:
-        await store.update(call.id, partial(reports.failed, call, reports.Failure(State.DLQ)))
+        await store.update(call.id, partial(reports.failed, call, reports.CallFailure(State.DLQ)))
     job = control.redo_all(command="a", state="dlq", reason="mended", orphans=True)
     assert (await anext(job)).result == "applied"
-    await store.update("a:2", partial(reports.succeeded, calls[1], reports.Success("2")))
+    await store.update("a:2", partial(reports.succeeded, calls[1], reports.CallSuccess("2")))
     [report] = [report async for report in job]
     assert (report.result, "from DLQ to SUCCEEDED" in report.message) == ("refused", True)
     assert (await control.get("a:2")).state is State.SUCCEEDED
@@ -61,7 +61,7 @@ def test_an_empty_filter_does_not_widen_a_decision(control, state):
 
 
 async def test_not_happened_says_when_a_backoff_will_send_it(store, control):
-    terms = Terms(backoff=Schedule(3, 1.0, 2.0, 9.0))
+    terms = CallGuarantees(backoff=BackoffSchedule(3, 1.0, 2.0, 9.0))
     await ended(store, "a:1", State.AMBIGUOUS, timeout=-1.0, terms=terms)
     assert "again by itself" in (await control.resolve("a:1", "not_happened")).message
 

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from counterfoil.dispatch.observer import Point
+from counterfoil.engine.observer import Point
 from counterfoil.store.protocol import read
 from tests.recovery.child import Basket, Checkout, Doom, Shop, checkout, doomed_worker, serving
 from tests.recovery.helpers import did_not_happen, events, together

@@ -5,8 +5,8 @@ from functools import partial
 
 from counterfoil import Backoff, RetryableFailure, TerminalFailure
 from counterfoil.core import evidence, reports
-from counterfoil.core.admission import Caller, Request, admit
-from counterfoil.core.record import Schedule, Terms
+from counterfoil.core.admission import Caller, ClaimRequest, admit
+from counterfoil.core.record import BackoffSchedule, CallGuarantees
 from tests.recovery.helpers import failure, park, start, together
 from tests.recovery.provider import LOST_REPLY, LOST_REQUEST, Payment, Provider, receipt, s
 from tests.support import eventually
@@ -141,8 +141,8 @@ async def test_a_lookup_that_raises_proves_nothing_and_goes_on_for_an_orphan(rig
 
 
 async def test_word_that_the_call_is_still_running_overrules_a_lookup_that_found_nothing(rig):
-    terms = Terms(settle=0.0, backoff=Schedule(5, 0.0, 1.0, 0.0))
-    request = Request("charge:A", "charge", "f", "{}", None, terms, Caller(), "first", 1.0)
+    terms = CallGuarantees(settle=0.0, backoff=BackoffSchedule(5, 0.0, 1.0, 0.0))
+    request = ClaimRequest("charge:A", "charge", "f", "{}", None, terms, Caller(), "first", 1.0)
 
     async def apply(step, later):
         def shifted(record, at):

@@ -9,7 +9,7 @@ from temporalio.client import WorkflowFailureError
 from temporalio.exceptions import CancelledError
 
 from counterfoil import Backoff, RetryableFailure, command
-from counterfoil.dispatch import flight
+from counterfoil.engine import call
 from tests.recovery.helpers import did_not_happen, failure, park, start, together
 from tests.recovery.provider import LOST_REPLY, WRITE, Charge, Gate, Payment, Provider, receipt, s
 from tests.support import eventually
@@ -139,7 +139,7 @@ async def test_a_workflow_cancelled_in_mid_call_leaves_the_true_outcome(rig, syn
 
 
 async def test_an_async_call_that_never_ends_is_stopped_and_stays_ambiguous(rig, monkeypatch):
-    monkeypatch.setattr(flight, "GRACE", 0.2)
+    monkeypatch.setattr(call, "GRACE", 0.2)
     provider = Provider()
     charge = provider.command(retry=Backoff(initial=s(0)))
     provider.script("A", (WRITE, Gate()))

@@ -10,7 +10,7 @@ from temporalio.common import RetryPolicy
 
 from counterfoil import Control, RetryableFailure, execute, execute_many
 from counterfoil.core.errors import StoreError
-from counterfoil.dispatch.services import Services
+from counterfoil.engine.engine import Services
 from counterfoil.store import SqlStore
 from counterfoil.testing.proxy import Fault, FaultProxy
 from tests.recovery.helpers import park, start

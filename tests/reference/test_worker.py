@@ -8,7 +8,7 @@ import pytest
 from temporalio.client import Client
 
 from counterfoil import Control, State
-from counterfoil.cli.programs import find_temporal
+from counterfoil.devserver.programs import find_temporal
 from tests.reference.conftest import ROOT, documented
 from tests.support import Child, eventually, free_port
 

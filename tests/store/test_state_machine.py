@@ -20,7 +20,7 @@ from counterfoil import State
 from counterfoil.core import decisions, evidence, reports
 from counterfoil.core.admission import Caller, admit
 from counterfoil.core.errors import Refused
-from counterfoil.core.record import Flag, Moment, Schedule, Terms
+from counterfoil.core.record import BackoffSchedule, CallGuarantees, Flag, Moment
 from counterfoil.store import SqlStore
 from counterfoil.store.protocol import read
 from counterfoil.testing.store_suite import request
@@ -49,8 +49,10 @@ class OneRecord(RuleBasedStateMachine):
 
     @initialize(window=st.booleans(), lookup=st.booleans(), backoff=st.booleans())
     def declare(self, window, lookup, backoff):
-        schedule = Schedule(3, 1.0, 2.0, 5.0) if backoff else None
-        self.terms = Terms(WINDOW if window else None, SETTLE if lookup else None, schedule)
+        schedule = BackoffSchedule(3, 1.0, 2.0, 5.0) if backoff else None
+        self.terms = CallGuarantees(
+            WINDOW if window else None, SETTLE if lookup else None, schedule
+        )
         self.caller_arrives(1, False)
 
     def apply(self, step):
@@ -93,7 +95,9 @@ class OneRecord(RuleBasedStateMachine):
     def call_succeeds(self, which):
         call = self.calls.pop(which % len(self.calls))
         output = str(next(self.numbers))
-        before, record, _ = self.apply(partial(reports.succeeded, call, reports.Success(output)))
+        before, record, _ = self.apply(
+            partial(reports.succeeded, call, reports.CallSuccess(output))
+        )
         self.outputs.add(output)
         if call.attempt >= record.redone:
             self.succeeded = True
@@ -109,7 +113,7 @@ class OneRecord(RuleBasedStateMachine):
     )
     def call_fails(self, state, sure, key):
         call = self.calls.pop()
-        failure = reports.Failure(state, conclusive=sure, new_key=key)
+        failure = reports.CallFailure(state, conclusive=sure, new_key=key)
         self.apply(partial(reports.failed, call, failure))
         if state in PROVEN and self.open[-1:] == [call] and (sure or len(self.open) == 1):
             self.open = []
@@ -165,16 +169,16 @@ class OneRecord(RuleBasedStateMachine):
             self.call_succeeds(0)
 
     @rule(
-        kind=st.sampled_from(["retry", "retry", "redo", *decisions.Outcome, "not_happened"]),
+        kind=st.sampled_from(["retry", "retry", "redo", *decisions.Resolution, "not_happened"]),
         stale=st.sampled_from([0, 0, 0, 1]),
     )
     def operator_decides(self, kind, stale):
         before = self.record
-        order = decisions.Order(self.id, before.attempt - stale, "op", "why")
+        order = decisions.DecisionRequest(self.id, before.attempt - stale, "op", "why")
         step = {
             "retry": partial(decisions.retry, order, False),
             "redo": partial(decisions.redo, order, None, False),
-        }.get(kind) or partial(decisions.resolve, order, decisions.Outcome(kind), "0")
+        }.get(kind) or partial(decisions.resolve, order, decisions.Resolution(kind), "0")
         try:
             record = self.apply(step).record
         except Refused:

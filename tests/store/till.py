@@ -11,9 +11,9 @@ from temporalio.contrib.pydantic import pydantic_data_converter
 from counterfoil import CommandFailed, Control
 from counterfoil.core.admission import Caller
 from counterfoil.delay import DelayClient
-from counterfoil.dispatch.dispatcher import Dispatcher
-from counterfoil.dispatch.sealer import Sealer
-from counterfoil.dispatch.services import Services
+from counterfoil.engine.codec import StorageCodec
+from counterfoil.engine.dispatcher import Dispatcher
+from counterfoil.engine.engine import Services
 from counterfoil.store import SqlStore
 from counterfoil.store.catalog import all_tables
 from tests.cli import shop
@@ -39,7 +39,7 @@ class Till:
         return asyncio.run(opened())
 
     async def send(self, cmd, *args, timeout=30, **caller):
-        services = Services(self.store, Sealer(self.converter))
+        services = Services(self.store, StorageCodec(self.converter))
         try:
             asker = Caller("default", "queue", "workflow", **caller)
             return (await Dispatcher(services).run(cmd, args, asker, timeout=timeout)).output

@@ -14,8 +14,8 @@ from urllib.parse import urlsplit
 
 import psycopg
 
-from counterfoil.cli.child import Child, free_port
-from counterfoil.cli.programs import ProgramUnavailable, conda_install
+from counterfoil.devserver.child import Child, free_port
+from counterfoil.devserver.programs import ProgramUnavailable, conda_install
 
 _NOT_DURABLE = {"fsync": "off", "synchronous_commit": "off", "full_page_writes": "off"}
 

@@ -1,6 +1,6 @@
 """Fetches the programs that tests need, so that no download counts against a test's time limit."""
 
-from counterfoil.cli.programs import ProgramUnavailable, conda_install, find_temporal
+from counterfoil.devserver.programs import ProgramUnavailable, conda_install, find_temporal
 
 # Each package and program that a test gives to `conda_program`.
 PACKAGES = {

@@ -4,7 +4,7 @@ from typing import NoReturn
 
 import pytest
 
-from counterfoil.cli.programs import ProgramUnavailable, conda_install
+from counterfoil.devserver.programs import ProgramUnavailable, conda_install
 
 
 def unavailable(reason: str) -> NoReturn:

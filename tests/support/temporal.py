@@ -1,6 +1,6 @@
 import signal
 
-from counterfoil.cli.devserver import DevServer
+from counterfoil.devserver.server import DevServer
 
 
 class TemporalServer(DevServer):

@@ -10,7 +10,7 @@ from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
 from counterfoil import CounterfoilPlugin, DuplicateCommand, execute, execute_many
 from counterfoil.delay import DelayClient
-from counterfoil.dispatch.observer import Both, Observer
+from counterfoil.engine.observer import CompositeObserver, Observer
 from tests.support import eventually
 from tests.support.rig import NOW, Rig, outcome, parked
 from tests.telemetry.conftest import CARD, pay, refund, ship
@@ -141,6 +141,6 @@ def test_with_no_sdk_a_call_passes_through_no_telemetry(sqlite_url):
 def test_both_observers_hear_every_hook(hook):
     first, second = SimpleNamespace(**{hook: Mock()}), SimpleNamespace(**{hook: Mock()})
     args = list(inspect.signature(getattr(Observer(), hook)).parameters)
-    getattr(Both(first, second), hook)(*args)
+    getattr(CompositeObserver(first, second), hook)(*args)
     for observer in (first, second):
         getattr(observer, hook).assert_called_once_with(*args)

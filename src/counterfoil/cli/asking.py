@@ -2,8 +2,8 @@
 
 import click
 
-from counterfoil.cli.errors import Failure
-from counterfoil.core.text import printable
+from counterfoil.cli.errors import CliError
+from counterfoil.common.text import printable
 
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 
@@ -14,4 +14,4 @@ def confirm(question: str, yes: bool) -> None:
             return
     except click.Abort:
         click.echo(err=True)
-    raise Failure("Nothing was changed. To go ahead without the question, pass --yes.")
+    raise CliError("Nothing was changed. To go ahead without the question, pass --yes.")

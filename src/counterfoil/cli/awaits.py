@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from counterfoil.cli.errors import BadInput, Failure
+from counterfoil.cli.errors import BadInput, CliError
 from counterfoil.cli.options import StoreChoice, converter_option, json_option, store_options
 from counterfoil.cli.output import age, as_text, emit, note, table
-from counterfoil.core.text import trimmed
+from counterfoil.common.text import trimmed
 
 if TYPE_CHECKING:
     from counterfoil.control import AwaitView, Control
@@ -60,7 +60,7 @@ def _row(view: "AwaitView") -> tuple[str, ...]:
 def _show(control: "Control", await_id: str, as_json: bool) -> None:
     view = asyncio.run(control.get_await(await_id))
     if view is None:
-        raise Failure(f"There is no await {await_id}. To list the open ones: counterfoil awaits")
+        raise CliError(f"There is no await {await_id}. To list the open ones: counterfoil awaits")
     if as_json:
         return emit(view)
     rows = [

@@ -55,7 +55,7 @@ def loaded_pipelines(path: str, settings: str | None, *, signs: bool = True) -> 
 
 def commands_of(path: str) -> list[Callable[..., Any]]:
     """For `--import`, which needs their types and sends nothing through them."""
-    from counterfoil.pipeline.hosting import commands_of
+    from counterfoil.pipeline.run.hosting import commands_of
 
     return commands_of(loaded_pipelines(path, os.environ.get("COUNTERFOIL_SETTINGS")))
 
@@ -64,7 +64,7 @@ def _print_schema(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
     if wanted:
         import json
 
-        from counterfoil.pipeline.model import json_schema
+        from counterfoil.pipeline.parse.model import json_schema
 
         click.echo(json.dumps(json_schema(), indent=2))
         ctx.exit()

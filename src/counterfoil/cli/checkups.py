@@ -14,12 +14,12 @@ from temporalio.converter import DataConverter
 from temporalio.service import RPCError, RPCStatusCode
 
 from counterfoil.cli import temporal
-from counterfoil.cli.errors import Failure
+from counterfoil.cli.errors import CliError
 from counterfoil.cli.loading import load
 from counterfoil.connectors import Binding, ConfigError, Secret
-from counterfoil.core import wire
 from counterfoil.core.definition import find_definition
 from counterfoil.store.health import Finding
+from counterfoil.temporal import wire
 
 _PATIENCE = timedelta(seconds=10)
 
@@ -27,7 +27,7 @@ _PATIENCE = timedelta(seconds=10)
 async def of_temporal() -> list[Finding]:
     try:
         connection = await temporal.find(DataConverter.default)
-    except Failure as error:
+    except CliError as error:
         return [Finding("temporal", "failed", error.message)]
     if connection is None:
         message = "No address is set, so `counterfoil run` starts a dev server of its own."
@@ -87,7 +87,7 @@ async def _not_keyword_lists(client: Client, names: tuple[str, ...]) -> list[str
 def of_sqlite_behind_temporal() -> Iterator[Finding]:
     try:
         address = temporal.settings().get("target_host")
-    except Failure:
+    except CliError:
         return  # already reported
     if address and not _is_loopback(address):
         yield Finding(
@@ -113,7 +113,7 @@ def of_bindings(module: str) -> Iterator[Finding]:
     """Those that the module names, and those of the commands that it names."""
     try:
         found = [load(module)] if ":" in module else list(load(f"{module}:__dict__").values())
-    except Failure as error:
+    except CliError as error:
         yield Finding("bindings", "failed", error.message)
         return
     for definition in filter(None, [find_definition(value) for value in found]):

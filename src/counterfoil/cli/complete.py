@@ -69,7 +69,7 @@ async def _complete(
 
 
 def _read(given: str) -> Any:
-    from counterfoil.core.envelope import parse_json
+    from counterfoil.awaits.envelope import parse_json
 
     data: bytes | str = given
     if given == "-" or given.startswith("@"):

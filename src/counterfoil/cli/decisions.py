@@ -117,7 +117,7 @@ def _decide(kind: str, value: str | None, *, everything: bool, **options: Any) -
     if not options["rate"] > 0:
         raise BadInput("--rate must be more than zero.")
 
-    from counterfoil.cli.deciding import Request, Session
+    from counterfoil.cli.decision_session import Request, Session
     from counterfoil.cli.stopping import until_stopped
 
     session = Session(Request(kind, value, **options))

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from counterfoil.cli.errors import BadInput, Failure
+from counterfoil.cli.errors import BadInput, CliError
 from counterfoil.cli.options import (
     Duration,
     Instant,
@@ -61,9 +61,9 @@ def _with_client(verb: Callable[..., Coroutine[Any, Any, None]]) -> Verb:
         except NoResult as error:
             if arguments["as_json"]:
                 emit({**dataclasses.asdict(error.receipt), "status": error.status})
-            raise Failure(str(error)) from None
+            raise CliError(str(error)) from None
         except SubmitFailed as error:
-            raise Failure(str(error)) from None
+            raise CliError(str(error)) from None
         if missing:
             note(f"Made a new store at {path}. Only workers that use it will send the message.")
 
@@ -152,11 +152,11 @@ async def schedule(
 def _destination(command: str, inputs: tuple[str, ...]) -> tuple[str, list[Any]]:
     from temporalio.contrib.pydantic import pydantic_data_converter
 
-    from counterfoil.cli.inputs.jsons import parse
     from counterfoil.cli.loading import load_command
     from counterfoil.core.definition import definition_of
-    from counterfoil.delay.destination import keyed
-    from counterfoil.dispatch.job import typed
+    from counterfoil.delay.model.destination import keyed
+    from counterfoil.engine.job import typed
+    from counterfoil.files.jsons import parse
 
     try:
         args = [parse(text) for text in inputs]
@@ -222,7 +222,7 @@ def _report(applied: "CommandAppliedReceipt", as_json: bool, also_fine: str = ""
     elif fine:
         say(f"{applied.outcome} {applied.message_id}")
     if not fine:
-        raise Failure(
+        raise CliError(
             f"{applied.outcome}: nothing was changed. To see the message, run: "
             f"counterfoil delay status {shlex.quote(applied.message_id)}"
         )
@@ -239,7 +239,7 @@ async def status(client: "DelayClient", message_id: str, as_json: bool) -> None:
         message, events = await client.get(message_id), await client.history(message_id)
         if message is None:
             if not queued:
-                raise Failure(f"There is no message {message_id}, and no command for it waits.")
+                raise CliError(f"There is no message {message_id}, and no command for it waits.")
             if as_json:
                 return emit({"message_id": message_id, "state": None, "status": "QUEUED"})
             return say(f"{message_id} is QUEUED. It exists once a worker has applied it.")

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from counterfoil.cli.errors import FAILED, Failure
+from counterfoil.cli.errors import FAILED, CliError
 from counterfoil.cli.options import StoreChoice, json_option, store_options
 from counterfoil.cli.output import counted, emit, say
-from counterfoil.core.text import printable
+from counterfoil.common.text import printable
 
 if TYPE_CHECKING:
     from counterfoil.store.health import Finding
@@ -59,7 +59,7 @@ def _findings(choice: StoreChoice, modules: tuple[str, ...]) -> Iterator["Findin
     yield from asyncio.run(checkups.of_temporal())
     try:
         store = choice.build()
-    except Failure as error:
+    except CliError as error:
         fix = f"To make a new one, run: counterfoil migrate{choice.flags()}"
         yield Finding("store", "failed", error.message, fix if error.exit_code == FAILED else "")
     else:

@@ -4,7 +4,7 @@ from typing import IO, Any
 
 import click
 
-from counterfoil.core.text import printable
+from counterfoil.common.text import printable
 
 FAILED = 1
 BAD_INPUT = 2
@@ -13,7 +13,7 @@ INTERRUPTED = 130
 BROKEN_PIPE = 141
 
 
-class Failure(click.ClickException):
+class CliError(click.ClickException):
     """Refused or failed. The message may quote a user's text."""
 
     exit_code = FAILED
@@ -22,7 +22,7 @@ class Failure(click.ClickException):
         click.echo(f"Error: {printable(self.message)}", file=file, err=True)
 
 
-class BadInput(Failure):
+class BadInput(CliError):
     """The arguments or the input are wrong, and nothing was done."""
 
     exit_code = BAD_INPUT

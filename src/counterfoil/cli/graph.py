@@ -10,7 +10,7 @@ from counterfoil.cli.options import StoreChoice, json_option, store_options
 from counterfoil.cli.output import emit, note
 
 if TYPE_CHECKING:
-    from counterfoil.pipeline.model import PipelineFile
+    from counterfoil.pipeline.parse.model import PipelineFile
 
 
 @click.command()
@@ -26,7 +26,7 @@ def graph(file: str, store: StoreChoice, as_json: bool) -> None:
 
     from counterfoil.pipeline.graph import kind_of, mermaid
     from counterfoil.pipeline.loading import read_structure
-    from counterfoil.pipeline.problems import Report
+    from counterfoil.pipeline.parse.problems import Report
 
     report = Report(file, "structure")
     structure = read_structure(Path(file), report)
@@ -44,8 +44,8 @@ def graph(file: str, store: StoreChoice, as_json: bool) -> None:
 
 
 async def _counts(file: "PipelineFile", choice: StoreChoice) -> dict[int, dict[str, int]]:
+    from counterfoil.awaits.table import AwaitStore
     from counterfoil.pipeline.graph import kind_of
-    from counterfoil.store.awaits import AwaitStore
 
     store = choice.build()
     await store.open()

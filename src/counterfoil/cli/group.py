@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from counterfoil.cli.errors import BROKEN_PIPE, INTERRUPTED, Failure
-from counterfoil.core.text import message_of, printable
+from counterfoil.cli.errors import BROKEN_PIPE, INTERRUPTED, CliError
+from counterfoil.common.text import message_of, printable
 
 DEBUG = "COUNTERFOIL_DEBUG"
 
@@ -53,7 +53,7 @@ class Verbs(click.Group):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(BROKEN_PIPE)
         except Exception as error:
-            raise Failure(_explain(error)) from None
+            raise CliError(_explain(error)) from None
         finally:
             logging.lastResort = usual
 

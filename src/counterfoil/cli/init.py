@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from counterfoil.cli.errors import Failure
+from counterfoil.cli.errors import CliError
 from counterfoil.cli.options import json_option
 from counterfoil.cli.output import emit, say
 
@@ -28,7 +28,7 @@ def init(folder: Path, as_json: bool) -> None:
         if os.path.lexists(folder / name.parent) and not (folder / name.parent).is_dir()
     }
     if in_the_way:
-        raise Failure(
+        raise CliError(
             f"Nothing was written, since {folder} has {', '.join(sorted(map(str, in_the_way)))}. "
             "Name a new folder: counterfoil init FOLDER"
         )

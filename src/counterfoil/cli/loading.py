@@ -13,8 +13,8 @@ from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.converter import DataConverter, PayloadCodec
 
 from counterfoil.cli.errors import BadInput
+from counterfoil.common.text import message_of
 from counterfoil.core.definition import definition_of, find_definition
-from counterfoil.core.text import message_of
 
 
 def load(target: str) -> Any:
@@ -68,7 +68,7 @@ def load_converter(
     """The converter that `--converter` names. The default also carries Decimal and datetime."""
     default = pydantic_data_converter
     for definition in map(definition_of, commands):
-        from counterfoil.cli.inputs.arguments import adapter_for
+        from counterfoil.files.arguments import adapter_for
 
         # Temporal's own converter reads a few types that pydantic does not.
         if not all(map(adapter_for, (*definition.arg_types, definition.output_type))):

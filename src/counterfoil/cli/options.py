@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from counterfoil.cli.errors import BadInput, Failure
+from counterfoil.cli.errors import BadInput, CliError
 
 if TYPE_CHECKING:
     from counterfoil.store.sql import SqlStore
@@ -50,7 +50,7 @@ class StoreChoice:
         if not create and not store.database.is_postgres:
             path = store.database.engine.url.database or ""
             if not os.path.exists(path):
-                raise Failure(
+                raise CliError(
                     f"There is no store at {path}. Name yours with --store or COUNTERFOIL_STORE."
                 )
         return store

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from counterfoil.core.text import printable
+from counterfoil.common.text import printable
 
 
 def say(text: str = "") -> None:

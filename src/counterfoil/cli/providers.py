@@ -9,7 +9,7 @@ import click
 
 if TYPE_CHECKING:
     from counterfoil.connectors import Config, Provider
-    from counterfoil.connectors.provider import Operation
+    from counterfoil.connectors.framework.provider import Operation
 
 
 @click.command()
@@ -20,8 +20,8 @@ def providers(names: tuple[str, ...], as_json: bool) -> None:
 
     Name a provider to see its settings in full. Nothing is started and no secret is read.
     """
-    from counterfoil.connectors.config import ConfigError, suggest
-    from counterfoil.connectors.registry import provider_names, provider_versions
+    from counterfoil.connectors.framework.config import ConfigError, suggest
+    from counterfoil.connectors.framework.registry import provider_names, provider_versions
 
     known = provider_names()
     for name in names:
@@ -43,7 +43,7 @@ def providers(names: tuple[str, ...], as_json: bool) -> None:
 
 
 def _json_lines(provider: "type[Provider]") -> Iterator[str]:
-    from counterfoil.connectors.provider import operations_of
+    from counterfoil.connectors.framework.provider import operations_of
 
     for operation in operations_of(provider):
         yield json.dumps(
@@ -66,7 +66,7 @@ def _json_lines(provider: "type[Provider]") -> Iterator[str]:
 
 
 def _text(provider: "type[Provider]", *, full: bool) -> Iterator[str]:
-    from counterfoil.connectors.provider import operations_of
+    from counterfoil.connectors.framework.provider import operations_of
 
     summary = inspect.cleandoc(provider.__doc__ or "").partition("\n")[0]
     yield f"{click.style(provider.name, bold=True)} v{provider.version}  {summary}".rstrip()

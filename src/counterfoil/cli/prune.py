@@ -5,7 +5,7 @@ from datetime import timedelta
 import click
 
 from counterfoil.cli.asking import confirm, yes_option
-from counterfoil.cli.errors import Failure
+from counterfoil.cli.errors import CliError
 from counterfoil.cli.options import Duration, StoreChoice, Text, json_option, store_options
 from counterfoil.cli.output import counted, emit, note, say
 
@@ -39,8 +39,8 @@ def prune(
 
     Each id stays on record, so its write is still never repeated.
     """
+    from counterfoil.awaits.table import AwaitStore
     from counterfoil.cli.opening import opened
-    from counterfoil.store.awaits import AwaitStore
     from counterfoil.store.pruning import Pruner
 
     age = older_than.total_seconds()
@@ -78,8 +78,8 @@ def _summary(records: int, awaits: int) -> str:
 @json_option
 def erase(id: str, forget_id: bool, yes: bool, store: StoreChoice, as_json: bool) -> None:
     """Erase the data of one record or await, for a deletion request."""
+    from counterfoil.awaits.table import AwaitStore
     from counterfoil.cli.opening import opened
-    from counterfoil.store.awaits import AwaitStore
     from counterfoil.store.pruning import Pruner
 
     with opened(store.build()) as (sql, run):
@@ -87,20 +87,20 @@ def erase(id: str, forget_id: bool, yes: bool, store: StoreChoice, as_json: bool
         is_record = pruner.erase(id, dry_run=True)
         is_await = run(awaits.read(id))[0] is not None
         if not is_record and not is_await:
-            raise Failure(
+            raise CliError(
                 f"There is no record or await {id}. To see the ids, run: counterfoil list"
             )
         if forget_id and not is_record:
-            raise Failure(f"{id} is an await, whose id is always kept. Leave out --forget-id.")
+            raise CliError(f"{id} is an await, whose id is always kept. Leave out --forget-id.")
         confirm(f"{_AGAIN} Forget {id}?" if forget_id else f"Erase the data of {id} for good?", yes)
         if is_await and not run(awaits.erase(id)):
-            raise Failure(
+            raise CliError(
                 f"The await {id} is open, or its workflow has yet to read the answer. Erase it "
                 "once it has ended. A worker notices a terminated workflow within an hour."
             )
         pruner.erase(id)
         if not pruner.scrub():
-            raise Failure(_UNSCRUBBED)
+            raise CliError(_UNSCRUBBED)
     if as_json:
         emit({"id": id, "record": is_record, "await": is_await, "forgotten": forget_id})
     else:

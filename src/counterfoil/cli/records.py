@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from counterfoil.cli.errors import Failure
+from counterfoil.cli.errors import CliError
 from counterfoil.cli.filters import filter_options
 from counterfoil.cli.hints import decision_flags, with_flags
 from counterfoil.cli.options import StoreChoice, Text, converter_option, json_option, store_options
 from counterfoil.cli.output import age, as_text, emit, note, say, table
-from counterfoil.core.text import trimmed
+from counterfoil.common.text import trimmed
 from counterfoil.core.values import State
 
 if TYPE_CHECKING:
@@ -110,8 +110,8 @@ def show(command_id: str, store: StoreChoice, converter: str | None, as_json: bo
 
     from counterfoil.cli import temporal
     from counterfoil.cli.loading import load_converter
-    from counterfoil.cli.running.worker import is_home_queue
     from counterfoil.control import Control
+    from counterfoil.runner.worker import is_home_queue
 
     async def get() -> "tuple[RecordDetails | None, bool]":
         effects, reader = store.build(), load_converter(converter)
@@ -123,7 +123,7 @@ def show(command_id: str, store: StoreChoice, converter: str | None, as_json: bo
 
     record, asked = asyncio.run(get())
     if record is None:
-        raise Failure(
+        raise CliError(
             f"There is no record {command_id}. To see the ids, run: counterfoil list{store.flags()}"
         )
     from_run, ui = is_home_queue(record.task_queue), temporal.ui_url()

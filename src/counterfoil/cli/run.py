@@ -21,9 +21,9 @@ from counterfoil.cli.output import counted, emit, note, say
 if TYPE_CHECKING:
     from temporalio.converter import DataConverter
 
-    from counterfoil.cli.running.report import Tally
-    from counterfoil.cli.running.sending import Plan
-    from counterfoil.cli.running.spool import Spool
+    from counterfoil.runner.report import Tally
+    from counterfoil.runner.sending import Plan
+    from counterfoil.runner.spool import Spool
 
 
 @click.command()
@@ -68,14 +68,14 @@ def run(
     any is sent, and a second run sends nothing that the first one sent.
     """
     from counterfoil.cli.hints import decision_flags
-    from counterfoil.cli.inputs import Row, open_input
-    from counterfoil.cli.inputs.arguments import Arguments, Checked
     from counterfoil.cli.loading import load_command, load_converter
-    from counterfoil.cli.running.report import Tally, progress
-    from counterfoil.cli.running.sending import Plan
-    from counterfoil.cli.running.spool import Spool
     from counterfoil.cli.stopping import until_stopped
     from counterfoil.core.definition import definition_of
+    from counterfoil.files import Row, open_input
+    from counterfoil.files.arguments import Arguments, Checked
+    from counterfoil.runner.report import Tally, progress
+    from counterfoil.runner.sending import Plan
+    from counterfoil.runner.spool import Spool
 
     reading: dict[str, Any] = {"decimal": decimal, "ignore_unknown": ignore_unknown}
     source = click.get_current_context().get_parameter_source
@@ -128,9 +128,9 @@ def run(
 async def _send(
     plan: "Plan", spool: "Spool", tally: "Tally", choice: StoreChoice, converter: "DataConverter"
 ) -> None:
-    from counterfoil.cli.running.report import progress
-    from counterfoil.cli.running.sending import Sender
     from counterfoil.cli.temporal import connect, is_configured
+    from counterfoil.runner.report import progress
+    from counterfoil.runner.sending import Sender
 
     if choice.url is None and is_configured():
         note("No store is named, so .counterfoil/effects.db is all that knows what was sent.")

@@ -16,21 +16,21 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 from counterfoil.cli import errors
 from counterfoil.cli.check import loaded_pipelines, pipeline_at
 from counterfoil.cli.hints import decision_flags, with_flags
-from counterfoil.cli.inputs import InputFile, Row
-from counterfoil.cli.inputs.arguments import Arguments, Checked
-from counterfoil.cli.inputs.pipelines import PipelineRows
 from counterfoil.cli.loading import load_converter
 from counterfoil.cli.options import StoreChoice
 from counterfoil.cli.output import as_text, counted, emit, note, say, table
-from counterfoil.cli.running.pipelines import LISTED, Outcome, Runs
-from counterfoil.cli.running.spool import Spool
-from counterfoil.cli.running.worker import home_queue, plugin_for
 from counterfoil.cli.stopping import until_stopped
 from counterfoil.cli.temporal import connect, is_configured
-from counterfoil.core import wire
+from counterfoil.common.text import trimmed
 from counterfoil.core.errors import CommandFailed
-from counterfoil.core.text import trimmed
+from counterfoil.files import InputFile, Row
+from counterfoil.files.arguments import Arguments, Checked
+from counterfoil.files.pipeline_input import PipelineRows
 from counterfoil.pipeline.loading import Loaded
+from counterfoil.runner.pipelines import LISTED, Outcome, Runs
+from counterfoil.runner.spool import Spool
+from counterfoil.runner.worker import home_queue, plugin_for
+from counterfoil.temporal import wire
 
 _RESULTS = ("completed", "failed", "parked", "waiting")
 

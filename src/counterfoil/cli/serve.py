@@ -8,7 +8,7 @@ from importlib.util import find_spec
 
 import click
 
-from counterfoil.cli.errors import BadInput, Failure
+from counterfoil.cli.errors import BadInput, CliError
 from counterfoil.cli.options import StoreChoice, converter_option, store_options
 from counterfoil.cli.output import note
 
@@ -36,7 +36,7 @@ def serve(host: str, port: int, max_body: int, store: StoreChoice, converter: st
     for resume tokens.
     """
     if not all(map(find_spec, ("starlette", "uvicorn", "standardwebhooks"))):
-        raise Failure("This needs an extra. Run: pip install 'counterfoil[serve]'")
+        raise CliError("This needs an extra. Run: pip install 'counterfoil[serve]'")
     if not any(os.environ.get(name, "").strip() for name in _SECRETS):
         raise BadInput(f"No route is open without a secret. Set one of {', '.join(_SECRETS)}.")
     if not host.strip():
@@ -88,4 +88,4 @@ def _listen(host: str, port: int) -> socket.socket:
         return socket.create_server((host, port), family=family)
     except (OSError, TypeError) as error:
         why = os.strerror(n) if (n := getattr(error, "errno", 0) or 0) > 0 else "no such address"
-        raise Failure(f"Cannot listen on {host}:{port}: {why}. Change --host or --port.") from None
+        raise CliError(f"Cannot listen on {host}:{port}: {why}. Change --host or --port.") from None

@@ -16,12 +16,12 @@ from temporalio.converter import DataConverter
 from temporalio.envconfig import ClientConfig
 from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig
 
-from counterfoil.cli.devserver import DevServer, DevServerError, running_server
-from counterfoil.cli.errors import BadInput, Failure
+from counterfoil.cli.errors import BadInput, CliError
 from counterfoil.cli.options import LOCAL_FOLDER, make_local_folder
 from counterfoil.cli.output import note
-from counterfoil.cli.programs import ProgramUnavailable
-from counterfoil.core.text import trimmed
+from counterfoil.common.text import trimmed
+from counterfoil.devserver.programs import ProgramUnavailable
+from counterfoil.devserver.server import DevServer, DevServerError, running_server
 from counterfoil.store.sql import SqlStore
 from counterfoil.telemetry import tracing_interceptors
 
@@ -80,7 +80,7 @@ async def client_for(store: SqlStore, converter: DataConverter) -> Client | None
         connection = await find(converter)
     except BadInput:
         raise
-    except Failure as failure:
+    except CliError as failure:
         note(f"{failure.message} Going on with the store alone.")
         return None
     return connection.client if connection else None
@@ -109,7 +109,7 @@ async def connect(
             try:
                 server = stack.enter_context(DevServer(DATA_FILE, say=note))
             except (DevServerError, ProgramUnavailable) as error:
-                raise Failure(" ".join(str(error).split())) from None
+                raise CliError(" ".join(str(error).split())) from None
             client = await _client({"target_host": server.address}, converter, plugins)
             connection = Connection(client, server.ui_url, True)
         if connection.local:
@@ -134,7 +134,7 @@ async def _client(
             )
     except (RuntimeError, ValueError, TimeoutError) as error:
         why = "Connection refused" if "Connection refused" in str(error) else str(error)
-        raise Failure(
+        raise CliError(
             f"Temporal at {config['target_host']} cannot be reached "
             f"({trimmed(why, 300) or 'no answer'}). Check that it is running, and TEMPORAL_ADDRESS."
         ) from None

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from counterfoil.cli.errors import BadInput, Failure
+from counterfoil.cli.errors import BadInput, CliError
 from counterfoil.cli.options import (
     StoreChoice,
     converter_option,
@@ -18,8 +18,8 @@ from counterfoil.cli.options import (
 from counterfoil.cli.output import counted, emit, note, say
 
 if TYPE_CHECKING:
-    from counterfoil.cli.inputs import InputFile
-    from counterfoil.cli.seeding import Seeding
+    from counterfoil.files import InputFile
+    from counterfoil.files.seed.spool import Seeding
     from counterfoil.store.importing import Tally
 
 
@@ -72,7 +72,7 @@ def import_(
     a `key` (or an `id`), an `output`, and perhaps an `input`. Give - for standard input. The whole
     file is checked first, and a record that exists is never changed.
     """
-    from counterfoil.cli.inputs import open_input
+    from counterfoil.files import open_input
 
     target = None if dry_run else store
     with open_input(path, format=format, encoding=encoding) as file:
@@ -90,7 +90,7 @@ def import_(
 
 
 def _is_export(file: "InputFile") -> bool:
-    from counterfoil.cli.inputs import BadRow
+    from counterfoil.files import BadRow
     from counterfoil.store.export_format import is_header
 
     first = next(file.rows(), None)
@@ -105,8 +105,8 @@ def _is_export(file: "InputFile") -> bool:
 def _restore(
     file: "InputFile", choice: StoreChoice | None, no_delayed: bool
 ) -> "tuple[int, Tally | None]":
-    from counterfoil.cli.inputs import BadRow
     from counterfoil.cli.opening import opened
+    from counterfoil.files import BadRow
     from counterfoil.store import importing
     from counterfoil.store.export_format import BadExport, entries
 
@@ -136,19 +136,17 @@ def _checked_seeds(
     import asyncio
 
     from counterfoil.cli.loading import load_command, load_converter
-    from counterfoil.cli.seeding import Seeding
-    from counterfoil.cli.seeds import SeedReader
     from counterfoil.cli.temporal import settings
     from counterfoil.core.definition import definition_of
-    from counterfoil.dispatch.sealer import Sealer
+    from counterfoil.engine.codec import StorageCodec
+    from counterfoil.files.seed.rows import SeedReader
+    from counterfoil.files.seed.spool import Seeding
 
     commands = [load_command(target, to_call=False) for target in imports]
-    sealer = Sealer(load_converter(converter, commands))
+    codec = StorageCodec(load_converter(converter, commands))
     namespace = settings().get("namespace") or "default"
-    reader = SeedReader(
-        map(definition_of, commands), sealer.converter((namespace, None)), **reading
-    )
-    seeding = Seeding(sealer, namespace, task_queue)
+    reader = SeedReader(map(definition_of, commands), codec.converter((namespace, None)), **reading)
+    seeding = Seeding(codec, namespace, task_queue)
     try:
         asyncio.run(seeding.fill(file, reader))
     except BaseException:
@@ -181,7 +179,7 @@ def _report(tally: "Tally", as_json: bool, store: StoreChoice) -> None:
     for command_id, state in tally.examples:
         note(f"{command_id} is {state} in the store, and the file has another history for it.")
     if tally.differing:
-        raise Failure(
+        raise CliError(
             f"The store disagrees with {counted(tally.differing, 'row')}, and was left as it is. "
             f"Look at each with: counterfoil show ID{store.flags()}"
         )

@@ -1,10 +1,10 @@
 """Providers, bindings and the shipped connectors. Importing this loads no client library."""
 
-from counterfoil.connectors.binding import Binding, BoundOperation
-from counterfoil.connectors.config import Config, ConfigError, Connection, ProviderConfig
-from counterfoil.connectors.guarantees import Confirmation, Confirmed, Guarantees
-from counterfoil.connectors.provider import Call, Provider, operation
-from counterfoil.connectors.secrets import Secret
+from counterfoil.connectors.framework.binding import Binding, BoundOperation
+from counterfoil.connectors.framework.config import Config, ConfigError, Connection, ProviderConfig
+from counterfoil.connectors.framework.guarantees import Confirmation, Confirmed, Guarantees
+from counterfoil.connectors.framework.provider import Call, Provider, operation
+from counterfoil.connectors.framework.secrets import Secret
 
 __all__ = [
     "Binding",

@@ -10,11 +10,11 @@ from typing import Any
 
 from pydantic import Field
 
-from counterfoil.connectors.config import Config
-from counterfoil.connectors.guarantees import Confirmation, Guarantees
-from counterfoil.connectors.http_client import HttpClient, HttpConnection, Reply
-from counterfoil.connectors.provider import Call, Provider, operation
-from counterfoil.connectors.secrets import Secret
+from counterfoil.connectors.framework.config import Config
+from counterfoil.connectors.framework.guarantees import Confirmation, Guarantees
+from counterfoil.connectors.framework.provider import Call, Provider, operation
+from counterfoil.connectors.framework.secrets import Secret
+from counterfoil.connectors.support.http_client import HttpClient, HttpConnection, Reply
 from counterfoil.core.outcomes import AmbiguousOutcome, NotFound, RetryableFailure, TerminalFailure
 
 __all__ = ["Comment", "GitHub", "Issue", "NewComment", "NewIssue"]

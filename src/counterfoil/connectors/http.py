@@ -8,9 +8,11 @@ from urllib.parse import urlencode
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from counterfoil.connectors.config import Config
-from counterfoil.connectors.guarantees import Confirmation, Confirmed, Guarantees
-from counterfoil.connectors.http_client import (
+from counterfoil.connectors.framework.config import Config
+from counterfoil.connectors.framework.guarantees import Confirmation, Confirmed, Guarantees
+from counterfoil.connectors.framework.provider import Call, Provider, operation
+from counterfoil.connectors.framework.secrets import Secret
+from counterfoil.connectors.support.http_client import (
     HeaderName,
     HttpClient,
     HttpConnection,
@@ -19,11 +21,9 @@ from counterfoil.connectors.http_client import (
     json_body,
     segment,
 )
-from counterfoil.connectors.provider import Call, Provider, operation
-from counterfoil.connectors.secrets import Secret
-from counterfoil.connectors.statuses import StatusTable, lower, require_success
-from counterfoil.connectors.templates import PathTemplate, Template, fill
-from counterfoil.connectors.wire import field_of, field_text, reveal
+from counterfoil.connectors.support.statuses import StatusTable, lower, require_success
+from counterfoil.connectors.support.templates import PathTemplate, Template, fill
+from counterfoil.connectors.support.wire import field_of, field_text, reveal
 from counterfoil.core.outcomes import AmbiguousOutcome, NotFound, RetryableFailure, TerminalFailure
 
 __all__ = ["Http", "Response"]

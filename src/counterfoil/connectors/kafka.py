@@ -10,7 +10,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import Field, model_validator
 
-from counterfoil.connectors.brokers import (
+from counterfoil.connectors.framework.config import ConfigError, Connection
+from counterfoil.connectors.framework.provider import Call, Provider, operation
+from counterfoil.connectors.framework.secrets import Secret
+from counterfoil.connectors.support.brokers import (
     PublishConfig,
     deliver,
     headers_of,
@@ -19,9 +22,6 @@ from counterfoil.connectors.brokers import (
     topic_of,
     utf8,
 )
-from counterfoil.connectors.config import ConfigError, Connection
-from counterfoil.connectors.provider import Call, Provider, operation
-from counterfoil.connectors.secrets import Secret
 from counterfoil.core.outcomes import AmbiguousOutcome, RetryableFailure, TerminalFailure
 
 if TYPE_CHECKING:

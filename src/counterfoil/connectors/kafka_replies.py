@@ -9,20 +9,20 @@ from typing import Any
 
 from temporalio.client import Client
 
-from counterfoil.activities.desk import Desk
-from counterfoil.connectors.config import read_config
+from counterfoil.awaits.envelope import MAX_ANSWER_BYTES, Envelope, parse_json, read_envelope
+from counterfoil.awaits.rules import AnswerResult, Via
+from counterfoil.awaits.service import AwaitService
+from counterfoil.awaits.tokens import Tokens
+from counterfoil.common.logs import describe, log
+from counterfoil.connectors.framework.config import read_config
 from counterfoil.connectors.kafka import KafkaConnection, client_settings
-from counterfoil.core.awaits import Result, Via
-from counterfoil.core.envelope import MAX_ANSWER_BYTES, Envelope, parse_json, read_envelope
-from counterfoil.core.tokens import Tokens
-from counterfoil.dispatch.sealer import Sealer
-from counterfoil.dispatch.services import describe, log
+from counterfoil.engine.codec import StorageCodec
 
 __all__ = ["kafka_replies"]
 
 _POLL_SECONDS = 0.2
 _LONGEST_PAUSE = 5.0
-_TAKEN = (Result.COMPLETED, Result.EARLY, Result.DUPLICATE)
+_TAKEN = (AnswerResult.COMPLETED, AnswerResult.EARLY, AnswerResult.DUPLICATE)
 
 
 @asynccontextmanager
@@ -40,7 +40,7 @@ async def kafka_replies(
     plugin = next((p for p in plugins if isinstance(getattr(p, "tokens", None), Tokens)), None)
     if plugin is None:
         raise ValueError("kafka_replies needs a client that has a CounterfoilPlugin.")
-    desk = Desk(client, plugin.store, Sealer(client.data_converter), plugin.tokens)
+    desk = AwaitService(client, plugin.store, StorageCodec(client.data_converter), plugin.tokens)
     settings = {
         "logger": logging.getLogger("counterfoil.kafka"),
         **client_settings(read_config(KafkaConnection, connection)),
@@ -67,7 +67,7 @@ async def kafka_replies(
         yield
 
 
-async def _read(desk: Desk, consumer: Any, topic: str, call: Callable[..., Any]) -> None:
+async def _read(desk: AwaitService, consumer: Any, topic: str, call: Callable[..., Any]) -> None:
     from confluent_kafka import KafkaException
 
     while True:
@@ -85,7 +85,7 @@ async def _read(desk: Desk, consumer: Any, topic: str, call: Callable[..., Any])
             await asyncio.sleep(1)
 
 
-async def _take(desk: Desk, message: Any) -> None:
+async def _take(desk: AwaitService, message: Any) -> None:
     place = f"{message.topic()} partition {message.partition()} offset {message.offset()}"
     try:
         envelope = _envelope(message.value() or b"", message.key())

@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from counterfoil.connectors.config import Config
-from counterfoil.connectors.guarantees import Confirmation, Confirmed, Guarantees
-from counterfoil.connectors.http_client import HttpClient, HttpConnection, Reply, segment
-from counterfoil.connectors.provider import Call, Provider, operation
-from counterfoil.connectors.statuses import Verdict, lower, require_success
-from counterfoil.connectors.wire import field_of, field_text
+from counterfoil.connectors.framework.config import Config
+from counterfoil.connectors.framework.guarantees import Confirmation, Confirmed, Guarantees
+from counterfoil.connectors.framework.provider import Call, Provider, operation
+from counterfoil.connectors.support.http_client import HttpClient, HttpConnection, Reply, segment
+from counterfoil.connectors.support.statuses import Verdict, lower, require_success
+from counterfoil.connectors.support.wire import field_of, field_text
 from counterfoil.core.outcomes import AmbiguousOutcome, NotFound, RetryableFailure, TerminalFailure
 
 __all__ = ["DocumentResult", "OpenSearch"]

@@ -12,7 +12,10 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from counterfoil.connectors.brokers import (
+from counterfoil.connectors.framework.config import Connection
+from counterfoil.connectors.framework.provider import Call, Provider, operation
+from counterfoil.connectors.framework.secrets import Secret
+from counterfoil.connectors.support.brokers import (
     PublishConfig,
     deliver,
     headers_of,
@@ -21,9 +24,6 @@ from counterfoil.connectors.brokers import (
     topic_of,
     utf8,
 )
-from counterfoil.connectors.config import Connection
-from counterfoil.connectors.provider import Call, Provider, operation
-from counterfoil.connectors.secrets import Secret
 from counterfoil.core.outcomes import AmbiguousOutcome, RetryableFailure, TerminalFailure
 
 __all__ = ["Pulsar", "PulsarMessage", "PulsarReceipt"]

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from counterfoil.connectors.config import Config, Connection
-from counterfoil.connectors.guarantees import Confirmation, Guarantees
-from counterfoil.connectors.mail import DOMAIN, Email, Mailbox, compose, message_id
-from counterfoil.connectors.provider import Call, Provider, operation
-from counterfoil.connectors.secrets import Secret
-from counterfoil.connectors.statuses import lower
-from counterfoil.connectors.wire import excerpt, reveal, tls_context
+from counterfoil.connectors.framework.config import Config, Connection
+from counterfoil.connectors.framework.guarantees import Confirmation, Guarantees
+from counterfoil.connectors.framework.provider import Call, Provider, operation
+from counterfoil.connectors.framework.secrets import Secret
+from counterfoil.connectors.support.mail import DOMAIN, Email, Mailbox, compose, message_id
+from counterfoil.connectors.support.statuses import lower
+from counterfoil.connectors.support.wire import excerpt, reveal, tls_context
 from counterfoil.core.outcomes import AmbiguousOutcome, RetryableFailure, TerminalFailure
 
 if TYPE_CHECKING:

@@ -1,7 +1,7 @@
 """What operators do."""
 
-from counterfoil.activities.desk import Completion
-from counterfoil.control.awaits import AnswerRefused, AwaitView
+from counterfoil.awaits.service import Completion
+from counterfoil.awaits.views import AnswerRefused, AwaitView
 from counterfoil.control.control import Control
 from counterfoil.control.views import RecordDetails, RecordView, Report
 from counterfoil.core.errors import Refused

@@ -9,10 +9,10 @@ from datetime import timedelta
 from temporalio.client import Client, WorkflowExecutionStatus, WorkflowQueryFailedError
 from temporalio.service import RPCError, RPCStatusCode
 
-from counterfoil.activities.waking import RPC_TIMEOUT, client_for
 from counterfoil.control.views import WaiterView
-from counterfoil.core import wire
 from counterfoil.core.record import Record
+from counterfoil.temporal import wire
+from counterfoil.temporal.worker.notifier import RPC_TIMEOUT, client_for
 
 _QUERY_TIMEOUT = timedelta(seconds=3)
 

@@ -11,21 +11,21 @@ from typing import Any, Self, TypedDict, Unpack
 from temporalio.client import Client
 from temporalio.converter import DataConverter
 
-from counterfoil.activities.desk import Completion, Desk
-from counterfoil.activities.runtime import commands_among
+from counterfoil.awaits.service import AwaitService, Completion
+from counterfoil.awaits.tokens import Tokens
+from counterfoil.awaits.views import AwaitView, complete, find_open, get_await
 from counterfoil.control import views
-from counterfoil.control.awaits import AwaitView, complete, find_open, get_await
 from counterfoil.control.callers import waiting_for
-from counterfoil.control.deciding import UNSET, Decider, Ruling
+from counterfoil.control.deciding import UNSET, Decider, OperatorAction
 from counterfoil.control.views import RecordDetails, RecordView, Report
-from counterfoil.core.decisions import Outcome, existing
+from counterfoil.core.decisions import Resolution, existing
 from counterfoil.core.errors import Refused
-from counterfoil.core.tokens import Tokens
 from counterfoil.core.values import PARKED, State, seconds
-from counterfoil.dispatch.sealer import Sealer
-from counterfoil.dispatch.services import Services
+from counterfoil.engine.codec import StorageCodec
+from counterfoil.engine.engine import Services
 from counterfoil.store import Count, EffectStore, Filter, as_store
 from counterfoil.store.protocol import read
+from counterfoil.temporal.worker.runtime import commands_among
 
 DEFAULT_RATE = 50.0
 
@@ -69,11 +69,13 @@ class Control:
             raise ValueError("Control needs a client that has a CounterfoilPlugin, or store=.")
         self._client = client
         self._store = as_store(plugin.store if plugin and store is None else store)
-        self._sealer = Sealer(client.data_converter if client else data_converter)
+        self._codec = StorageCodec(client.data_converter if client else data_converter)
         known = ChainMap(commands_among(commands), plugin.commands if plugin else {})
-        services = Services(self._store, self._sealer, plugin and plugin.observer)
+        services = Services(self._store, self._codec, plugin and plugin.observer)
         self._decider = Decider(client, services, known)
-        self._desk = Desk(client, self._store, self._sealer, getattr(plugin, "tokens", Tokens()))
+        self._desk = AwaitService(
+            client, self._store, self._codec, getattr(plugin, "tokens", Tokens())
+        )
 
     async def __aenter__(self) -> Self:
         await self._store.open()
@@ -90,7 +92,7 @@ class Control:
             raise ValueError("limit must be 1 or more")
         async with self:
             records = await self._store.find(_filter(filters), after, limit)
-        return [await views.view(self._sealer, record) for record in records]
+        return [await views.view(self._codec, record) for record in records]
 
     async def get(self, command_id: str) -> RecordDetails | None:
         async with self:
@@ -101,7 +103,7 @@ class Control:
         unsettled = record.state in PARKED or record.state is State.PENDING
         waiters = (await waiting_for(self._client, [record]))[record.id]
         orphan = unsettled and not waiters and record.managed_by is None
-        return await views.details(self._sealer, record, history, waiters, orphan)
+        return await views.details(self._codec, record, history, waiters, orphan)
 
     async def stats(self) -> builtins.list[Count]:
         """For each command and state, the number of records and the oldest one's age in seconds."""
@@ -234,14 +236,19 @@ class Control:
         return self._each(where, ruling, dry_run, orphans, rate)
 
     async def _one(
-        self, command_id: str, attempt: int | None, ruling: Ruling, dry_run: bool
+        self, command_id: str, attempt: int | None, ruling: OperatorAction, dry_run: bool
     ) -> Report:
         async with self:
             record = existing(command_id, await read(self._store, command_id))
             return await self._decider.one(record, attempt, ruling, dry_run)
 
     async def _each(
-        self, where: Filter, ruling: Ruling, dry_run: bool, orphans: bool, rate: float | None
+        self,
+        where: Filter,
+        ruling: OperatorAction,
+        dry_run: bool,
+        orphans: bool,
+        rate: float | None,
     ) -> AsyncIterator[Report]:
         if rate is not None and not rate > 0:
             raise ValueError("rate must be more than zero, or None for no limit")
@@ -251,10 +258,10 @@ class Control:
                 yield report
 
 
-def _ruling(kind: Any, by: str | None, reason: str, value: Any = UNSET) -> Ruling:
+def _ruling(kind: Any, by: str | None, reason: str, value: Any = UNSET) -> OperatorAction:
     if kind == "redo" and not reason.strip():
         raise Refused("A redo makes a write again, so it needs a reason.")
-    return Ruling(kind, _who(by), reason, value)
+    return OperatorAction(kind, _who(by), reason, value)
 
 
 def _who(by: str | None) -> str:
@@ -264,12 +271,12 @@ def _who(by: str | None) -> str:
         return "unknown"
 
 
-def _resolving(outcome: str, by: str | None, reason: str, output: Any) -> Ruling:
-    if outcome not in tuple(Outcome):
-        raise ValueError(f"outcome must be one of {', '.join(Outcome)}")
-    if output is not UNSET and outcome != Outcome.HAPPENED:
+def _resolving(outcome: str, by: str | None, reason: str, output: Any) -> OperatorAction:
+    if outcome not in tuple(Resolution):
+        raise ValueError(f"outcome must be one of {', '.join(Resolution)}")
+    if output is not UNSET and outcome != Resolution.HAPPENED:
         raise ValueError("Only the outcome `happened` takes an output.")
-    return _ruling(Outcome(outcome), by, reason, output)
+    return _ruling(Resolution(outcome), by, reason, output)
 
 
 def _filter(filters: Filters, default: Iterable[State] = ()) -> Filter:

@@ -10,19 +10,20 @@ from typing import Any, Literal
 
 from temporalio.client import Client, WorkflowFailureError
 
-from counterfoil.activities.operations import checked_input, checked_output, require_history
-from counterfoil.activities.waking import Waker, client_for, send_workflow_id
+from counterfoil.common.text import trimmed
 from counterfoil.control.callers import reset_advice, waiting_for
 from counterfoil.control.views import Report, report_on
-from counterfoil.core import advice, decisions, wire
-from counterfoil.core.decisions import NewInput, Order, Outcome
+from counterfoil.core import advice, decisions
+from counterfoil.core.decisions import DecisionRequest, NewInput, Resolution
 from counterfoil.core.definition import definition_of
 from counterfoil.core.errors import Refused
 from counterfoil.core.record import Change, Moment, Record, Step
-from counterfoil.core.text import trimmed
 from counterfoil.core.values import State
-from counterfoil.dispatch.services import Services
+from counterfoil.engine.engine import Services
 from counterfoil.store import Filter
+from counterfoil.temporal import wire
+from counterfoil.temporal.worker.notifier import WorkflowNotifier, client_for, send_workflow_id
+from counterfoil.temporal.worker.operations import checked_input, checked_output, require_history
 
 UNSET: Any = object()
 _PAGE = 100
@@ -30,17 +31,17 @@ _WORKER_WAIT = timedelta(seconds=15)
 
 
 @dataclass(frozen=True)
-class Ruling:
+class OperatorAction:
     """A decision, apart from the record that it is about."""
 
-    kind: Literal["retry", "redo"] | Outcome
+    kind: Literal["retry", "redo"] | Resolution
     by: str
     reason: str
     value: Any = UNSET  # an output, or a corrected input
 
     @property
     def sends(self) -> bool:
-        return not isinstance(self.kind, Outcome)
+        return not isinstance(self.kind, Resolution)
 
 
 class Decider:
@@ -52,7 +53,7 @@ class Decider:
         self._commands = commands
 
     async def one(
-        self, record: Record, attempt: int | None, ruling: Ruling, dry_run: bool
+        self, record: Record, attempt: int | None, ruling: OperatorAction, dry_run: bool
     ) -> Report:
         """Naming a record is permission to send it, even if it is an orphan."""
         if attempt is None:
@@ -64,13 +65,18 @@ class Decider:
         report = self._report(after, dry_run)
         if not dry_run:
             await self._deliver([after])
-        if after.detached or (ruling.kind is Outcome.HAPPENED and not dry_run):
+        if after.detached or (ruling.kind is Resolution.HAPPENED and not dry_run):
             message = report.message + await reset_advice(self._client, record)
             report = replace(report, message=message)
         return report
 
     async def each(
-        self, where: Filter, ruling: Ruling, dry_run: bool, orphans: bool, rate: float | None
+        self,
+        where: Filter,
+        ruling: OperatorAction,
+        dry_run: bool,
+        orphans: bool,
+        rate: float | None,
     ) -> AsyncGenerator[Report, None]:
         loop, after = asyncio.get_running_loop(), None
         next_at = loop.time()
@@ -96,7 +102,7 @@ class Decider:
     async def _in_bulk(
         self,
         record: Record,
-        ruling: Ruling,
+        ruling: OperatorAction,
         alone: bool,
         orphans: bool,
         dry_run: bool,
@@ -119,7 +125,7 @@ class Decider:
             moved.append(after)
         return self._report(after, dry_run)
 
-    async def _require_not_done(self, record: Record, ruling: Ruling) -> None:
+    async def _require_not_done(self, record: Record, ruling: OperatorAction) -> None:
         """A job that is run again meets records that have moved on. Its reason marks them."""
         if record.attempt > 1 and ruling.sends and ruling.reason:
             history = await self._services.store.history(record.id)
@@ -131,10 +137,10 @@ class Decider:
                 )
 
     async def _apply(
-        self, record: Record, attempt: int, ruling: Ruling, alone: bool, dry_run: bool
+        self, record: Record, attempt: int, ruling: OperatorAction, alone: bool, dry_run: bool
     ) -> Record:
         step = await self._step(
-            record, Order(record.id, attempt, ruling.by, ruling.reason), ruling, alone
+            record, DecisionRequest(record.id, attempt, ruling.by, ruling.reason), ruling, alone
         )
         planned: list[Change | None] = []
 
@@ -151,10 +157,12 @@ class Decider:
         applied = await self._services.update(record.id, as_seen)
         return planned[-1].record if dry_run and planned[-1] else applied.record or record
 
-    async def _step(self, record: Record, order: Order, ruling: Ruling, alone: bool) -> Step:
-        if isinstance(ruling.kind, Outcome):
+    async def _step(
+        self, record: Record, order: DecisionRequest, ruling: OperatorAction, alone: bool
+    ) -> Step:
+        if isinstance(ruling.kind, Resolution):
             output = None
-            if ruling.kind is Outcome.HAPPENED:
+            if ruling.kind is Resolution.HAPPENED:
                 value = None if ruling.value is UNSET else ruling.value
                 [output] = await self._checked(record, False, value)
             return partial(decisions.resolve, order, ruling.kind, output)
@@ -172,7 +180,7 @@ class Decider:
     async def _checked(self, record: Record, is_input: bool, value: Any) -> list[str]:
         """`value`, sealed by code that has the command's types: this process's, or a worker's."""
         if (fn := self._commands.get(record.command)) is not None:
-            known = (self._services.sealer, definition_of(fn), record, value)
+            known = (self._services.codec, definition_of(fn), record, value)
             return list(await checked_input(*known)) if is_input else [await checked_output(*known)]
         if self._client is None:
             raise _unchecked(record, "Temporal was not reached. Set TEMPORAL_ADDRESS")
@@ -181,7 +189,7 @@ class Decider:
                 wire.CONVERT,
                 args=[record.id, is_input, value],
                 id=f"{wire.CONVERT}:{uuid.uuid4()}",
-                task_queue=wire.side_queue(record.task_queue),
+                task_queue=wire.system_queue(record.task_queue),
                 execution_timeout=_WORKER_WAIT,
             )
         except WorkflowFailureError as error:
@@ -191,7 +199,7 @@ class Decider:
 
     async def _deliver(self, records: list[Record]) -> None:
         if self._client is not None and records:
-            await Waker(self._client, self._services.store).deliver(records)
+            await WorkflowNotifier(self._client, self._services.store).deliver(records)
 
     def _report(self, record: Record, dry_run: bool) -> Report:
         if record.detached:

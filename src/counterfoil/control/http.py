@@ -19,13 +19,13 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from counterfoil.activities.desk import Desk
+from counterfoil.awaits.envelope import MAX_ANSWER_BYTES, Envelope, parse_json, read_envelope
+from counterfoil.awaits.rules import AnswerResult, Via
+from counterfoil.awaits.service import AwaitService
+from counterfoil.awaits.tokens import BadToken, Tokens, split_secrets
+from counterfoil.common.logs import describe, log
 from counterfoil.control.control import Control
-from counterfoil.core.awaits import Result, Via
-from counterfoil.core.envelope import MAX_ANSWER_BYTES, Envelope, parse_json, read_envelope
 from counterfoil.core.errors import StoreError
-from counterfoil.core.tokens import BadToken, Tokens, split_secrets
-from counterfoil.dispatch.services import describe, log
 
 __all__ = ["create_app"]
 
@@ -35,15 +35,15 @@ _BODY_SECONDS = 30
 _QUERY = "counterfoil.query"
 _FILTERS = ("step", "assignee", "tenant", "after", "limit")
 _STATUS = {
-    Result.COMPLETED: 200,
-    Result.EARLY: 202,
-    Result.BAD_TOKEN: 401,
-    Result.FORBIDDEN: 403,
-    Result.UNKNOWN: 404,
-    Result.DUPLICATE: 409,
-    Result.TIMED_OUT: 410,
-    Result.CANCELLED: 410,
-    Result.INVALID: 422,
+    AnswerResult.COMPLETED: 200,
+    AnswerResult.EARLY: 202,
+    AnswerResult.BAD_TOKEN: 401,
+    AnswerResult.FORBIDDEN: 403,
+    AnswerResult.UNKNOWN: 404,
+    AnswerResult.DUPLICATE: 409,
+    AnswerResult.TIMED_OUT: 410,
+    AnswerResult.CANCELLED: 410,
+    AnswerResult.INVALID: 422,
 }
 _UNANSWERED = {400: "malformed", 401: "unauthorized", 404: "no_route", 413: "too_large"}
 
@@ -65,7 +65,7 @@ def create_app(
     """
     desk = control._desk
     if resume_keys is not None:
-        desk = Desk(desk.client, desk.store, desk.sealer, Tokens(resume_keys))
+        desk = AwaitService(desk.client, desk.store, desk.codec, Tokens(resume_keys))
     doors = _Doors(control, desk, api_tokens, webhook_secrets, max_body_bytes)
 
     @asynccontextmanager
@@ -100,7 +100,7 @@ class _Doors:
     def __init__(
         self,
         control: Control,
-        desk: Desk,
+        desk: AwaitService,
         api_tokens: str | Iterable[str],
         webhook_secrets: str | Iterable[str],
         max_body_bytes: int,
@@ -134,7 +134,9 @@ class _Doors:
         self._require_api_token(request)
         found = await self._control.get_await(request.path_params["id"])
         if found is None:
-            return _json(404, {"id": None, "result": Result.UNKNOWN, "message": "No such await."})
+            return _json(
+                404, {"id": None, "result": AnswerResult.UNKNOWN, "message": "No such await."}
+            )
         return _json(200, vars(found))
 
     async def complete(self, request: Request) -> Response:
@@ -154,7 +156,11 @@ class _Doors:
         try:
             self._desk.tokens.read(token)
         except BadToken:
-            said = {"id": None, "result": Result.BAD_TOKEN, "message": "The token is not valid."}
+            said = {
+                "id": None,
+                "result": AnswerResult.BAD_TOKEN,
+                "message": "The token is not valid.",
+            }
             return _json(401, said)
         payload = _read(await self._body(request), lambda value: value)
         return await self._answer(Envelope(given.get("id"), payload, token=token), Via.TOKEN)
@@ -163,7 +169,7 @@ class _Doors:
         async with self._control:
             done = await self._desk.complete(envelope, via)
         # A webhook's sender repeats itself until it gets a 2xx.
-        repeat = via is Via.WEBHOOK and done.result is Result.DUPLICATE
+        repeat = via is Via.WEBHOOK and done.result is AnswerResult.DUPLICATE
         return _json(200 if repeat else _STATUS[done.result], vars(done))
 
     def _require_api_token(self, request: Request) -> None:

@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from counterfoil.core import advice
-from counterfoil.core.decoding import Misfit
+from counterfoil.core.decoding import DecodeError
 from counterfoil.core.record import Attempt, Decision, Record
 from counterfoil.core.values import State
-from counterfoil.dispatch.sealer import Sealer
-from counterfoil.dispatch.storing import open_error, reason_of
+from counterfoil.engine.codec import StorageCodec
+from counterfoil.engine.outcome_codec import decode_error, reason_of
 from counterfoil.store import History
 
 
@@ -87,14 +87,14 @@ def report_on(record: Record, result: Any, message: str) -> Report:
     return Report(record.id, record.command, record.state, record.attempt, result, message)
 
 
-async def view(sealer: Sealer, record: Record) -> RecordView:
+async def view(codec: StorageCodec, record: Record) -> RecordView:
     return RecordView(
         record.id,
         record.command,
         record.state,
         record.attempt,
         record.generation,
-        await _reason(sealer, record),
+        await _reason(codec, record),
         record.flag and str(record.flag),
         record.workflow_id,
         time_of(record.created_at),
@@ -103,26 +103,26 @@ async def view(sealer: Sealer, record: Record) -> RecordView:
 
 
 async def details(
-    sealer: Sealer, record: Record, history: History, waiters: list[WaiterView], orphan: bool
+    codec: StorageCodec, record: Record, history: History, waiters: list[WaiterView], orphan: bool
 ) -> RecordDetails:
     attempts = [a for a in history.attempts if a.number < record.attempt]
     return RecordDetails(
-        **vars(await view(sealer, record)),
+        **vars(await view(codec, record)),
         namespace=record.namespace,
         task_queue=record.task_queue,
         provider_key=record.provider_key,
-        input=await value_of(sealer, record.input),
-        output=await value_of(sealer, record.output),
+        input=await value_of(codec, record.input),
+        output=await value_of(codec, record.output),
         erased=record.erased,
-        history=tuple([await _attempt(sealer, a) for a in (*attempts, Attempt.latest(record))]),
-        decisions=tuple([await _decision(sealer, d) for d in history.decisions]),
+        history=tuple([await _attempt(codec, a) for a in (*attempts, Attempt.latest(record))]),
+        decisions=tuple([await _decision(codec, d) for d in history.decisions]),
         waiters=tuple(waiters),
         orphan=orphan,
         next_step=advice.next_step(record),
     )
 
 
-async def _attempt(sealer: Sealer, attempt: Attempt) -> AttemptView:
+async def _attempt(codec: StorageCodec, attempt: Attempt) -> AttemptView:
     return AttemptView(
         attempt.number,
         attempt.generation,
@@ -131,27 +131,29 @@ async def _attempt(sealer: Sealer, attempt: Attempt) -> AttemptView:
         attempt.provider_key,
         None if attempt.started_at is None else time_of(attempt.started_at),
         None if attempt.ended_at is None else time_of(attempt.ended_at),
-        await _reason(sealer, attempt),
-        await value_of(sealer, attempt.output),
+        await _reason(codec, attempt),
+        await value_of(codec, attempt.output),
     )
 
 
-async def _decision(sealer: Sealer, decision: Decision) -> DecisionView:
+async def _decision(codec: StorageCodec, decision: Decision) -> DecisionView:
     _, attempt, kind, by, at, reason, data = decision
-    return DecisionView(attempt, kind, by, time_of(at), reason, await value_of(sealer, data))
+    return DecisionView(attempt, kind, by, time_of(at), reason, await value_of(codec, data))
 
 
-async def _reason(sealer: Sealer, source: Record | Attempt) -> str:
-    return reason_of(source.reason, await open_error(sealer, source.error))
+async def _reason(codec: StorageCodec, source: Record | Attempt) -> str:
+    return reason_of(source.reason, await decode_error(codec, source.error))
 
 
-async def value_of(sealer: Sealer, sealed: str | None) -> Any:
+async def value_of(codec: StorageCodec, sealed: str | None) -> Any:
     if sealed is None:
         return None
     try:
-        values = await sealer.open(sealed)
+        values = await codec.decode(sealed)
     except Exception as error:
-        why = error if isinstance(error, Misfit) else f"the codec raised {type(error).__name__}"
+        why = (
+            error if isinstance(error, DecodeError) else f"the codec raised {type(error).__name__}"
+        )
         return f"<not shown: {why}>"
     return values[0] if len(values) == 1 else values
 

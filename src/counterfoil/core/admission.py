@@ -4,7 +4,16 @@ from functools import partial
 from typing import NamedTuple
 
 from counterfoil.core import evidence, ids, waiters
-from counterfoil.core.record import Cause, Change, Claim, Moment, Record, Terms, Unknown, Waiter
+from counterfoil.core.record import (
+    AmbiguityState,
+    CallGuarantees,
+    Cause,
+    Change,
+    Claim,
+    Moment,
+    Record,
+    Waiter,
+)
 from counterfoil.core.transitions import from_backup, move, next_attempt
 from counterfoil.core.values import State
 
@@ -32,32 +41,32 @@ class Caller(NamedTuple):
         return Waiter(self.namespace, self.workflow_id, self.step)
 
 
-class Request(NamedTuple):
+class ClaimRequest(NamedTuple):
     id: str
     command: str
     fingerprint: str
     input: str
     own_key: str | None
-    terms: Terms
+    terms: CallGuarantees
     caller: Caller
     token: str
     timeout: float
     may_call: bool = True
 
 
-def matches(request: Request, record: Record) -> bool:
+def matches(request: ClaimRequest, record: Record) -> bool:
     # A record that was imported without its input has no fingerprint.
     return record.fingerprint in (request.fingerprint, "") or request.fingerprint in record.earlier
 
 
-def admit(request: Request, record: Record | None, at: Moment) -> Change | None:
+def admit(request: ClaimRequest, record: Record | None, at: Moment) -> Change | None:
     """Claim the record if a call is allowed. A request with another input changes nothing."""
     if record is not None and not matches(request, record):
         return None
     return waiters.noting(request.caller.waiter, partial(_admit, request), record, at)
 
 
-def _admit(request: Request, record: Record | None, at: Moment) -> Change | None:
+def _admit(request: ClaimRequest, record: Record | None, at: Moment) -> Change | None:
     now = at.now
     if record is None:
         return _first(request, at) if request.may_call else None
@@ -97,7 +106,7 @@ def _admit(request: Request, record: Record | None, at: Moment) -> Change | None
     return None
 
 
-def next_try(request: Request, record: Record, now: float) -> float | None:
+def next_try(request: ClaimRequest, record: Record, now: float) -> float | None:
     """When this caller should look again, or None if nothing more happens by itself."""
     match record.state:
         case State.PENDING | State.DISPATCHING:
@@ -111,20 +120,20 @@ def next_try(request: Request, record: Record, now: float) -> float | None:
     return None
 
 
-def _resend_at(request: Request, record: Record, now: float) -> float | None:
+def _resend_at(request: ClaimRequest, record: Record, now: float) -> float | None:
     if not record.terms.hold_for(request.terms.target):
         return None
     # Both the deploy that called and the one that resends must vouch for the window.
     return evidence.resend_at(record, now, request.timeout, request.terms.resend_within)
 
 
-def _claim(request: Request, now: float) -> Claim:
+def _claim(request: ClaimRequest, now: float) -> Claim:
     caller = request.caller
     deadline = now + request.timeout
     return Claim(request.token, now, deadline, caller.step, caller.activity, caller.activity_try)
 
 
-def _first(request: Request, at: Moment) -> Change:
+def _first(request: ClaimRequest, at: Moment) -> Change:
     caller = request.caller
     record = Record(
         id=request.id,
@@ -158,7 +167,9 @@ def _first(request: Request, at: Moment) -> Change:
     return Change(record)
 
 
-def _doubted(record: Record, request: Request, reason: str, now: float, quiet_at: float) -> Record:
+def _doubted(
+    record: Record, request: ClaimRequest, reason: str, now: float, quiet_at: float
+) -> Record:
     """A call that the store never saw has no terms: a lookup may find it, and nothing else."""
     lookup_at = None if request.terms.settle is None else now
     return move(
@@ -166,8 +177,8 @@ def _doubted(record: Record, request: Request, reason: str, now: float, quiet_at
         State.AMBIGUOUS,
         now,
         claim=Claim("", now, quiet_at, request.caller.step, "", 0),
-        terms=Terms(backoff=request.terms.backoff),
-        unknown=Unknown(now, quiet_at, lookup_at=lookup_at),
+        terms=CallGuarantees(backoff=request.terms.backoff),
+        unknown=AmbiguityState(now, quiet_at, lookup_at=lookup_at),
         retry_at=None,
         new_key=False,
         detached=False,

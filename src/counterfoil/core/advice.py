@@ -2,7 +2,7 @@
 
 import shlex
 
-from counterfoil.core.record import Flag, Record, Terms
+from counterfoil.core.record import CallGuarantees, Flag, Record
 from counterfoil.core.values import State
 
 
@@ -30,7 +30,7 @@ def next_step(record: Record) -> str:
             return f"To try again, run: counterfoil redo {name} --reason TEXT [--input JSON]"
 
 
-def missing_option(record: Record, today: Terms) -> str:
+def missing_option(record: Record, today: CallGuarantees) -> str:
     """The option of `command` that would have spared a person this record."""
     terms = record.terms
     if record.claim is not None and not record.claim.token:

@@ -5,10 +5,10 @@ import shlex
 from enum import StrEnum
 from typing import NamedTuple
 
+from counterfoil.common.text import trimmed
 from counterfoil.core.advice import next_step
 from counterfoil.core.errors import Refused
 from counterfoil.core.record import Cause, Change, Decision, Moment, Record
-from counterfoil.core.text import trimmed
 from counterfoil.core.transitions import (
     from_backup,
     move,
@@ -21,13 +21,13 @@ from counterfoil.core.values import PARKED, State
 MAX_EARLIER_FINGERPRINTS = 100
 
 
-class Outcome(StrEnum):
+class Resolution(StrEnum):
     HAPPENED = "happened"
     NOT_HAPPENED = "not_happened"
     ABANDON = "abandon"
 
 
-class Order(NamedTuple):
+class DecisionRequest(NamedTuple):
     """Who decided, why, and about which attempt."""
 
     id: str
@@ -41,7 +41,7 @@ class NewInput(NamedTuple):
     fingerprint: str
 
 
-def retry(order: Order, detached: bool, record: Record | None, at: Moment) -> Change:
+def retry(order: DecisionRequest, detached: bool, record: Record | None, at: Moment) -> Change:
     """One more attempt. With `detached`, it is sent even though no caller is left."""
     record = _named(order, record)
     noted = _noted(order, "retry", at)
@@ -62,23 +62,27 @@ def retry(order: Order, detached: bool, record: Record | None, at: Moment) -> Ch
 
 
 def resolve(
-    order: Order, outcome: Outcome, output: str | None, record: Record | None, at: Moment
+    order: DecisionRequest,
+    outcome: Resolution,
+    output: str | None,
+    record: Record | None,
+    at: Moment,
 ) -> Change:
     record = _named(order, record)
     state = record.state
     match outcome:
-        case Outcome.HAPPENED:
+        case Resolution.HAPPENED:
             lacks_output = state is State.SUCCEEDED and record.output is None and not record.erased
             _require(record, "resolved", state in PARKED or lacks_output)
             record = to_succeeded(record, at.now, output)
-        case Outcome.NOT_HAPPENED:
+        case Resolution.NOT_HAPPENED:
             in_doubt = state in PARKED and (
                 state is not State.FAILED_RETRYABLE or from_backup(record, at)
             )
             _require(record, "resolved as not happened", in_doubt)
             _require_deadline_passed(record, at.now)
             record = to_retryable(record, at.now, reason="an operator said that it did not happen")
-        case Outcome.ABANDON:
+        case Resolution.ABANDON:
             _require(record, "abandoned", state in PARKED or state is State.PENDING)
             reason = "an operator gave up on it"
             if record.unknown:
@@ -88,7 +92,7 @@ def resolve(
 
 
 def redo(
-    order: Order, new: NewInput | None, detached: bool, record: Record | None, at: Moment
+    order: DecisionRequest, new: NewInput | None, detached: bool, record: Record | None, at: Moment
 ) -> Change:
     """Make the write again, as a new generation, perhaps with corrected input."""
     record = _named(order, record)
@@ -122,7 +126,7 @@ def existing(command_id: str, record: Record | None) -> Record:
     return record
 
 
-def _named(order: Order, record: Record | None) -> Record:
+def _named(order: DecisionRequest, record: Record | None) -> Record:
     record = existing(order.id, record)
     if record.attempt != order.attempt:
         raise Refused(
@@ -153,6 +157,8 @@ def _require_deadline_passed(record: Record, now: float) -> None:
         )
 
 
-def _noted(order: Order, kind: str, at: Moment, data: str | None = None) -> tuple[Decision, ...]:
+def _noted(
+    order: DecisionRequest, kind: str, at: Moment, data: str | None = None
+) -> tuple[Decision, ...]:
     by, reason = trimmed(order.by, 200), trimmed(order.reason)
     return (Decision(order.id, order.attempt, str(kind), by, at.now, reason, data),)

@@ -10,7 +10,7 @@ from temporalio.converter import PayloadConverter
 _FIELD = re.compile(r"Failed converting field (\w+)|missing \d+ required [\w-]+ arguments?: (.+)")
 
 
-class Misfit(Exception):
+class DecodeError(Exception):
     """A value cannot be read as the type that is wanted."""
 
 
@@ -18,11 +18,11 @@ def decode(
     converter: PayloadConverter, payloads: Sequence[Payload], types: Sequence[Any]
 ) -> list[Any]:
     if len(payloads) > len(types):
-        raise Misfit(f"there are {len(payloads)} values, and room for {len(types)}")
+        raise DecodeError(f"there are {len(payloads)} values, and room for {len(types)}")
     try:
         return converter.from_payloads(payloads, list(types[: len(payloads)]))
     except Exception as error:
-        raise Misfit(_explain(error, types)) from None
+        raise DecodeError(_explain(error, types)) from None
 
 
 def _explain(error: BaseException, types: Sequence[Any]) -> str:

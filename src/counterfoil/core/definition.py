@@ -8,7 +8,7 @@ from typing import Any
 
 from counterfoil.core import ids
 from counterfoil.core.errors import InvalidCommand
-from counterfoil.core.record import Schedule, Terms
+from counterfoil.core.record import BackoffSchedule, CallGuarantees
 from counterfoil.core.values import OnDuplicate
 
 ATTRIBUTE = "__counterfoil__"
@@ -36,7 +36,7 @@ class Definition:
     on_duplicate: OnDuplicate
     retryable: tuple[type[BaseException], ...]
     terminal: tuple[type[BaseException], ...]
-    backoff: Schedule | None
+    backoff: BackoffSchedule | None
     resend_within: float | None
     settle: float
     lookup: Callable[..., Any] | None = None
@@ -46,8 +46,10 @@ class Definition:
     lifespans: list[Callable[[], AbstractAsyncContextManager[Any]]] = field(default_factory=list)
 
     @property
-    def terms(self) -> Terms:
-        return Terms(self.resend_within, self.settle if self.lookup else None, self.backoff)
+    def terms(self) -> CallGuarantees:
+        return CallGuarantees(
+            self.resend_within, self.settle if self.lookup else None, self.backoff
+        )
 
     def target_of(self, args: Sequence[Any]) -> str | None:
         return self.target(*args) if self.target else None

@@ -28,7 +28,7 @@ class Flag(StrEnum):
     POSSIBLE_DUPLICATE = "possible-duplicate"
 
 
-class Schedule(NamedTuple):
+class BackoffSchedule(NamedTuple):
     """A `Backoff` in seconds."""
 
     attempts: int
@@ -37,12 +37,12 @@ class Schedule(NamedTuple):
     maximum: float
 
 
-class Terms(NamedTuple):
+class CallGuarantees(NamedTuple):
     """What the command promised when it called. A later deploy cannot add to them."""
 
     resend_within: float | None = None
     settle: float | None = None  # None: a lookup's "not found" proves nothing
-    backoff: Schedule | None = None
+    backoff: BackoffSchedule | None = None
     target: str | None = None  # a digest of where a connector sent the call
 
     def hold_for(self, target: str | None) -> bool:
@@ -61,7 +61,7 @@ class Claim(NamedTuple):
     activity_try: int
 
 
-class Unknown(NamedTuple):
+class AmbiguityState(NamedTuple):
     """The search for evidence about a call whose outcome is not known."""
 
     since: float
@@ -106,12 +106,12 @@ class Record(NamedTuple):
     step: str = ""  # the step that asked first
     timeout: float = 0.0  # what the first caller allowed for one call
     claim: Claim | None = None
-    terms: Terms = Terms()
+    terms: CallGuarantees = CallGuarantees()
     cause: Cause = Cause.FIRST
     chain: int = 1  # the attempt that the latest one resends, or else itself
     redone: int = 0  # the attempt that the latest redo opened
     tries: int = 0  # automatic retries since the last decision
-    unknown: Unknown | None = None
+    unknown: AmbiguityState | None = None
     retry_at: float | None = None
     new_key: bool = False
     own_key: str | None = None  # the user's provider key, without a generation
@@ -202,3 +202,6 @@ class Applied(NamedTuple):
 
 Step = Callable[[Record | None, Moment], Change | None]
 """A pure function that a store applies atomically, and may run again if it loses a race."""
+
+# A user's own store may hold records that release 0.1 pickled under these class names.
+Schedule, Terms, Unknown = BackoffSchedule, CallGuarantees, AmbiguityState

@@ -14,7 +14,7 @@ RUNNING_LEASE = 10.0
 OVERRAN = "the call outlived its timeout"
 
 
-class Failure(NamedTuple):
+class CallFailure(NamedTuple):
     """A call that did not return. `state` is what it proves, taken alone."""
 
     state: State
@@ -26,7 +26,7 @@ class Failure(NamedTuple):
     free: bool = False  # the function was never entered, so a retry needs no decision
 
 
-class Success(NamedTuple):
+class CallSuccess(NamedTuple):
     output: str | None
     reason: str | None = None  # why there is no output
     trace: str | None = None
@@ -34,7 +34,7 @@ class Success(NamedTuple):
 
 
 def succeeded(
-    claimed: Record, success: Success, record: Record | None, at: Moment
+    claimed: Record, success: CallSuccess, record: Record | None, at: Moment
 ) -> Change | None:
     record = record or claimed  # a restored backup may have lost it
     assert claimed.claim is not None
@@ -63,7 +63,9 @@ def succeeded(
     return Change(record, (), decisions)
 
 
-def failed(claimed: Record, failure: Failure, record: Record | None, at: Moment) -> Change | None:
+def failed(
+    claimed: Record, failure: CallFailure, record: Record | None, at: Moment
+) -> Change | None:
     record = record or claimed
     now, unknown = at.now, failure.state is State.AMBIGUOUS
     told: dict[str, Any] = {"error": failure.error, "reason": failure.reason}
@@ -104,7 +106,7 @@ def released(token: str, free: bool, record: Record | None, at: Moment) -> Chang
     if record is None or record.claim is None or record.claim.token != token:
         return None
     reason = "the worker lost touch with the store, and did not call"
-    return failed(record, Failure(State.FAILED_RETRYABLE, reason=reason, free=free), record, at)
+    return failed(record, CallFailure(State.FAILED_RETRYABLE, reason=reason, free=free), record, at)
 
 
 def _holds(claimed: Record, record: Record) -> bool:

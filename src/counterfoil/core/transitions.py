@@ -8,7 +8,7 @@ from types import MappingProxyType
 from typing import Any
 
 from counterfoil.core import ids
-from counterfoil.core.record import Attempt, Cause, Change, Moment, Record, Unknown
+from counterfoil.core.record import AmbiguityState, Attempt, Cause, Change, Moment, Record
 from counterfoil.core.values import State
 
 PENDING, DISPATCHING, SUCCEEDED, RETRYABLE, AMBIGUOUS, USER_ACTION, DLQ = State
@@ -98,7 +98,7 @@ def to_ambiguous(
     """The latest call's outcome is unknown, and it may be running until `quiet_at`."""
     assert record.claim is not None
     earlier = record.unknown
-    unknown = Unknown(
+    unknown = AmbiguityState(
         since=earlier.since if earlier else record.claim.at,
         quiet_at=max(record.claim.deadline, quiet_at),
         resend_after=now + max(wait, 2.0 ** (record.attempt - record.chain) - 1),

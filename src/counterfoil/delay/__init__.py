@@ -3,17 +3,17 @@
 A workflow file may import this. The clients, which load SQLAlchemy, are imported on first use.
 """
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from counterfoil.common.lazy import lazy_exports
 from counterfoil.core.errors import InvalidCommand
-from counterfoil.delay.errors import NoResult, NotManaged, SubmitFailed
-from counterfoil.delay.ids import Route
-from counterfoil.delay.message import Event, Message, MessageState, Pruned, Quota
-from counterfoil.delay.operations import Cancel, Custom, Reschedule
-from counterfoil.delay.options import DelayOptions
-from counterfoil.delay.prepared import Mode, NativeDelivery, PreparedCommand, load
-from counterfoil.delay.receipts import (
+from counterfoil.delay.model.errors import NoResult, NotManaged, SubmitFailed
+from counterfoil.delay.model.ids import Route
+from counterfoil.delay.model.message import Event, Message, MessageState, Pruned, Quota
+from counterfoil.delay.model.operations import Cancel, Custom, Reschedule
+from counterfoil.delay.model.options import DelayOptions
+from counterfoil.delay.model.prepared import Mode, NativeDelivery, PreparedCommand, load
+from counterfoil.delay.model.receipts import (
     CommandAppliedReceipt,
     CommandQueuedReceipt,
     NativeReceipt,
@@ -26,8 +26,8 @@ from counterfoil.delay.receipts import (
 from counterfoil.delay.steps import applied, cancel, reschedule, schedule
 
 if TYPE_CHECKING:
-    from counterfoil.delay.blocking import BlockingDelayClient
-    from counterfoil.delay.client import DelayClient
+    from counterfoil.delay.client.blocking import BlockingDelayClient
+    from counterfoil.delay.client.client import DelayClient
 
 __all__ = [
     "BlockingDelayClient",
@@ -64,9 +64,6 @@ __all__ = [
     "schedule",
 ]
 
-
-def __getattr__(name: str) -> Any:
-    module = {"DelayClient": "client", "BlockingDelayClient": "blocking"}.get(name)
-    if module is None:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+__getattr__ = lazy_exports(
+    __name__, {"DelayClient": "client.client", "BlockingDelayClient": "client.blocking"}
+)

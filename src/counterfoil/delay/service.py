@@ -12,35 +12,35 @@ from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 from temporalio.worker import ActivityInboundInterceptor, Interceptor
 
-from counterfoil.activities.interceptor import CommandInterceptor
-from counterfoil.activities.runtime import Runtime, heartbeating
-from counterfoil.core.decoding import Misfit, decode
+from counterfoil.common.logs import describe, log
+from counterfoil.core.decoding import DecodeError, decode
 from counterfoil.core.definition import definition_of
 from counterfoil.core.errors import DuplicateCommand, InvalidCommand, StoreError
-from counterfoil.core.wire import side_queue, unpack
 from counterfoil.delay import steps
-from counterfoil.delay.client import DelayClient
-from counterfoil.delay.destination import has_field, keyed
-from counterfoil.delay.errors import NoResult
-from counterfoil.delay.log import RETRY_WINDOW_EXPIRED
-from counterfoil.delay.operations import Schedule
-from counterfoil.delay.options import DelayOptions
-from counterfoil.delay.prepared import Mechanism, NativeDelivery, load
-from counterfoil.delay.receipts import CommandQueuedReceipt, NativeReceipt, QueryStatus
-from counterfoil.delay.shard import Shard
-from counterfoil.delay.sql import DelaySql
-from counterfoil.delay.watch import Watch
+from counterfoil.delay.client.client import DelayClient
+from counterfoil.delay.model.destination import has_field, keyed
+from counterfoil.delay.model.errors import NoResult
+from counterfoil.delay.model.operations import Schedule
+from counterfoil.delay.model.options import DelayOptions
+from counterfoil.delay.model.prepared import Mechanism, NativeDelivery, load
+from counterfoil.delay.model.receipts import CommandQueuedReceipt, NativeReceipt, QueryStatus
+from counterfoil.delay.shard.launcher import ShardLauncher
+from counterfoil.delay.shard.loop import Shard
+from counterfoil.delay.sql.log import RETRY_WINDOW_EXPIRED
+from counterfoil.delay.sql.tables import DelaySql
 from counterfoil.delay.workflows import NATIVE, SHARD, NativeWorkflow, ShardWorkflow
-from counterfoil.dispatch.job import unfit_input
-from counterfoil.dispatch.services import describe, log
+from counterfoil.engine.job import unfit_input
 from counterfoil.store.sql import SqlStore
+from counterfoil.temporal.wire import system_queue, unpack
+from counterfoil.temporal.worker.interceptor import CommandInterceptor
+from counterfoil.temporal.worker.runtime import WorkerRuntime, heartbeating
 
 _INTERVAL = 0.5
 # A shard starts this long before its next message is due, so that the message is on time.
 _LEAD = 5.0
 
 
-def service_for(runtime: Runtime, options: DelayOptions | None) -> "DelayService | None":
+def service_for(runtime: WorkerRuntime, options: DelayOptions | None) -> "DelayService | None":
     """A store of the user's own making has no command log."""
     store = runtime.services.store
     if not isinstance(store, SqlStore):
@@ -51,7 +51,7 @@ def service_for(runtime: Runtime, options: DelayOptions | None) -> "DelayService
 class DelayService(Interceptor):
     """Also the side worker's interceptor, so that a command may heartbeat from a thread."""
 
-    def __init__(self, runtime: Runtime, store: SqlStore, options: DelayOptions) -> None:
+    def __init__(self, runtime: WorkerRuntime, store: SqlStore, options: DelayOptions) -> None:
         self._runtime = runtime
         self._sql = DelaySql(store)
         self._options = options
@@ -70,7 +70,7 @@ class DelayService(Interceptor):
 
     async def sweep(self) -> None:
         lead = min(_LEAD, self._options.idle.total_seconds() / 2)
-        watch, failing = Watch(self._sql, self._runtime.task_queue, lead), False
+        watch, failing = ShardLauncher(self._sql, self._runtime.task_queue, lead), False
         async with self._client:
             while True:
                 try:
@@ -90,7 +90,7 @@ class DelayService(Interceptor):
                 SHARD,
                 args=[shard, self._options.takeover.total_seconds()],
                 id=f"{SHARD}:{shard}",
-                task_queue=side_queue(self._runtime.task_queue),
+                task_queue=system_queue(self._runtime.task_queue),
             )
 
     @activity.defn(name=SHARD)
@@ -112,8 +112,10 @@ class DelayService(Interceptor):
         fn = runtime.command(delivery.operation.route)
         definition = definition_of(fn)
         try:
-            args = await runtime.services.sealer.open(delivery.operation.body, definition.arg_types)
-        except Misfit as misfit:
+            args = await runtime.services.codec.decode(
+                delivery.operation.body, definition.arg_types
+            )
+        except DecodeError as misfit:
             raise unfit_input(definition, misfit) from None
         if delivery.mechanism is Mechanism.PULSAR:
             if not args or not has_field(args[0], "deliver_at"):
@@ -135,16 +137,16 @@ class DelayService(Interceptor):
         prepared, (_, payloads), info = load(text), unpack(packed), activity.info()
         if not isinstance(prepared.operation, Schedule):
             raise InvalidCommand("Only a schedule has a body.")
-        sealer, context = self._runtime.services.sealer, (info.namespace, info.workflow_id)
+        codec, context = self._runtime.services.codec, (info.namespace, info.workflow_id)
         if (fn := self._runtime.commands.get(prepared.operation.route)) is not None:
             # Better to fail the workflow now than to find a dead letter in a month.
             definition = definition_of(fn)
             try:
-                args = decode(sealer.converter(context), payloads, definition.arg_types)
-            except Misfit as misfit:
+                args = decode(codec.converter(context), payloads, definition.arg_types)
+            except DecodeError as misfit:
                 raise unfit_input(definition, misfit) from None
             definition.command_id(keyed(definition, args, prepared.message_id))
-        body = await sealer.seal_payloads(payloads, context)
+        body = await codec.encode_payloads(payloads, context)
         operation = dataclasses.replace(prepared.operation, body=body)
         return dataclasses.replace(prepared, operation=operation).text
 

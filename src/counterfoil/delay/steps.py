@@ -10,13 +10,19 @@ from temporalio import workflow
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RetryPolicy
 
-from counterfoil.core.wire import pack, side_queue
-from counterfoil.delay.ids import Route, shard_of, task_queue_of, to_route
-from counterfoil.delay.operations import DEFAULT_TENANT, Cancel, Operation, Reschedule, Schedule
-from counterfoil.delay.prepared import PreparedCommand
-from counterfoil.delay.receipts import CommandAppliedReceipt, CommandQueuedReceipt, Outcome
-from counterfoil.delay.times import delivery_time
-from counterfoil.workflows.steps import Steps
+from counterfoil.delay.model.ids import Route, shard_of, task_queue_of, to_route
+from counterfoil.delay.model.operations import (
+    DEFAULT_TENANT,
+    Cancel,
+    Operation,
+    Reschedule,
+    Schedule,
+)
+from counterfoil.delay.model.prepared import PreparedCommand
+from counterfoil.delay.model.receipts import CommandAppliedReceipt, CommandQueuedReceipt, Outcome
+from counterfoil.delay.model.times import delivery_time
+from counterfoil.temporal.wire import pack, system_queue
+from counterfoil.temporal.workflow.steps import OpenSteps
 
 SEAL = "counterfoil.delay.seal"
 SUBMIT = "counterfoil.delay.submit"
@@ -80,7 +86,7 @@ def _step_key(route: Route, payloads: Sequence[Payload]) -> str:
     """The same after a reset, unless the new run schedules something else."""
     body = b"".join(payload.SerializeToString(deterministic=True) for payload in payloads)
     subject = route.message_id(hashlib.sha256(body).hexdigest())
-    step = Steps.current().name_step(subject)
+    step = OpenSteps.current().name_step(subject)
     return hashlib.sha256(f"{subject} {step}".encode()).hexdigest()[:32]
 
 
@@ -105,7 +111,7 @@ async def _run(activity: str, message_id: str, *args: Any) -> str:
         activity,
         args=args,
         result_type=str,
-        task_queue=side_queue(task_queue_of(message_id)),
+        task_queue=system_queue(task_queue_of(message_id)),
         start_to_close_timeout=timedelta(seconds=45),
         retry_policy=RetryPolicy(maximum_interval=timedelta(seconds=30)),
         summary=message_id[:200],

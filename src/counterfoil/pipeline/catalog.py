@@ -5,11 +5,11 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
+from counterfoil.pipeline.check.scope import Command
 from counterfoil.pipeline.loading import Loaded, Pipeline, load, name_of, read_structure
-from counterfoil.pipeline.model import slug
+from counterfoil.pipeline.parse.model import slug
+from counterfoil.pipeline.parse.problems import PipelineError, Report, quote
 from counterfoil.pipeline.plan import CommandPlan, Plan, Target
-from counterfoil.pipeline.problems import PipelineError, Report, quote
-from counterfoil.pipeline.scope import Command
 
 
 def load_all(

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from counterfoil.core.values import PARKED
-from counterfoil.pipeline.declared import simple
-from counterfoil.pipeline.model import PipelineFile, Step
+from counterfoil.pipeline.parse.declared import simple
+from counterfoil.pipeline.parse.model import PipelineFile, Step
 
 _SHAPES = {"command": ("[[", "]]"), "await": ("{{", "}}")}
 

@@ -5,14 +5,21 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from counterfoil.pipeline.bindings import warn_of_missing_providers
-from counterfoil.pipeline.document import read_document
-from counterfoil.pipeline.model import PipelineFile, slug
-from counterfoil.pipeline.planning import Planned, Planner
-from counterfoil.pipeline.problems import PipelineError, Problem, Purpose, Report, quote, suggest
-from counterfoil.pipeline.scope import Command, Scope
-from counterfoil.pipeline.settings import Settings, read_settings
-from counterfoil.pipeline.structure import Structure, check_structure
+from counterfoil.pipeline.check.bindings import warn_of_missing_providers
+from counterfoil.pipeline.check.planning import Planned, Planner
+from counterfoil.pipeline.check.scope import Command, Scope
+from counterfoil.pipeline.check.structure import Structure, check_structure
+from counterfoil.pipeline.parse.document import read_document
+from counterfoil.pipeline.parse.model import PipelineFile, slug
+from counterfoil.pipeline.parse.problems import (
+    PipelineError,
+    Problem,
+    Purpose,
+    Report,
+    quote,
+    suggest,
+)
+from counterfoil.pipeline.parse.settings import Settings, read_settings
 
 File = str | PathLike[str]
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from counterfoil.pipeline.problems import nearest, quote
+from counterfoil.pipeline.parse.problems import nearest, quote
 
 _STREAMS = (abc.Iterator, abc.Generator, abc.AsyncIterable, abc.AsyncIterator, abc.AsyncGenerator)
 _SEQUENCES = (list, tuple, abc.Sequence, abc.Iterable, *_STREAMS)

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
-from counterfoil.core.decoding import Misfit
+from counterfoil.core.decoding import DecodeError
 
 _MISSING = object()
 
@@ -35,21 +35,21 @@ class Values:
         except ValidationError as error:
             found = error.errors(include_input=False, include_url=False)
         causes = (f"{'.'.join(map(str, e['loc'])) or 'the value'}: {e['msg']}" for e in found[:10])
-        raise Misfit(f"it does not fit {type_name(kind)} ({'; '.join(causes)})")
+        raise DecodeError(f"it does not fit {type_name(kind)} ({'; '.join(causes)})")
 
     def write(self, value: Any, kind: Any = Any) -> Any:
         try:
             adapter = self.adapter(kind)
             return adapter.dump_python(value, mode="json", by_alias=True, warnings=False)
         except (ValueError, TypeError, RecursionError):
-            raise Misfit(f"a {type(value).__name__} cannot be written as JSON") from None
+            raise DecodeError(f"a {type(value).__name__} cannot be written as JSON") from None
 
     def schema(self, kind: Any, *, written: bool = False) -> dict[str, Any]:
         try:
             adapter = self.adapter(kind)
             return adapter.json_schema(mode="serialization" if written else "validation")
         except (PydanticUserError, NameError, TypeError):
-            raise Misfit(f"{type_name(kind)} cannot be read from JSON") from None
+            raise DecodeError(f"{type_name(kind)} cannot be read from JSON") from None
 
     def fields(self, kind: Any, path: Sequence[str] = ()) -> list[str] | None:
         """The field names at `path` in a type, or None where any name may occur."""
@@ -122,5 +122,5 @@ def _field(value: Any, path: str) -> Any:
             name = next((n for n, field in known.items() if field.alias == name), name)
             value = getattr(value, name, _MISSING)
         if value is _MISSING or value is None:
-            raise Misfit(f"it has no value for the key field {path!r}")
+            raise DecodeError(f"it has no value for the key field {path!r}")
     return value

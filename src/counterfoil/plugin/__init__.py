@@ -24,26 +24,26 @@ from temporalio.worker import (
 )
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
-from counterfoil.activities.awaiting import Awaiting
-from counterfoil.activities.batch import Batches
-from counterfoil.activities.desk import Desk
-from counterfoil.activities.handoff import Handoffs
-from counterfoil.activities.interceptor import CommandInterceptor
-from counterfoil.activities.operations import Operations
-from counterfoil.activities.runtime import Runtime, commands_among
-from counterfoil.core import wire
+from counterfoil.awaits.activity import Awaiting
+from counterfoil.awaits.service import AwaitService
+from counterfoil.awaits.tokens import Tokens
 from counterfoil.core.definition import definition_of
-from counterfoil.core.tokens import Tokens
-from counterfoil.dispatch.observer import Observer
-from counterfoil.plugin.background import Background
+from counterfoil.engine.observer import Observer
 from counterfoil.store import EffectStore, as_store
 from counterfoil.telemetry.observer import Telemetry
-from counterfoil.workflows.interceptor import interceptor_class
+from counterfoil.temporal import wire
+from counterfoil.temporal.worker.background import Background
+from counterfoil.temporal.worker.batch import Batches
+from counterfoil.temporal.worker.handoff import Handoffs
+from counterfoil.temporal.worker.interceptor import CommandInterceptor
+from counterfoil.temporal.worker.operations import Operations
+from counterfoil.temporal.worker.runtime import WorkerRuntime, commands_among
+from counterfoil.temporal.workflow.interceptor import interceptor_class
 
 if TYPE_CHECKING:
     from sqlalchemy import URL, Engine
 
-    from counterfoil.delay.options import DelayOptions
+    from counterfoil.delay.model.options import DelayOptions
     from counterfoil.pipeline import Pipeline
 
 _PASSED_THROUGH = (
@@ -124,7 +124,7 @@ class CounterfoilPlugin(SimplePlugin):
                     raise ValueError(f"{name} is a sync command, and needs a ThreadPoolExecutor.")
         runtime = self._runtime(config["client"], config["task_queue"], commands)
         if self._pipelines:
-            from counterfoil.pipeline.hosting import host
+            from counterfoil.pipeline.run.hosting import host
 
             workflows, steps = host(self._pipelines, runtime, self, signs_tokens=bool(self.tokens))
             config["workflows"] = [*(config.get("workflows") or ()), *workflows]
@@ -146,7 +146,7 @@ class CounterfoilPlugin(SimplePlugin):
         if _installed(config) is None:
             config["interceptors"] = [*config.get("interceptors", ()), _Interceptor(self, None)]
             if self._pipelines:
-                from counterfoil.pipeline.workflow import PipelineWorkflow
+                from counterfoil.pipeline.run.workflow import PipelineWorkflow
 
                 config["workflows"] = [*(config.get("workflows") or ()), PipelineWorkflow]
             config["workflow_runner"] = _passing_through(config["workflow_runner"])
@@ -168,9 +168,9 @@ class CounterfoilPlugin(SimplePlugin):
 
     def _runtime(
         self, client: Client, task_queue: str, commands: dict[str, Callable[..., Any]]
-    ) -> Runtime:
+    ) -> WorkerRuntime:
         """The command line's own worker overrides this and `_desk`."""
-        return Runtime(
+        return WorkerRuntime(
             client,
             task_queue,
             self.store,
@@ -180,8 +180,8 @@ class CounterfoilPlugin(SimplePlugin):
             max_payload_bytes=self._max_payload_bytes,
         )
 
-    def _desk(self, runtime: Runtime) -> Desk:
-        return Desk(runtime.client, self.store, runtime.services.sealer, self.tokens)
+    def _desk(self, runtime: WorkerRuntime) -> AwaitService:
+        return AwaitService(runtime.client, self.store, runtime.services.codec, self.tokens)
 
     async def _start(self, background: Background, stack: AsyncExitStack) -> None:
         await self.store.open()

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from counterfoil.common.lazy import lazy_exports
 from counterfoil.core.errors import StoreError
 from counterfoil.core.record import Applied, Attempt, Change, Decision, Moment, Record, Step
 from counterfoil.core.waiters import due_at
@@ -37,10 +38,5 @@ def as_store(given: Any) -> EffectStore:
     return SqlStore(given)
 
 
-def __getattr__(name: str) -> Any:
-    # Workflow files import this package on the way to `command`, and must not load SQLAlchemy.
-    if name == "SqlStore":
-        from counterfoil.store.sql import SqlStore
-
-        return SqlStore
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+# Workflow files import this package on the way to `command`, and must not load SQLAlchemy.
+__getattr__ = lazy_exports(__name__, {"SqlStore": "sql"})

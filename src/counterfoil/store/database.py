@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
+from counterfoil.common.text import trimmed
 from counterfoil.core.errors import StoreError
-from counterfoil.core.text import trimmed
 
 T = TypeVar("T")
 

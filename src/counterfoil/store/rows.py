@@ -7,7 +7,16 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from counterfoil.core.record import Cause, Claim, Flag, Record, Schedule, Terms, Unknown, Waiter
+from counterfoil.core.record import (
+    AmbiguityState,
+    BackoffSchedule,
+    CallGuarantees,
+    Cause,
+    Claim,
+    Flag,
+    Record,
+    Waiter,
+)
 from counterfoil.core.values import State
 from counterfoil.core.waiters import due_at
 
@@ -16,9 +25,9 @@ _DETAIL = tuple((name, Record._field_defaults[name]) for name in Record._fields[
 _REVIVE: Mapping[str, Callable[[Any], Any]] = MappingProxyType(
     {
         "claim": Claim._make,
-        "terms": lambda t: Terms(t[0], t[1], t[2] and Schedule._make(t[2]), *t[3:]),
+        "terms": lambda t: CallGuarantees(t[0], t[1], t[2] and BackoffSchedule._make(t[2]), *t[3:]),
         "cause": Cause,
-        "unknown": Unknown._make,
+        "unknown": AmbiguityState._make,
         "earlier": tuple,
     }
 )

@@ -8,8 +8,8 @@ from types import MappingProxyType
 
 from opentelemetry.metrics import CallbackOptions, MeterProvider, Observation
 
+from counterfoil.common.logs import describe, log
 from counterfoil.core.values import PARKED
-from counterfoil.dispatch.services import describe, log
 from counterfoil.store import EffectStore
 from counterfoil.telemetry.labels import Names
 from counterfoil.telemetry.meters import SCOPE
@@ -83,8 +83,8 @@ class Gauges:
 
     async def _count(self) -> Levels:
         # Imported here, since they load SQLAlchemy.
-        from counterfoil.delay.backlog import backlogs
-        from counterfoil.store.awaits import AwaitStore
+        from counterfoil.awaits.table import AwaitStore
+        from counterfoil.delay.sql.backlog import backlogs
         from counterfoil.store.sql import SqlStore
 
         levels: Levels = {}

@@ -6,7 +6,7 @@ from functools import partial
 from opentelemetry.metrics import MeterProvider
 
 from counterfoil.core.record import Record
-from counterfoil.dispatch.observer import Observer, Repeat
+from counterfoil.engine.observer import Observer, Repeat
 from counterfoil.store import EffectStore
 from counterfoil.telemetry.labels import Names
 

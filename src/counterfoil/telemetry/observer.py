@@ -9,7 +9,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from counterfoil.core.record import Record
 from counterfoil.core.values import State
-from counterfoil.dispatch.observer import Both, Observer, Repeat
+from counterfoil.engine.observer import CompositeObserver, Observer, Repeat
 from counterfoil.store import EffectStore
 from counterfoil.telemetry.gauges import Gauges
 from counterfoil.telemetry.labels import Names
@@ -41,7 +41,7 @@ class Telemetry:
         tracer_provider = trace.get_tracer_provider()
         spans = Spans(tracer_provider) if is_set_up(tracer_provider) else None
         for ours in filter(None, (self._meters, spans)):
-            observer = ours if observer is None else Both(observer, ours)
+            observer = ours if observer is None else CompositeObserver(observer, ours)
         return observer
 
     def watching(self) -> AbstractAsyncContextManager[None]:

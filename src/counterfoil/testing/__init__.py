@@ -1,7 +1,8 @@
 """Tools for testing commands and connectors. Each name is imported when it is first used."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from counterfoil.common.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from counterfoil.testing.conformance import ConformanceError, Subject, check_conformance
@@ -32,8 +33,4 @@ __all__ = [
     "check_conformance",
 ]
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+__getattr__ = lazy_exports(__name__, _MODULES)

@@ -11,11 +11,11 @@ from typing import Any
 from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.converter import DataConverter
 
-from counterfoil.activities.command import command
 from counterfoil.connectors import BoundOperation, Call
 from counterfoil.core.definition import definition_of
 from counterfoil.core.outcomes import NotFound
-from counterfoil.dispatch.classify import classify
+from counterfoil.engine.classify import classify
+from counterfoil.temporal.command import command
 from counterfoil.testing.ledger import count_writes, result_of
 from counterfoil.testing.proxy import Fault, FaultProxy
 

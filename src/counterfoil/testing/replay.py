@@ -11,9 +11,9 @@ from temporalio.converter import DataConverter
 from counterfoil.core.definition import Definition, definition_of
 from counterfoil.core.errors import CommandFailed, DuplicateCommand
 from counterfoil.core.values import State
-from counterfoil.core.wire import DEFAULT_TIMEOUT
-from counterfoil.dispatch.classify import classify
-from counterfoil.dispatch.observer import Point
+from counterfoil.engine.classify import classify
+from counterfoil.engine.observer import Point
+from counterfoil.temporal.wire import DEFAULT_TIMEOUT
 from counterfoil.testing.ledger import count_writes
 from counterfoil.testing.staging import in_a_loop
 from counterfoil.testing.tester import CommandTester

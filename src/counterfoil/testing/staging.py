@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
 from counterfoil.core.record import Applied, Record, Step
-from counterfoil.dispatch.observer import Observer, Point
+from counterfoil.engine.observer import Observer, Point
 from counterfoil.store.sql import SqlStore
 
 T = TypeVar("T")

@@ -7,21 +7,29 @@ from typing import Any
 from unittest import SkipTest
 
 from counterfoil.core import decisions, reports
-from counterfoil.core.admission import Caller, Request, admit
-from counterfoil.core.decisions import Order
-from counterfoil.core.record import Cause, Change, Flag, Moment, Record, Schedule, Terms
+from counterfoil.core.admission import Caller, ClaimRequest, admit
+from counterfoil.core.decisions import DecisionRequest
+from counterfoil.core.record import (
+    BackoffSchedule,
+    CallGuarantees,
+    Cause,
+    Change,
+    Flag,
+    Moment,
+    Record,
+)
 from counterfoil.core.values import State
 from counterfoil.store.protocol import EffectStore, Filter, read
 
 AWKWARD = "O'Brien\"; DROP TABLE x; -- %s %(a)s :b ? \\ \t ✓ 𝄞"
 
 
-def request(command_id: str, token: str = "t", **fields: Any) -> Request:
+def request(command_id: str, token: str = "t", **fields: Any) -> ClaimRequest:
     caller = Caller("default", "queue", "workflow", "step")
     name = command_id.partition(":")[0]
-    return Request(command_id, name, "v1:f", "1", None, Terms(), caller, token, 60.0)._replace(
-        **fields
-    )
+    return ClaimRequest(
+        command_id, name, "v1:f", "1", None, CallGuarantees(), caller, token, 60.0
+    )._replace(**fields)
 
 
 async def claimed(store: EffectStore, command_id: str, **fields: Any) -> Record:
@@ -32,9 +40,9 @@ async def claimed(store: EffectStore, command_id: str, **fields: Any) -> Record:
 
 async def ended(store: EffectStore, command_id: str, state: State, **fields: Any) -> Record:
     record = await claimed(store, command_id, **fields)
-    step = partial(reports.failed, record, reports.Failure(state, '"error"'))
+    step = partial(reports.failed, record, reports.CallFailure(state, '"error"'))
     if state is State.SUCCEEDED:
-        step = partial(reports.succeeded, record, reports.Success("2"))
+        step = partial(reports.succeeded, record, reports.CallSuccess("2"))
     return (await store.update(command_id, step)).record or record
 
 
@@ -52,7 +60,7 @@ class StoreSuite:
 
     async def test_every_field_reads_back_as_it_was_written(self, store: EffectStore) -> None:
         caller = Caller(AWKWARD, AWKWARD, AWKWARD, AWKWARD, AWKWARD, 3, True, False, AWKWARD)
-        terms = Terms(86400.0, 0.5, Schedule(3, 0.1, 2.0, 9.0), "5eed")
+        terms = CallGuarantees(86400.0, 0.5, BackoffSchedule(3, 0.1, 2.0, 9.0), "5eed")
         fields = {"caller": caller, "terms": terms, "input": AWKWARD, "own_key": AWKWARD}
         parked = await ended(store, f"a:{AWKWARD}", State.AMBIGUOUS, **fields)
         assert parked.unknown is not None
@@ -83,7 +91,7 @@ class StoreSuite:
         assert first.record is not None
         assert first.record.created_at == first.now
         assert abs(first.now - time.time()) < 3600, "times are in seconds since the epoch"
-        done = partial(reports.succeeded, first.record, reports.Success("2"))
+        done = partial(reports.succeeded, first.record, reports.CallSuccess("2"))
         second = await store.update("a:1", done)
         assert (second.before, second.record) == (first.record, await read(store, "a:1"))
         unchanged = await store.update("a:1", lambda *_: None)
@@ -140,7 +148,7 @@ class StoreSuite:
             raise SkipTest("this store keeps no history, and is never asked to")
         for attempt in (1, 2):
             await ended(store, "a:1", State.FAILED_RETRYABLE, token=str(attempt))
-            order = Order("a:1", attempt, AWKWARD, f"why {attempt}")
+            order = DecisionRequest("a:1", attempt, AWKWARD, f"why {attempt}")
             await store.update("a:1", partial(decisions.retry, order, False))
         attempts, decided = await store.history("a:1")
         assert [(a.number, a.state, a.error) for a in attempts] == [
@@ -180,7 +188,7 @@ class StoreSuite:
         assert [record.id for record in await store.due(["a", "b"], 1)] == ["b:other"]
 
     async def test_lookups_and_sends_are_due_too(self, store: EffectStore) -> None:
-        await ended(store, "a:lookup", State.AMBIGUOUS, terms=Terms(settle=1.0))
+        await ended(store, "a:lookup", State.AMBIGUOUS, terms=CallGuarantees(settle=1.0))
         await ended(store, "a:parked", State.AMBIGUOUS)
         await ended(store, "a:send", State.FAILED_RETRYABLE)
         await store.update("a:send", lambda r, _: r and Change(r._replace(detached=True)))

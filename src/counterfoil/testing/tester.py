@@ -17,16 +17,16 @@ from counterfoil.control import Control
 from counterfoil.control.deciding import UNSET
 from counterfoil.control.views import RecordDetails
 from counterfoil.core.admission import Caller
-from counterfoil.core.decoding import Misfit, decode
+from counterfoil.core.decoding import DecodeError, decode
 from counterfoil.core.definition import Definition, definition_of
 from counterfoil.core.errors import CommandFailed, StoreError
 from counterfoil.core.values import State, seconds
-from counterfoil.dispatch.dispatcher import Dispatcher
-from counterfoil.dispatch.job import typed
-from counterfoil.dispatch.observer import Point
-from counterfoil.dispatch.running import current_attempt, enter
-from counterfoil.dispatch.sealer import Sealer
-from counterfoil.dispatch.services import Services
+from counterfoil.engine.attempt import current_attempt, enter
+from counterfoil.engine.codec import StorageCodec
+from counterfoil.engine.dispatcher import Dispatcher
+from counterfoil.engine.engine import Services
+from counterfoil.engine.job import typed
+from counterfoil.engine.observer import Point
 from counterfoil.testing.staging import Crash, Crasher, Failure, SkippingStore, in_a_loop, now
 
 _NAMESPACE = "default"
@@ -50,7 +50,7 @@ class CommandTester:
 
     def __init__(self, data_converter: DataConverter = DataConverter.default) -> None:
         self.calls: list[Call] = []
-        self._sealer = Sealer(data_converter)
+        self._codec = StorageCodec(data_converter)
         self._commands: dict[str, Callable[..., Any]] = {}
         self._failures: dict[str, list[Failure]] = defaultdict(list)
         self._crashes: dict[str, list[Crash]] = defaultdict(list)
@@ -124,7 +124,7 @@ class CommandTester:
 
     @property
     def _control(self) -> Control:
-        converter, commands = self._sealer.data_converter, self._commands.values()
+        converter, commands = self._codec.data_converter, self._commands.values()
         return Control(None, store=self._store, commands=commands, data_converter=converter)
 
     @property
@@ -143,7 +143,7 @@ class CommandTester:
         relay: bool = False,
     ) -> Any:
         """With `relay`, each try is another workflow's, as when several share a key."""
-        converter = self._sealer.converter((_NAMESPACE, None))
+        converter = self._codec.converter((_NAMESPACE, None))
         args = typed(definition, definition.complete(args), converter)
         command_id = definition.command_id(args)
         self._commands[definition.name], self._timeout = cmd, max(self._timeout, timeout)
@@ -159,7 +159,7 @@ class CommandTester:
                 raise
         try:
             return decode(converter, converter.to_payloads([output]), [definition.output_type])[0]
-        except Misfit as misfit:
+        except DecodeError as misfit:
             raise AssertionError(
                 f"No workflow can read the output of {command_id}: {misfit}."
             ) from None
@@ -180,7 +180,7 @@ class CommandTester:
     ) -> Any:
         while True:
             crasher = Crasher(self._crashes[definition.name])
-            services = Services(self._store, self._sealer, crasher)
+            services = Services(self._store, self._codec, crasher)
             environment = ActivityEnvironment()
             environment.info = dataclasses.replace(
                 environment.info,

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from counterfoil.connectors.http_client import Reply
-from counterfoil.connectors.wire import excerpt
+from counterfoil.connectors.support.http_client import Reply
+from counterfoil.connectors.support.wire import excerpt
 from counterfoil.core.outcomes import (
     AmbiguousOutcome,
     RetryableFailure,

@@ -6,9 +6,9 @@ from urllib.parse import parse_qsl, urlsplit
 
 import stripe
 
-from counterfoil.connectors.http_client import HttpClient
-from counterfoil.connectors.provider import Call
+from counterfoil.connectors.framework.provider import Call
 from counterfoil.connectors.stripe.failures import describe, failure_of
+from counterfoil.connectors.support.http_client import HttpClient
 from counterfoil.core.outcomes import AmbiguousOutcome
 
 

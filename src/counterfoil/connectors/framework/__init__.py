@@ -1,0 +1,1 @@
+"""What every connector is built on: providers, operations, bindings and their settings."""

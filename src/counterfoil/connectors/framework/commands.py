@@ -1,0 +1,101 @@
+"""Turns a bound operation into an ordinary command."""
+
+import inspect
+import math
+import time
+from collections.abc import Callable, Coroutine, Mapping
+from typing import TYPE_CHECKING, Any, get_type_hints
+
+from counterfoil.connectors.framework.config import ConfigError
+from counterfoil.connectors.framework.provider import Call
+from counterfoil.core.definition import Selector, definition_of
+from counterfoil.core.outcomes import TerminalFailure
+from counterfoil.engine.attempt import ACTIVE_CALL, clock, current_attempt
+from counterfoil.temporal.command import Command, command
+
+if TYPE_CHECKING:
+    from counterfoil.connectors.framework.binding import BoundOperation
+
+_THE_OPERATIONS_OWN = ("resend_within", "settle", "retryable", "terminal")
+
+
+def as_command(
+    bound: "BoundOperation",
+    name: str,
+    key: Selector,
+    input_type: Any,
+    prepare: Callable[[Any], Any] | None,
+    options: Mapping[str, Any],
+) -> Command[[Any], Coroutine[Any, Any, Any]]:
+    if taken := [option for option in _THE_OPERATIONS_OWN if option in options]:
+        raise ConfigError(
+            f"{name} cannot set {taken[0]}: the operation says what it proves. "
+            f"See its config with: counterfoil providers {bound.binding.provider.name}"
+        )
+    if prepare is not None:
+        input_type = _prepared_from(name, prepare, input_type)
+
+    def prepared(given: Any) -> Any:
+        try:
+            return prepare(given) if prepare else given
+        except Exception as error:
+            # Only the type: the error's text may quote the input.
+            cause = type(error).__name__
+            raise TerminalFailure(f"nothing was sent: prepare raised {cause}") from None
+
+    # A key may name a parameter or a field, so the parameter has a name that no field has.
+    async def send(_counterfoil_input: Any) -> Any:
+        call = sending_call()
+        return await bound.send(prepared(_counterfoil_input), call)
+
+    async def look_up(given: Any) -> Any:
+        return await bound.look_up(prepared(given), lookup_call())
+
+    send.__name__ = send.__qualname__ = name
+    send.__doc__ = bound.operation.summary
+    send.__annotations__ = {
+        "_counterfoil_input": input_type or bound.operation.input_type,
+        "return": bound.operation.output_type,
+    }
+    offered = bound.guarantees
+    declared = command(
+        name, key=key, resend_within=offered.resend_within, settle=offered.settle, **options
+    )(send)
+    if offered.lookup:
+        declared.lookup(look_up)
+    definition_of(declared).target = lambda _: bound._target()
+    definition_of(declared).lifespans.append(bound.binding.lifespan)
+    return declared
+
+
+def sending_call() -> Call:
+    running = ACTIVE_CALL.get()
+    assert running is not None
+    # The attempt's own deadline is on the database's clock, which ours may not match.
+    return _call(time.monotonic() + running.expires - clock())
+
+
+def lookup_call() -> Call:
+    return _call(math.inf)
+
+
+def _call(deadline: float) -> Call:
+    attempt = current_attempt()
+    return Call(
+        attempt.command_id,
+        attempt.provider_key,
+        attempt.number,
+        deadline,
+        attempt.first_sent_at.timestamp(),
+    )
+
+
+def _prepared_from(name: str, prepare: Callable[[Any], Any], input_type: Any) -> Any:
+    if inspect.iscoroutinefunction(prepare):
+        raise ConfigError(f"{name}: prepare must be a plain function, with no I/O")
+    if input_type is None and inspect.isroutine(prepare):
+        parameter = next(iter(inspect.signature(prepare).parameters), "")
+        input_type = get_type_hints(prepare).get(parameter)
+    if input_type is None:
+        raise ConfigError(f"{name}: annotate the parameter of prepare, or pass its type as input=")
+    return input_type

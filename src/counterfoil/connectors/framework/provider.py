@@ -1,0 +1,182 @@
+"""Providers and their operations. Everything here can be read without building a provider."""
+
+import importlib.util
+import inspect
+import math
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, TypeVar, get_args, get_origin, get_type_hints
+
+from counterfoil.connectors.framework.config import (
+    Config,
+    ConfigError,
+    Connection,
+    Problem,
+    ProviderConfig,
+    read_config,
+    suggest,
+)
+from counterfoil.connectors.framework.guarantees import Confirmed, Guarantees, Policy
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Call:
+    """One attempt, as an operation sees it.
+
+    Attributes:
+        provider_key: The same on every resend. Send it as the idempotency key or the marker.
+        deadline: On the clock of `time.monotonic()`. Start no write after it. A lookup
+            has none.
+        first_sent_at: Epoch seconds before which no attempt was made, if that is known.
+    """
+
+    command_id: str
+    provider_key: str
+    attempt: int = 1
+    deadline: float = math.inf
+    first_sent_at: float | None = None
+
+    @property
+    def key(self) -> str:
+        """The command id without the command's name."""
+        return self.command_id.partition(":")[2]
+
+    def time_left(self, at_most: float = math.inf) -> float:
+        """Seconds to the deadline. Never zero, which many clients read as no limit."""
+        return max(0.001, min(at_most, self.deadline - time.monotonic()))
+
+
+class Operation:
+    """One kind of write. Made by `@operation`."""
+
+    def __init__(
+        self,
+        name: str,
+        version: int,
+        proves: Guarantees | Callable[[Any], Guarantees],
+        method: Callable[..., Any],
+    ) -> None:
+        parameters = list(inspect.signature(method).parameters)[1:]
+        hints = get_type_hints(method)
+        if len(parameters) != 3 or not {*parameters[:2], "return"} <= hints.keys():
+            raise TypeError(
+                f"declare operation {name!r} as (self, input: Input, config: SomeConfig, "
+                "call: Call) -> Output, with those annotations"
+            )
+        config_type, output = hints[parameters[1]], hints["return"]
+        if not (isinstance(config_type, type) and issubclass(config_type, Config)):
+            raise TypeError(f"the config of operation {name!r} must be Config or a subclass")
+        self.name = name
+        self.version = version
+        self.summary = (inspect.getdoc(method) or "").partition("\n")[0]
+        self.input_type: Any = hints[parameters[0]]
+        self.config_type: type[Config] = config_type
+        self.output_type: Any = get_args(output)[0] if get_origin(output) is Confirmed else output
+        self.method = method
+        self.lookup_method: Callable[..., Any] | None = None
+        self.depends_on_config = not isinstance(proves, Guarantees)
+        self._proves = proves
+
+    def lookup(self, method: Method) -> Method:
+        """Declare the method that returns the write's output, or raises `NotFound`."""
+        self.lookup_method = method
+        return method
+
+    def guarantees(self, config: Config) -> Guarantees:
+        """What the operation can prove with this config."""
+        has_lookup = self.lookup_method is not None
+        if isinstance(self._proves, Guarantees):
+            return replace(self._proves, lookup=has_lookup)
+        declared = self._proves(config)
+        return replace(declared, lookup=declared.lookup and has_lookup)
+
+    def check(
+        self,
+        config: Config | Mapping[str, Any] | None = None,
+        policy: Policy | Mapping[str, Any] | None = None,
+    ) -> tuple[Config, Policy]:
+        """Read a step's config and policy. One `ConfigError` holds every mistake in both."""
+        problems: list[Problem] = []
+        try:
+            config = read_config(self.config_type, config, "config")
+        except ConfigError as error:
+            problems += error.problems
+        try:
+            policy = read_config(Policy, policy, "policy")
+        except ConfigError as error:
+            problems += error.problems
+        if isinstance(policy, Policy) and not (problems and self.depends_on_config):
+            offered = self.guarantees(config if isinstance(config, Config) else Config())
+            problems += [problem.under("policy") for problem in policy.unmet(offered)]
+        if problems:
+            raise ConfigError(*problems)
+        assert isinstance(config, Config) and isinstance(policy, Policy)
+        return config, policy
+
+
+def operation(
+    name: str, *, proves: Guarantees | Callable[[Any], Guarantees], version: int = 1
+) -> Callable[[Callable[..., Any]], Operation]:
+    """Declare a provider's method as an operation. A plain `def` runs in a thread.
+
+    Args:
+        proves: Its guarantees, or a function from its config to them.
+    """
+    return lambda method: Operation(name, version, proves, method)
+
+
+class Provider:
+    """A system that takes writes. Import its client library in `start`, not at the top.
+
+    Attributes:
+        requires: The modules that `start` imports.
+        install: What to give `pip install` when one of them is missing.
+    """
+
+    name: ClassVar[str]
+    version: ClassVar[int] = 1
+    config_type: ClassVar[type[ProviderConfig]] = ProviderConfig
+    connection_type: ClassVar[type[Connection]] = Connection
+    requires: ClassVar[tuple[str, ...]] = ()
+    install: ClassVar[str] = ""
+
+    def __init__(self, config: Any, connection: Any) -> None:
+        self.config = config
+        self.connection = connection
+
+    def start(self) -> Any:
+        """Open clients, with `def` or `async def`. It must write nothing."""
+
+    def close(self) -> Any:
+        """Release what `start` opened, with `def` or `async def`."""
+
+    @classmethod
+    def missing_install(cls) -> str | None:
+        """The command that installs the client library, if it is missing. Imports nothing."""
+        missing = [module for module in cls.requires if not _installed(module)]
+        return f"pip install '{cls.install or missing[0]}'" if missing else None
+
+
+def operations_of(provider: type[Provider]) -> list[Operation]:
+    members = inspect.getmembers(provider, lambda member: isinstance(member, Operation))
+    return sorted((found for _, found in members), key=lambda op: (op.name, op.version))
+
+
+def find_operation(provider: type[Provider], name: str, version: int) -> Operation:
+    operations = operations_of(provider)
+    versions = {op.version: op for op in operations if op.name == name}
+    if not versions:
+        hint = suggest(name, (op.name for op in operations))
+        message = f"{provider.name} has no operation {name!r}{hint}"
+        raise ConfigError(Problem(("operation",), message))
+    if version not in versions:
+        message = f"{name} has no version {version!r} (known: {', '.join(map(str, versions))})"
+        raise ConfigError(Problem(("operationVersion",), message))
+    return versions[version]
+
+
+def _installed(module: str) -> bool:
+    return importlib.util.find_spec(module.partition(".")[0]) is not None

@@ -1,0 +1,102 @@
+"""A binding's provider while it runs: one start, a concurrency limit, and threads."""
+
+import asyncio
+import contextvars
+import inspect
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+from typing import Any
+
+from counterfoil.connectors.framework.config import Config, ConfigError, digest_of
+from counterfoil.connectors.framework.provider import Call, Provider
+from counterfoil.core.outcomes import RetryableFailure
+
+
+class NotStarted(RetryableFailure):
+    """The operation's code never ran."""
+
+
+class Running:
+    """Belongs to one event loop."""
+
+    def __init__(self, name: str, provider: Provider) -> None:
+        self._name = name
+        self._provider = provider
+        self.target = digest_of(provider.name, provider.config, provider.connection)
+        self._limit: int = provider.connection.max_concurrency
+        self._slots = asyncio.Semaphore(self._limit)
+        self._threads = ThreadPoolExecutor(self._limit, f"counterfoil-{name}")
+        self._starting: asyncio.Task[Any] | None = None
+        self._calls: set[asyncio.Task[Any]] = set()
+        self._closed = False
+
+    async def run(self, method: Callable[..., Any], value: Any, config: Config, call: Call) -> Any:
+        await self._take_slot(call)
+        task = asyncio.create_task(self._invoke(method, self._provider, value, config, call))
+        self._calls.add(task)
+        task.add_done_callback(self._finished)
+        # A thread cannot be stopped, so it keeps its slot when its caller is cancelled.
+        return await (task if inspect.iscoroutinefunction(method) else asyncio.shield(task))
+
+    async def close(self) -> None:
+        """Let calls in flight end, for at most one timeout, then close the provider."""
+        self._closed = True
+        try:
+            if pending := {*self._calls, *filter(None, [self._starting])}:
+                await asyncio.wait(pending, timeout=self._provider.connection.timeout)
+            if self._starting and not self._starting.cancel() and not _failed(self._starting):
+                await self._invoke(self._provider.close)
+        finally:
+            self._threads.shutdown(wait=False)
+
+    async def _take_slot(self, call: Call) -> None:
+        late = "it took too long to start"
+        try:
+            # A call that began with little time left would likely end unknown.
+            async with asyncio.timeout(call.time_left(1e9) / 2):
+                await self._started()
+                late = f"all {self._limit} slots stayed busy; raise max_concurrency or the timeout"
+                await self._slots.acquire()
+        except TimeoutError:
+            raise self._not_started(late) from None
+        if self._closed or time.monotonic() >= call.deadline:
+            self._slots.release()
+            raise self._not_started("it is closing" if self._closed else "the deadline has passed")
+
+    async def _started(self) -> None:
+        if self._starting is None or _failed(self._starting):
+            self._starting = asyncio.create_task(self._start())
+        try:
+            await asyncio.shield(self._starting)
+        except ConfigError as error:
+            raise self._not_started(str(error)) from None
+        except Exception as error:
+            # A client library may quote the credentials that it was given.
+            cause = error.strerror if isinstance(error, OSError) else None
+            detail = f"{type(error).__name__}: {cause}" if cause else type(error).__name__
+            raise self._not_started(f"it did not start ({detail}); check its connection") from None
+
+    async def _start(self) -> None:
+        for module in self._provider.requires:
+            await self._invoke(import_module, module)  # A large client takes seconds to import.
+        await self._invoke(self._provider.start)
+
+    async def _invoke(self, method: Callable[..., Any], *args: Any) -> Any:
+        if inspect.iscoroutinefunction(method):
+            return await method(*args)
+        context = contextvars.copy_context()
+        return await asyncio.wrap_future(self._threads.submit(context.run, method, *args))
+
+    def _finished(self, task: asyncio.Task[Any]) -> None:
+        self._calls.discard(task)
+        self._slots.release()
+        _failed(task)  # Reads the exception, which a cancelled caller never will.
+
+    def _not_started(self, why: str) -> NotStarted:
+        return NotStarted(f"binding {self._name!r} sent nothing: {why}")
+
+
+def _failed(task: asyncio.Task[Any]) -> bool:
+    return task.done() and (task.cancelled() or task.exception() is not None)

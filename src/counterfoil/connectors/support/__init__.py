@@ -1,0 +1,1 @@
+"""Protocol code that the shipped connectors share."""

@@ -1,0 +1,1 @@
+"""The clients that schedule, cancel and reschedule messages."""

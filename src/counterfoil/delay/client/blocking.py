@@ -1,0 +1,98 @@
+"""The client's blocking twin, for code that has no event loop."""
+
+import asyncio
+import functools
+import threading
+from collections.abc import Callable, Coroutine
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from temporalio.client import Client
+from temporalio.converter import DataConverter
+
+from counterfoil.delay.client.client import DelayClient
+from counterfoil.delay.model.prepared import Prepared
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _blocking(
+    method: Callable[Concatenate[DelayClient, P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate["BlockingDelayClient", P], T]:
+    @functools.wraps(method)
+    def call(self: "BlockingDelayClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._wait(lambda: method(self._client, *args, **kwargs))
+
+    return call
+
+
+class BlockingDelayClient:
+    """`DelayClient` without `await`. Threads may share one. Use it with `with`, or `close` it."""
+
+    def __init__(
+        self,
+        client: Client | None = None,
+        *,
+        store: Any = None,
+        data_converter: DataConverter = DataConverter.default,
+    ) -> None:
+        self._client = DelayClient(client, store=store, data_converter=data_converter)
+        self._held = False
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(
+            target=self._loop.run_forever, name="counterfoil-delay-client", daemon=True
+        )
+        self._thread.start()
+
+    def __enter__(self) -> Self:
+        """Keep the store open between calls."""
+        if not self._held:
+            try:
+                self._wait(self._client.__aenter__)
+            except BaseException:
+                self.close()
+                raise
+            self._held = True
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._loop.is_closed():
+            return
+        if self._held:
+            self._wait(self._client.__aexit__)
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def enqueue(self, transaction: Any, prepared: Prepared | bytes | str) -> None:
+        """Queue a command if, and only if, the caller's own connection or session commits."""
+        # On the caller's thread, which is the one that owns the transaction.
+        transaction.execute(self._client._outbox_insert(prepared))
+
+    def _wait(self, start: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        if self._loop.is_closed():
+            raise RuntimeError("This BlockingDelayClient has been closed.")
+        return asyncio.run_coroutine_threadsafe(start(), self._loop).result()
+
+    prepare = _blocking(DelayClient.prepare)
+    prepare_schedule = _blocking(DelayClient.prepare_schedule)
+    prepare_cancel = _blocking(DelayClient.prepare_cancel)
+    prepare_reschedule = _blocking(DelayClient.prepare_reschedule)
+    submit = _blocking(DelayClient.submit)
+    submit_many = _blocking(DelayClient.submit_many)
+    query = _blocking(DelayClient.query)
+    applied = _blocking(DelayClient.applied)
+    schedule = _blocking(DelayClient.schedule)
+    cancel = _blocking(DelayClient.cancel)
+    reschedule = _blocking(DelayClient.reschedule)
+    replay = _blocking(DelayClient.replay)
+    get = _blocking(DelayClient.get)
+    is_queued = _blocking(DelayClient.is_queued)
+    history = _blocking(DelayClient.history)
+    list = _blocking(DelayClient.list)
+    set_quota = _blocking(DelayClient.set_quota)
+    quotas = _blocking(DelayClient.quotas)
+    prune = _blocking(DelayClient.prune)

@@ -1,0 +1,341 @@
+"""The client: submit prepared commands, and ask what became of them."""
+
+import asyncio
+import builtins
+import contextlib
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any, Self, TypeVar, Unpack
+
+from temporalio.client import Client
+from temporalio.converter import DataConverter
+
+from counterfoil.core.decoding import DecodeError
+from counterfoil.core.errors import InvalidCommand, StoreError
+from counterfoil.delay.client import native
+from counterfoil.delay.client.preparing import (
+    Destination,
+    Preparer,
+    Request,
+    ScheduleOptions,
+    Timing,
+)
+from counterfoil.delay.model.errors import NoResult, SubmitFailed
+from counterfoil.delay.model.ids import Route, check_name, escape, is_native, shard_of
+from counterfoil.delay.model.message import Event, Message, MessageState, Pruned, Quota
+from counterfoil.delay.model.operations import Replay
+from counterfoil.delay.model.prepared import Mode, NativeDelivery, Prepared, PreparedCommand, load
+from counterfoil.delay.model.receipts import (
+    CommandAppliedReceipt,
+    CommandQueuedReceipt,
+    NativeReceipt,
+    NotQueued,
+    QueryResult,
+    QueryStatus,
+    Submitted,
+    SubmitUncertain,
+)
+from counterfoil.delay.sql import pruning, queries
+from counterfoil.delay.sql.log import Log
+from counterfoil.delay.sql.tables import DelaySql
+from counterfoil.delay.sql.transaction import TENANT, route_account
+from counterfoil.engine.codec import StorageCodec
+from counterfoil.store import as_store
+from counterfoil.store.group_commit import GroupCommit
+from counterfoil.store.sql import SqlStore
+
+T = TypeVar("T")
+
+_ADVICE = {
+    QueryStatus.PENDING: "it stays queued, and applies when a worker of its task queue is up.",
+    QueryStatus.RESULT_EXPIRED: "its result has been pruned. Look at the message.",
+    QueryStatus.RECEIPT_MISMATCH: "this store did not issue the receipt.",
+    QueryStatus.BEFORE_RESTORE: "the store has been restored since. Submit the same bytes again.",
+}
+
+
+class DelayClient(Preparer):
+    """Use it with `async with` to keep the store open between calls.
+
+    Args:
+        client: A Temporal client that has the plugin. With None, every message is managed.
+        store: The store, if it is not that of the client's plugin.
+        data_converter: The workers' converter and codec, if there is no client.
+    """
+
+    def __init__(
+        self,
+        client: Client | None = None,
+        *,
+        store: Any = None,
+        data_converter: DataConverter = DataConverter.default,
+    ) -> None:
+        if store is None:
+            plugins: Iterable[Any] = client.config()["plugins"] if client else ()
+            store = next((p.store for p in plugins if hasattr(p, "delay")), None)
+        if store is None:
+            raise ValueError("DelayClient needs a client that has a CounterfoilPlugin, or store=.")
+        if not isinstance(store := as_store(store), SqlStore):
+            raise ValueError("Delayed commands need the SQL store, on SQLite or PostgreSQL.")
+        codec = StorageCodec(client.data_converter if client else data_converter)
+        super().__init__(codec, client.namespace if client else None)
+        self._temporal = client
+        self._sql = DelaySql(store)
+        self._log = Log(self._sql)
+        self._users = 0
+        self._appends: GroupCommit[PreparedCommand, Submitted]
+
+    async def __aenter__(self) -> Self:
+        if not self._users:
+            await self._sql.store.open()
+            if self._users:  # another task opened it meanwhile
+                self._users += 1
+                await self._sql.store.close()
+                return self
+            self._appends = GroupCommit(self._log.submit)
+        self._users += 1
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._users -= 1
+        if not self._users:
+            await asyncio.to_thread(self._appends.stop)
+            await self._sql.store.close()
+
+    async def submit(self, prepared: Prepared | bytes | str, *, timeout: float = 30) -> Submitted:
+        """Queue a prepared command or its bytes. The outcome's type says what is proven."""
+        return (await self.submit_many([prepared], timeout=timeout))[0]
+
+    async def submit_many(
+        self, batch: Iterable[Prepared | bytes | str], *, timeout: float = 30
+    ) -> builtins.list[Submitted]:
+        """One outcome for each, in order. They share commits, and succeed or fail alone."""
+        items = [_readable(item) for item in batch]
+        managed = [item for item in items if isinstance(item, PreparedCommand)]
+        natives = [item for item in items if isinstance(item, NativeDelivery)]
+        queued = iter(await self._append(managed, timeout) if managed else ())
+        handed = iter(
+            await asyncio.gather(*(native.submit(self._temporal, n, timeout) for n in natives))
+        )
+        return [
+            item
+            if isinstance(item, NotQueued)
+            else next(handed if isinstance(item, NativeDelivery) else queued)
+            for item in items
+        ]
+
+    async def _append(
+        self, commands: Sequence[PreparedCommand], timeout: float
+    ) -> Sequence[Submitted]:
+        try:
+            await self.__aenter__()
+        except StoreError as error:
+            return [NotQueued(c.command_id, c.message_id, error.message) for c in commands]
+        try:
+            futures = [self._appends.submit(command) for command in commands]
+            # They are answered in order.
+            await asyncio.wait(futures[-1:], timeout=timeout)
+            silence = f"the store gave no answer in {timeout:g} s"
+            return [
+                future.result()
+                if future.done()
+                else SubmitUncertain(c.command_id, c.message_id, silence)
+                for c, future in zip(commands, futures, strict=True)
+            ]
+        finally:
+            await self.__aexit__()
+
+    async def enqueue(self, transaction: Any, prepared: Prepared | bytes | str) -> None:
+        """Queue a command if, and only if, the caller's own transaction commits.
+
+        `transaction` is a SQLAlchemy connection or session, sync or async, on the store's database.
+        """
+        if inspect.isawaitable(done := transaction.execute(self._outbox_insert(prepared))):
+            await done
+
+    def _outbox_insert(self, prepared: Prepared | bytes | str) -> Any:
+        command = prepared if isinstance(prepared, Prepared) else load(prepared)
+        if isinstance(command, NativeDelivery):
+            raise InvalidCommand("A native delivery cannot join a transaction. Use Mode.MANAGED.")
+        return self._log.enqueue_statement(command)
+
+    async def query(
+        self, about: CommandQueuedReceipt | NativeReceipt | Prepared | str
+    ) -> QueryResult:
+        """What became of a command. Only a receipt makes the answer conclusive."""
+        command_id = about if isinstance(about, str) else about.command_id
+        if is_native(command_id):
+            return QueryResult(QueryStatus.NOT_APPLICABLE)
+        if isinstance(about, CommandQueuedReceipt):
+            return await self._read(partial(self._log.query_receipt, about))
+        digest = about.hash if isinstance(about, PreparedCommand) else None
+        return await self._read(partial(self._log.query_id, command_id, digest))
+
+    async def applied(
+        self, receipt: CommandQueuedReceipt, *, timeout: float = 30
+    ) -> CommandAppliedReceipt:
+        """Wait for the shard's result. Raises `NoResult` if there is none to give."""
+        if not isinstance(receipt, CommandQueuedReceipt):
+            raise InvalidCommand(
+                f"Only a queued command is applied, not a {type(receipt).__name__}."
+            )
+        loop, pause = asyncio.get_running_loop(), 0.01
+        give_up = loop.time() + timeout
+        async with self:
+            while (result := await self.query(receipt)).status is QueryStatus.PENDING:
+                if loop.time() >= give_up:
+                    break
+                await asyncio.sleep(pause)
+                pause = min(pause * 1.3, 0.25)
+        if result.applied is None or result.status in _ADVICE:
+            raise NoResult(receipt, result.status, _ADVICE[result.status])
+        return result.applied
+
+    async def schedule(
+        self, destination: Destination, *args: Any, **options: Unpack[ScheduleOptions]
+    ) -> CommandQueuedReceipt:
+        """Prepare and submit a managed message. Raises `SubmitFailed` if there is no receipt."""
+        return await self._queued(
+            await self.prepare_schedule(destination, *args, mode=Mode.MANAGED, **options)
+        )
+
+    async def cancel(
+        self,
+        message_id: str,
+        *,
+        expected_version: int | None = None,
+        timeout: float = 30,
+        **options: Unpack[Request],
+    ) -> CommandAppliedReceipt:
+        """Prepare, submit and wait. Only the outcome `CANCELED` promises that nothing is sent."""
+        prepared = await self.prepare_cancel(
+            message_id, expected_version=expected_version, **options
+        )
+        return await self._decided(prepared, timeout)
+
+    async def reschedule(
+        self,
+        message_id: str,
+        *,
+        expected_version: int | None = None,
+        timeout: float = 30,
+        **options: Unpack[Timing],
+    ) -> CommandAppliedReceipt:
+        prepared = await self.prepare_reschedule(
+            message_id, expected_version=expected_version, **options
+        )
+        return await self._decided(prepared, timeout)
+
+    async def replay(
+        self,
+        message_id: str,
+        *,
+        generation: int | None = None,
+        expire_at: datetime | None = None,
+        timeout: float = 30,
+        **options: Unpack[Request],
+    ) -> CommandAppliedReceipt:
+        """Send a dead letter again, now. With its `generation`, a second call does nothing."""
+        async with self:
+            if generation is None:
+                message = await self.get(message_id)
+                generation = message.generation if message else 1
+            prepared = await self.prepare(message_id, Replay(generation, expire_at), **options)
+            return await self._decided(prepared, timeout)
+
+    async def _queued(self, prepared: Prepared) -> CommandQueuedReceipt:
+        outcome = await self.submit(prepared)
+        if isinstance(outcome, SubmitUncertain):
+            outcome = await self.submit(prepared)
+            if isinstance(outcome, NotQueued):  # which says nothing of the first try
+                outcome = SubmitUncertain(prepared.command_id, prepared.message_id, outcome.reason)
+        if isinstance(outcome, NotQueued | SubmitUncertain):
+            raise SubmitFailed(prepared, outcome)
+        assert isinstance(outcome, CommandQueuedReceipt)
+        return outcome
+
+    async def _decided(self, prepared: PreparedCommand, timeout: float) -> CommandAppliedReceipt:
+        return await self.applied(await self._queued(prepared), timeout=timeout)
+
+    async def get(
+        self, message_id: str, *, after: CommandQueuedReceipt | None = None, timeout: float = 30
+    ) -> Message | None:
+        """The message, or None if none exists yet. With `after`, as it is past that command."""
+        shard_of(message_id)
+        async with self:
+            if after is not None:
+                await self.applied(after, timeout=timeout)
+            message, output = await self._read(partial(queries.one, self._sql, message_id))
+        if message is None:
+            return None
+        evidence = None
+        if output is not None:
+            # A client without the codec can still tell the state.
+            with contextlib.suppress(DecodeError):
+                [evidence] = await self._codec.decode(output)
+        return message.view(evidence)
+
+    async def is_queued(self, message_id: str) -> bool:
+        """Whether a command about this message is waiting to be applied."""
+        return await self._read(partial(self._log.is_queued, message_id))
+
+    async def history(self, message_id: str) -> builtins.list[Event]:
+        """The audit trail, oldest first."""
+        shard_of(message_id)
+        return await self._read(partial(queries.events, self._sql, message_id))
+
+    async def list(
+        self,
+        *,
+        state: MessageState | Iterable[MessageState] = (),
+        task_queue: str | None = None,
+        command: str | None = None,
+        tenant: str | None = None,
+        after: str = "",
+        limit: int = 100,
+    ) -> builtins.list[Message]:
+        """One page in order of id. For the next, pass the last id as `after`."""
+        if limit < 1:
+            raise ValueError("limit must be 1 or more")
+        states = [MessageState(each) for each in ([state] if isinstance(state, str) else state)]
+        where = (states, task_queue, command, tenant, after, limit)
+        return [m.view() for m in await self._read(partial(queries.page, self._sql, *where))]
+
+    async def set_quota(
+        self, limit: int | None, *, tenant: str | None = None, route: Route | None = None
+    ) -> None:
+        """Limit the live messages of a tenant or of a route. None removes the limit."""
+        if (tenant is None) == (route is None):
+            raise InvalidCommand("Give either tenant= or route=.")
+        if limit is not None and (type(limit) is not int or not 0 <= limit < 2**63):
+            raise InvalidCommand(f"A quota is a whole number from 0, or None, not {limit!r:.40}")
+        account = (
+            route_account(escape(route.task_queue), route.command)
+            if route
+            else (TENANT, check_name("tenant", tenant))
+        )
+        async with self:
+            await asyncio.to_thread(queries.set_quota, self._sql, account, limit)
+
+    async def quotas(self) -> builtins.list[Quota]:
+        return await self._read(partial(queries.quotas, self._sql))
+
+    async def prune(self, older_than: timedelta) -> Pruned:
+        """Forget old results, and messages that were published, cancelled or expired by then."""
+        if older_than < timedelta(0):
+            raise ValueError("older_than must not be negative")
+        async with self:
+            return await asyncio.to_thread(pruning.prune, self._sql, older_than.total_seconds())
+
+    async def _read(self, work: Callable[[Any], T]) -> T:
+        async with self:
+            return await self._sql.database.ask(work)
+
+
+def _readable(item: Prepared | bytes | str) -> Prepared | NotQueued:
+    try:
+        return item if isinstance(item, Prepared) else load(item)
+    except InvalidCommand as error:
+        return NotQueued(None, None, error.message)

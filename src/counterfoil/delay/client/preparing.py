@@ -1,0 +1,162 @@
+"""Makes prepared commands. Nothing here touches the store, Temporal or a destination."""
+
+import os
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import Any, TypedDict, Unpack
+
+from counterfoil.core.definition import find_definition
+from counterfoil.core.errors import InvalidCommand
+from counterfoil.delay.model.destination import keyed
+from counterfoil.delay.model.ids import NATIVE, Route, check_name, escape, shard_of, to_route
+from counterfoil.delay.model.operations import (
+    DEFAULT_TENANT,
+    Cancel,
+    Operation,
+    Reschedule,
+    Schedule,
+)
+from counterfoil.delay.model.prepared import (
+    Mechanism,
+    Mode,
+    NativeDelivery,
+    Prepared,
+    PreparedCommand,
+)
+from counterfoil.delay.model.times import delivery_time
+from counterfoil.engine.codec import StorageCodec
+
+RETRY_WINDOW = timedelta(days=7)
+
+Destination = Route | Callable[..., Any] | str
+
+
+class Request(TypedDict, total=False):
+    """What every command may carry. `by` and `reason` go to the audit trail as plain text."""
+
+    request_id: str | None
+    retry_until: datetime | None
+    by: str | None
+    reason: str | None
+
+
+class Timing(Request, total=False):
+    at: datetime | None
+    after: timedelta | None
+    expire_at: datetime | None
+
+
+class ScheduleOptions(Timing, total=False):
+    task_queue: str | None
+    key: str | None
+    tenant: str
+
+
+class Preparer:
+    def __init__(self, codec: StorageCodec, namespace: str | None) -> None:
+        self._codec = codec
+        self._namespace = namespace
+
+    async def prepare_schedule(
+        self,
+        destination: Destination,
+        *args: Any,
+        mode: Mode = Mode.MANAGED,
+        **options: Unpack[ScheduleOptions],
+    ) -> Prepared:
+        """Fix a message that runs `destination(*args)` at `at`, or `after` from now.
+
+        With `key`, the message id is `Route(...).message_id(key)`. Without, it is random.
+        """
+        _check_options(options, ScheduleOptions)
+        route, now = to_route(destination, options.get("task_queue")), datetime.now(UTC)
+        name, key = _request_name(options), options.get("key")
+        message_id = route.message_id(name if key is None else key)
+        deliver_at = delivery_time(options.get("at"), options.get("after"), now)
+        if callable(destination) and (definition := find_definition(destination)):
+            definition.command_id(keyed(definition, args, message_id))
+        context = (self._namespace or "default", None)
+        try:
+            payloads = self._codec.converter(context).to_payloads(args)
+        except Exception as error:
+            raise InvalidCommand(
+                f"The input of {route.command} cannot be serialised ({type(error).__name__})."
+            ) from None
+        schedule = Schedule(
+            route.command,
+            await self._codec.encode_payloads(payloads, context),
+            deliver_at,
+            options.get("expire_at"),
+            options.get("tenant", DEFAULT_TENANT),
+        )
+        # A key, an expiry and a tenant each ask for something that only the log can do.
+        plain = key is None and schedule.expire_at is None and schedule.tenant == DEFAULT_TENANT
+        if mode is not Mode.MANAGED and Mode(mode) is Mode.AUTO_FAST and plain and self._namespace:
+            queue, _, rest = message_id.split("/")
+            return NativeDelivery(
+                message_id=f"{queue}/{NATIVE}/{rest}",
+                operation=schedule,
+                mechanism=_mechanism(route, args),
+                **_envelope(f"{queue}/{NATIVE}", name, options),
+            )
+        return PreparedCommand(
+            message_id=message_id,
+            operation=schedule,
+            **_envelope(message_id.rpartition("/")[0], name, options),
+        )
+
+    async def prepare_cancel(
+        self, message_id: str, *, expected_version: int | None = None, **options: Unpack[Request]
+    ) -> PreparedCommand:
+        return await self.prepare(message_id, Cancel(expected_version), **options)
+
+    async def prepare_reschedule(
+        self, message_id: str, *, expected_version: int | None = None, **options: Unpack[Timing]
+    ) -> PreparedCommand:
+        at = delivery_time(options.pop("at", None), options.pop("after", None), datetime.now(UTC))
+        operation = Reschedule(at, options.pop("expire_at", None), expected_version)
+        request: Any = options
+        return await self.prepare(message_id, operation, **request)
+
+    async def prepare(
+        self, message_id: str, operation: Operation, **options: Unpack[Request]
+    ) -> PreparedCommand:
+        """Fix any operation on a message, such as a `Custom` one."""
+        _check_options(options, Request)
+        envelope = _envelope(shard_of(message_id), _request_name(options), options)
+        return PreparedCommand(message_id=message_id, operation=operation, **envelope)
+
+
+def _check_options(options: Request, allowed: Any) -> None:
+    if not allowed.__optional_keys__.issuperset(options):
+        unknown = options.keys() - allowed.__optional_keys__
+        known = ", ".join(sorted(allowed.__optional_keys__))
+        raise TypeError(f"Unknown option {min(unknown)}=. There are: {known}")
+
+
+def _request_name(options: Request) -> str:
+    given = options.get("request_id")
+    if given is not None:
+        return check_name("request_id", given)
+    # Time first, so that new ids land together in the store's indexes.
+    return f"{time.time_ns() // 1_000_000:012x}{os.urandom(10).hex()}"
+
+
+def _envelope(shard: str, name: str, options: Request) -> dict[str, Any]:
+    return {
+        "command_id": f"{shard}/{escape(name)}",
+        "retry_until": options.get("retry_until") or datetime.now(UTC) + RETRY_WINDOW,
+        "by": options.get("by"),
+        "reason": options.get("reason"),
+    }
+
+
+def _mechanism(route: Route, args: tuple[Any, ...]) -> Mechanism:
+    if not route.broker_delay:
+        return Mechanism.TEMPORAL
+    from counterfoil.connectors.pulsar import PulsarMessage
+
+    if len(args) != 1 or not isinstance(args[0], PulsarMessage):
+        raise InvalidCommand("A route with broker_delay=True takes one PulsarMessage.")
+    return Mechanism.PULSAR

@@ -1,0 +1,120 @@
+"""How a due message and its effect's record move together. Pure.
+
+The record is the truth about the write. A message only ever says what its record proves.
+"""
+
+from typing import Any
+
+from counterfoil.core.record import Change, Record
+from counterfoil.core.values import State
+from counterfoil.delay.model.message import FINAL, IN_FLIGHT, MessageState, Stored
+from counterfoil.delay.model.rules import moved
+
+LOOK_AGAIN = 2.0
+# A worker that lacks the command or its codec may be about to be replaced.
+UNUSABLE_RETRY = 15.0
+UNUSABLE_GRACE = 600.0
+
+
+def is_current(message: Stored, generation: int, now: float) -> bool:
+    """Whether a publish that began for `generation` may go on."""
+    return (
+        message.generation == generation
+        and message.state not in FINAL
+        and message.deliver_at <= now
+    )
+
+
+def gate(
+    message: Stored, before: Record | None, change: Change | None, now: float
+) -> tuple[Stored, Change | None, bool]:
+    """The message, the change to store, and whether dispatch may go on."""
+    record = change.record if change else before
+    if record is None or record.state is not State.DISPATCHING:
+        return message, change, True
+    if change is None or (before is not None and before.claim == record.claim):
+        # Another caller is in mid-call. Waiting for it here would take up the route's room.
+        return message._replace(wake_at=now + LOOK_AGAIN), change, False
+    if _expired(message, now):
+        if before is not None and before.state is State.AMBIGUOUS:
+            return follow(message, before, None, now), None, False
+        return moved(message, MessageState.EXPIRED, now), None, False
+    assert record.claim is not None
+    publishing = moved(
+        message,
+        MessageState.PUBLISHING,
+        now,
+        wake_at=record.claim.deadline,
+        effect_id=record.id,
+        attempt=record.attempt,
+    )
+    return publishing, change._replace(record=record._replace(managed_by=message.message_id)), True
+
+
+def follow(message: Stored, record: Record, retry_in: float | None, now: float) -> Stored:
+    """The message as `record` leaves it. `retry_in` is when a resend or a lookup is due."""
+    message = message._replace(effect_id=record.id, effect_version=record.version)
+    match record.state:
+        case State.SUCCEEDED:
+            ours = message.attempt is not None and (
+                record.attempt == message.attempt or record.claim is None
+            )
+            return moved(message, MessageState.PUBLISHED, now, recorded=not ours)
+        case State.DISPATCHING:
+            return message._replace(wake_at=now + LOOK_AGAIN)
+        case State.AMBIGUOUS:
+            wake_at = None if retry_in is None else now + retry_in
+            return _settled(message, MessageState.UNCERTAIN, now, wake_at, record.reason)
+        case State.PENDING:
+            return _waiting(message, now, now, None)
+        case State.FAILED_RETRYABLE if record.retry_at is not None:
+            return _waiting(message, now, record.retry_at, _failure(record))
+    return _settled(message, MessageState.DEAD_LETTER, now, None, _failure(record))
+
+
+def refused(message: Stored, record: Record | None, reason: str, now: float) -> Stored:
+    """Dispatch will not take the message's input, so no record speaks for it."""
+    if record is not None and message.state in IN_FLIGHT:
+        # Unless an earlier deploy did take it, and called.
+        followed = follow(message, record, None, now)
+        if followed.state is not MessageState.RETRY_WAIT:
+            return followed
+    unlinked = message._replace(effect_id=None, effect_version=None)
+    return _settled(unlinked, MessageState.DEAD_LETTER, now, None, reason)
+
+
+def unusable(message: Stored, record: Record | None, reason: str, now: float) -> Stored:
+    """This worker cannot run the message, and another might."""
+    if record is not None:
+        followed = follow(message, record, None, now)
+        if followed.state is not MessageState.RETRY_WAIT:
+            return followed
+        message = message._replace(effect_version=record.version)
+    if now < message.deliver_at + UNUSABLE_GRACE or _expired(message, now):
+        return _waiting(message, now, now + UNUSABLE_RETRY, reason)
+    return _settled(message, MessageState.DEAD_LETTER, now, None, reason)
+
+
+def _failure(record: Record) -> str:
+    return f"{record.id} is {record.state}" + (f": {record.reason}" if record.reason else "")
+
+
+def _expired(message: Stored, now: float) -> bool:
+    return message.expire_at is not None and message.expire_at <= now
+
+
+def _waiting(message: Stored, now: float, until: float, reason: str | None) -> Stored:
+    if _expired(message, now):
+        return moved(message, MessageState.EXPIRED, now, reason=reason)
+    wake_at = until if message.expire_at is None else min(until, message.expire_at)
+    return _settled(message, MessageState.RETRY_WAIT, now, wake_at, reason)
+
+
+def _settled(
+    message: Stored, state: MessageState, now: float, wake_at: float | None, reason: str | None
+) -> Stored:
+    """`message` in `state`. A look that finds nothing new adds nothing to the audit trail."""
+    fields: dict[str, Any] = {"wake_at": wake_at, "reason": reason}
+    if state is message.state:
+        return message._replace(**fields)
+    return moved(message, state, now, **fields)

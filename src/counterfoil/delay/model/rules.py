@@ -1,0 +1,137 @@
+"""What a command from the log does to its message. Pure."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from counterfoil.core import decisions
+from counterfoil.core.errors import Refused
+from counterfoil.core.record import Change, Moment, Record
+from counterfoil.core.values import State
+from counterfoil.delay.model.message import WAITING, MessageState, Stored
+from counterfoil.delay.model.operations import Cancel, Custom, Replay, Reschedule, Schedule
+from counterfoil.delay.model.options import CustomRule
+from counterfoil.delay.model.prepared import Logged
+from counterfoil.delay.model.receipts import Outcome
+
+
+class Ruling(NamedTuple):
+    outcome: Outcome
+    message: Stored | None = None  # what the message becomes, if it changes
+    change: Change | None = None  # and its effect's record
+
+
+def apply(
+    command: Logged,
+    message: Stored | None,
+    record: Record | None,
+    at: Moment,
+    custom: Mapping[str, CustomRule],
+) -> Ruling:
+    """`record` is that of the message's effect, once the message has fallen due."""
+    operation = command.operation
+    if isinstance(operation, Schedule):
+        if message is not None:
+            return Ruling(Outcome.DELAY_MESSAGE_ID_CONFLICT)
+        return Ruling(Outcome.SCHEDULED, _new(command.message_id, operation, at.now))
+    if isinstance(operation, Custom) and operation.name not in custom:
+        return Ruling(Outcome.UNSUPPORTED_OPERATION)
+    if message is None:
+        return Ruling(Outcome.NOT_FOUND)
+    if message.state is MessageState.CANCELED:
+        return Ruling(Outcome.ALREADY_CANCELED)
+    if isinstance(operation, Replay):
+        return _replay(command, operation, message, record, at)
+    if isinstance(operation, Custom):
+        try:
+            chosen = custom[operation.name](message.view(), operation.fields)
+        except Exception:
+            # One command's rule must not stop the commands behind it.
+            return Ruling(Outcome.INVALID_COMMAND)
+        if not isinstance(chosen, Cancel | Reschedule):
+            return Ruling(Outcome.UNCHANGED if chosen is None else Outcome.INVALID_COMMAND)
+        operation = chosen
+    dead = message.state is MessageState.DEAD_LETTER and isinstance(operation, Cancel)
+    if not (message.state in WAITING or dead) or _past_recall(message, record):
+        return Ruling(Outcome.TOO_LATE)
+    if operation.expected_version not in (None, message.version):
+        return Ruling(Outcome.VERSION_CONFLICT)
+    if isinstance(operation, Cancel):
+        return Ruling(Outcome.CANCELED, moved(message, MessageState.CANCELED, at.now))
+    return _next_generation(
+        Outcome.RESCHEDULED, message, operation, operation.deliver_at.timestamp(), at.now
+    )
+
+
+def moved(message: Stored, state: MessageState, now: float, **fields: Any) -> Stored:
+    fields = {"wake_at": None, "reason": None, **fields}
+    return message._replace(state=state, version=message.version + 1, updated_at=now, **fields)
+
+
+def _new(message_id: str, schedule: Schedule, now: float) -> Stored:
+    deliver_at = schedule.deliver_at.timestamp()
+    return Stored(
+        message_id=message_id,
+        shard=message_id.rpartition("/")[0],
+        route=schedule.route,
+        tenant=schedule.tenant,
+        state=MessageState.SCHEDULED,
+        version=1,
+        generation=1,
+        deliver_at=deliver_at,
+        expire_at=schedule.expire_at.timestamp() if schedule.expire_at else None,
+        wake_at=deliver_at,
+        updated_at=now,
+    )
+
+
+def _past_recall(message: Stored, record: Record | None) -> bool:
+    return record is not None and (
+        record.state in (State.DISPATCHING, State.AMBIGUOUS, State.SUCCEEDED)
+        or record.unknown is not None
+        # Its write succeeded, and a redo took the record over before the message had followed.
+        or (message.attempt is not None and record.managed_by is None)
+    )
+
+
+def _next_generation(
+    outcome: Outcome, message: Stored, asked: Reschedule | Replay, deliver_at: float, now: float
+) -> Ruling:
+    expire_at = asked.expire_at.timestamp() if asked.expire_at else message.expire_at
+    if expire_at is not None and expire_at <= deliver_at:
+        return Ruling(Outcome.INVALID_DELIVERY_WINDOW)
+    renewed = moved(
+        message,
+        MessageState.SCHEDULED,
+        now,
+        generation=message.generation + 1,
+        deliver_at=deliver_at,
+        expire_at=expire_at,
+        wake_at=deliver_at,
+    )
+    return Ruling(outcome, renewed)
+
+
+def _replay(
+    command: Logged, replay: Replay, message: Stored, record: Record | None, at: Moment
+) -> Ruling:
+    if replay.generation != message.generation:
+        return Ruling(Outcome.VERSION_CONFLICT)
+    if message.state is not MessageState.DEAD_LETTER:
+        return Ruling(Outcome.NOT_DEAD_LETTER)
+    ruling = _next_generation(Outcome.REPLAYED, message, replay, at.now, at.now)
+    if record is None or ruling.message is None:
+        return ruling
+    reason = (command.reason or "").strip() or f"replay of {message.message_id}"
+    order = decisions.DecisionRequest(record.id, record.attempt, command.by or "unknown", reason)
+    try:
+        match record.state:
+            case State.FAILED_RETRYABLE:
+                return ruling._replace(change=decisions.retry(order, False, record, at))
+            # A replay is for what is proven not to have happened.
+            case State.DLQ if record.unknown is None:
+                return ruling._replace(change=decisions.redo(order, None, False, record, at))
+            case State.DLQ | State.USER_ACTION_REQUIRED:
+                return Ruling(Outcome.NEEDS_RESOLUTION)
+    except Refused:
+        return Ruling(Outcome.NEEDS_RESOLUTION)
+    return ruling

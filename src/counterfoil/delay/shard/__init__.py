@@ -1,0 +1,1 @@
+"""The worker side of delayed commands: shards that apply requests and publish messages."""

@@ -1,0 +1,79 @@
+"""Seals what a call returned or raised. Nothing here fails: an outcome must always be saved."""
+
+import asyncio
+from typing import Any
+
+from temporalio.api.common.v1 import Payload
+from temporalio.common import RawValue
+from temporalio.exceptions import ApplicationError
+
+from counterfoil.common.text import message_of, trimmed
+from counterfoil.core.decoding import DecodeError, decode
+from counterfoil.core.reports import CallSuccess
+from counterfoil.engine.codec import Context, StorageCodec, size_of
+
+MAX_STORED_BYTES = 16 * 1024 * 1024
+_MAX_ERROR_BYTES = 32 * 1024
+_CODEC_WAITS = (0.0, 0.2, 1.0, 3.0)
+
+
+async def encode_output(
+    codec: StorageCodec, value: Any, context: Context
+) -> tuple[CallSuccess, Payload | None]:
+    try:
+        [payload] = codec.converter(context).to_payloads([value])
+    except Exception as error:
+        problem = f"{type(value).__name__} cannot be serialised: {type(error).__name__}"
+        return CallSuccess(None, f"its output was not kept ({problem})"), None
+    for wait in _CODEC_WAITS:  # a codec may call a key service
+        if wait:
+            await asyncio.sleep(wait)
+        try:
+            sealed = await codec.encode_payloads([payload], context)
+        except Exception as error:
+            problem = f"the codec raised {type(error).__name__}"
+            continue
+        if size_of(sealed) <= MAX_STORED_BYTES:
+            return CallSuccess(sealed), payload
+        problem = f"it is over {MAX_STORED_BYTES >> 20} MB"
+        break
+    return CallSuccess(None, f"its output was not kept ({problem})"), None
+
+
+async def encode_error(codec: StorageCodec, error: BaseException, context: Context) -> str | None:
+    """The error's type and message, and the details of an `ApplicationError` if they are small."""
+    kind = type(error).__name__
+    words = [trimmed(kind, 200), message_of(error)]
+    forms: list[list[Any]] = [words]
+    if isinstance(error, ApplicationError):
+        words[0] = trimmed(error.type or kind, 200)
+        forms.insert(0, [*words, *error.details])
+    for values in forms:
+        try:
+            sealed = await codec.encode(values, context)
+        except Exception:
+            continue
+        if values is words or size_of(sealed) <= _MAX_ERROR_BYTES:
+            return sealed
+    return None
+
+
+async def decode_error(codec: StorageCodec, sealed: str | None) -> ApplicationError | None:
+    """The stored error, the same for every caller."""
+    if sealed is None:
+        return None
+    try:
+        payloads, converter = await codec.decode_payloads(sealed)
+        kind, message = decode(converter, payloads[:2], [str, str])
+    except Exception as error:
+        why = (
+            error if isinstance(error, DecodeError) else f"the codec raised {type(error).__name__}"
+        )
+        return ApplicationError(f"the error cannot be read, since {why}")
+    return ApplicationError(message, *map(RawValue, payloads[2:]), type=kind)
+
+
+def reason_of(reason: str | None, error: ApplicationError | None) -> str:
+    """The library's words and the command's, as one phrase."""
+    said = error and ": ".join(filter(None, (error.type, error.message)))
+    return f"{reason} ({said})" if reason and said else reason or said or ""

@@ -1,0 +1,269 @@
+"""Checks each step against the code and the providers that it names, and makes the plan."""
+
+import inspect
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from counterfoil.connectors import Guarantees
+from counterfoil.connectors.framework.config import read_config
+from counterfoil.connectors.framework.guarantees import Policy
+from counterfoil.core.definition import definition_of
+from counterfoil.pipeline import usercode
+from counterfoil.pipeline.check.bindings import Bindings, demands
+from counterfoil.pipeline.check.scope import Command, Scope
+from counterfoil.pipeline.check.structure import policy_of, transport_of
+from counterfoil.pipeline.check.transports import Replies, plan_request
+from counterfoil.pipeline.parse.model import Await, Step
+from counterfoil.pipeline.parse.problems import Location, quote
+from counterfoil.pipeline.plan import (
+    AwaitPlan,
+    CheckpointPlan,
+    CommandPlan,
+    Plan,
+    ProjectorPlan,
+    ServicePlan,
+    StepPlan,
+    TypeRef,
+)
+
+
+@dataclass(frozen=True)
+class Planned:
+    plan: Plan
+    # The types that an input must fit, in the order in which the first step reads it.
+    input_types: tuple[Any, ...]
+    mapper: str | None
+    commands: tuple[Command, ...]
+    replies: tuple[Replies, ...]
+
+
+def _known(*kinds: Any) -> Any:
+    return next((kind for kind in kinds if kind is not Any), Any)
+
+
+class Planner:
+    """Walks the steps, carrying the type of the value that flows between them."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self._bindings = Bindings(scope)
+        self._commands: list[Command] = []
+        self._replies: list[Replies] = []
+        self._flowing: Any = Any
+        self._reads: list[Any] = []
+
+    def plan(self) -> Planned:
+        scope, file = self._scope, self._scope.structure.file
+        steps: list[StepPlan] = []
+        _, self._flowing = scope.type(("contract", "input"), file.contract.input)
+        input_types = [self._flowing]
+        for index, step in enumerate(file.steps):
+            if index not in scope.structure.sound:
+                self._flowing = Any
+                continue
+            self._reads = []
+            steps.append(self._step(step, ("steps", index)))
+            if index == 0:
+                input_types += self._reads
+        plan = Plan(
+            name=scope.name,
+            concurrency=scope.settings.values.concurrency,
+            steps=steps,
+            checkpoint=self._checkpoint(),
+        )
+        return Planned(
+            plan,
+            tuple(kind for kind in input_types if kind is not Any),
+            self._mapper(),
+            tuple(self._commands),
+            tuple(self._replies),
+        )
+
+    def _step(self, step: Step, at: Location) -> StepPlan:
+        scope = self._scope
+        timeout, attempts, park_for = scope.settings.limits(step)
+        plan = StepPlan(
+            name=step.name or "",
+            id=step.slug,
+            timeout=timeout.total_seconds(),
+            attempts=attempts,
+            park_for=park_for.total_seconds() if park_for else None,
+            keep_input=step.passes_input_on,
+        )
+        takes, takes_type = scope.type((*at, "input"), step.input, step.input_type_name)
+        gives, gives_type = scope.type((*at, "output"), step.output, step.output_type_name)
+        self._read_as(takes_type, step, at)
+        entering = self._flowing
+        if step.kind == "command":
+            plan["command"] = self._command(step, at, takes)
+            self._give(Any if step.passes_input_on else gives_type, step, at)
+        elif step.kind == "await":
+            plan["wait"] = self._await(step, at, takes, gives, gives_type)
+        elif step.await_:
+            where = (*at, "await", "operationOutput")
+            pending, pending_type = scope.type(where, step.await_.operation_output.type)
+            plan["service"] = self._service(step, at, takes, pending)
+            self._give(pending_type, step, at)
+            plan["wait"] = self._await(step, at, pending, gives, gives_type)
+        else:
+            plan["service"] = self._service(step, at, takes, {} if step.passes_input_on else gives)
+            self._give(Any if step.passes_input_on else gives_type, step, at)
+        if step.passes_input_on:
+            self._flowing = entering
+        return plan
+
+    def _read_as(self, kind: Any, step: Step, at: Location) -> None:
+        what = f"step {quote(step.name)} cannot take its input"
+        self._scope.fit(self._flowing, kind, (*at, "input"), what)
+        self._reads.append(kind)
+        self._flowing = _known(kind, self._flowing)
+
+    def _give(self, declared: Any, step: Step, at: Location) -> None:
+        what = f"step {quote(step.name)} does not give its `output`"
+        self._scope.fit(self._flowing, declared, (*at, "output"), what)
+        self._flowing = _known(declared, self._flowing)
+
+    def _service(self, step: Step, at: Location, takes: TypeRef, gives: TypeRef) -> ServicePlan:
+        scope, name = self._scope, step.code or ""
+        where = (*at, "service" if step.service else "operator" if step.operator else "delegate")
+        many_in, many_out = step.cardinality.startswith("MANY"), step.cardinality.endswith("MANY")
+        found = scope.function(name, where, "process")
+        argument, result = (found.takes[0], found.gives) if found else (Any, Any)
+        argument = usercode.element(argument) if many_in else argument
+        result = usercode.element(result) if many_out else result
+        if argument is None or result is None:
+            verb = "take" if argument is None else "return"
+            message = f"step {quote(step.name)} is {step.cardinality}, so its code must {verb} many"
+            scope.report.error(where, message, "Annotate it with `list[...]`.")
+        elif not many_out and usercode.is_stream(result):
+            message = f"step {quote(step.name)} is {step.cardinality}, but its code yields many"
+            scope.report.error(where, message, "Add `cardinality: ONE_TO_MANY`.")
+            result = Any
+        self._read_as(argument or Any, step, at)
+        self._flowing = Any
+        with scope.reporting(where):
+            scope.values.schema(result or Any, written=True)
+            self._flowing = result or Any
+        return ServicePlan(
+            function=scope.path(name), takes=takes, gives=gives, many_in=many_in, many_out=many_out
+        )
+
+    def _command(self, step: Step, at: Location, takes: TypeRef) -> CommandPlan:
+        scope, generator = self._scope, step.command_id_generator
+        plan = CommandPlan(
+            name=step.slug,
+            takes=takes,
+            key=step.key,
+            generator=generator and scope.path(generator),
+            on_duplicate=step.duplicate_policy,
+        )
+        # Only a step's own setting is a decision to retry a write.
+        if attempts := scope.settings.of_step(step).attempts:
+            plan["attempts"] = attempts
+        # The key is read before the operation narrows the input to the fields that it needs.
+        keyed = self._flowing
+        argument = result = Any
+        if step.command:
+            argument, result = self._plain_command(step, at, plan)
+        elif found := self._bindings.of_step(step, at):
+            operation, plan["operation"] = found
+            argument, result = operation.input_type, operation.output_type
+        keyed = _known(keyed, argument)
+        scope.key_fields(step.key, keyed, (*at, "key"))
+        where = (*at, "commandIdGenerator")
+        if generator and (function := scope.function(generator, where, "command_id")):
+            scope.fit(keyed, function.takes[0], where, "the id generator cannot take the input")
+        self._read_as(argument, step, at)
+        self._flowing = result
+        return plan
+
+    def _plain_command(self, step: Step, at: Location, plan: CommandPlan) -> tuple[Any, Any]:
+        scope, where = self._scope, (*at, "command")
+        if (found := scope.command(step.command or "", where)) is None:
+            return Any, Any
+        command, path = found
+        definition = definition_of(command)
+        plan["name"] = definition.name
+        if path:
+            plan["function"] = path
+        self._commands.append(command)
+        window = definition.resend_within
+        offered = Guarantees(
+            resend_within=timedelta(seconds=window) if window else None,
+            lookup=definition.lookup is not None,
+        )
+        for problem in read_config(Policy, demands(policy_of(step))).unmet(offered):
+            scope.report.error((*at, "policy", *problem.path), f"policy.{problem}")
+        if definition.is_method and not inspect.ismethod(command):
+            message = f"the command {quote(definition.name)} is a method with no object"
+            scope.report.error(where, message, "Name it on an instance, under `names`.")
+        required = [p for p in definition.parameters[1:] if p.default is p.empty]
+        if required or not definition.parameters:
+            message = f"the command {quote(definition.name)} must take one argument"
+            scope.report.error(where, message, "Put its arguments in one dataclass.")
+            return Any, Any
+        with scope.reporting(where):
+            kinds = (definition.arg_types[0] or Any, definition.output_type or Any)
+            for kind in kinds:
+                scope.values.schema(kind)
+            return kinds
+        return Any, Any
+
+    def _await(
+        self, step: Step, at: Location, request: TypeRef, gives: TypeRef, gives_type: Any
+    ) -> AwaitPlan:
+        scope, wait = self._scope, step.await_ or Await()
+        key = step.idempotency_key_fields or step.idempotency.fields or wait.idempotency.fields
+        where = ("await", "idempotency") if wait.idempotency.fields else ("idempotencyKeyFields",)
+        scope.key_fields(key, self._flowing, (*at, *where))
+        answer, answer_type = gives, gives_type
+        completion, projector = (*at, "await", "completion"), None
+        if wait.completion.type:
+            answer, answer_type = scope.type((*completion, "type"), wait.completion.type)
+        result = answer_type
+        if name := wait.completion.projector:
+            projector = ProjectorPlan(function=scope.path(name), request=request, answer=answer)
+            result = Any
+            if found := scope.function(name, (*completion, "projector"), "project", 2):
+                what = "the projector cannot take"
+                scope.fit(self._flowing, found.takes[0], completion, f"{what} the request")
+                if not wait.completion.type:
+                    projector["answer"], answer_type = {}, Any
+                scope.fit(answer_type, found.takes[1], completion, f"{what} the answer")
+                answer_type, result = _known(answer_type, found.takes[1]), found.gives
+        if answer_type is Any:
+            fix = "Declare its type under `types`, or name a Python class."
+            message = f"step {quote(step.name)} will take an answer of any shape"
+            scope.report.add("warning", (*at, "output"), message, fix)
+        self._flowing = result
+        self._give(gives_type, step, at)
+        sent = plan_request(scope, self._bindings, step, at)
+        self._replies += sent.replies
+        timeout = step.timeout or wait.timeout
+        return AwaitPlan(
+            timeout=timeout.total_seconds() if timeout else 0,
+            key=key,
+            correlation=wait.correlation.strategy or "",
+            transport=transport_of(wait) or "",
+            schema=scope.values.schema(answer_type),
+            assignee=wait.assignee,
+            tenant=wait.tenant,
+            projector=projector,
+            request=sent.command,
+        )
+
+    def _checkpoint(self) -> CheckpointPlan | None:
+        checkpoint = self._scope.structure.file.output.checkpoint
+        if not (checkpoint and checkpoint.publication):
+            return None
+        key = checkpoint.idempotency_key_fields
+        self._scope.key_fields(key, self._flowing, ("output", "checkpoint", "idempotencyKeyFields"))
+        return CheckpointPlan(publication=checkpoint.publication, key=key, targets=[])
+
+    def _mapper(self) -> str | None:
+        subscription = self._scope.structure.file.input.subscription
+        if not (subscription and subscription.mapper):
+            return None
+        self._scope.function(subscription.mapper, ("input", "subscription", "mapper"), "map")
+        return self._scope.path(subscription.mapper)

@@ -1,0 +1,180 @@
+"""Turns the names in a pipeline file into Python objects, reporting those that lead nowhere."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, get_origin
+
+from counterfoil.core.decoding import DecodeError
+from counterfoil.core.definition import find_definition
+from counterfoil.pipeline import usercode
+from counterfoil.pipeline.check.structure import Structure
+from counterfoil.pipeline.parse import declared
+from counterfoil.pipeline.parse.problems import Location, Report, nearest, quote, suggest
+from counterfoil.pipeline.parse.settings import Settings
+from counterfoil.pipeline.plan import TypeRef
+from counterfoil.pipeline.usercode import CodeError, Function
+from counterfoil.pipeline.values import Values, type_name
+
+Command = Callable[..., Any]
+
+
+def command_name(value: object) -> str | None:
+    """The name of a @command, or None for any other object."""
+    definition = find_definition(value) if inspect.isroutine(value) else None
+    return definition.name if definition else None
+
+
+def type_of(ref: TypeRef) -> Any:
+    if "python" in ref:
+        return usercode.resolve(ref["python"])
+    return declared.build(ref["name"], ref["declared"]) if ref else Any
+
+
+@dataclass
+class Scope:
+    name: str
+    structure: Structure
+    settings: Settings
+    folder: Path
+    report: Report
+    # The commands of the worker, which may be methods or closures that no path leads to.
+    commands: Mapping[str, Command]
+    values: Values = field(default_factory=Values)
+    paths: set[str] = field(default_factory=set)
+
+    @contextmanager
+    def reporting(self, at: Location) -> Iterator[None]:
+        try:
+            yield
+        except CodeError as error:
+            self.report.error(at, error.message, error.fix)
+        except DecodeError as error:
+            self.report.error(at, str(error), "Use a dataclass, a pydantic model or plain JSON.")
+
+    def path(self, name: str) -> str:
+        self.paths.add(path := self.settings.python_name(name))
+        return path
+
+    def function(self, name: str, at: Location, method: str, arguments: int = 1) -> Function | None:
+        with self.reporting(at):
+            found = usercode.function(self.path(name), method, arguments)
+            if command_name(found.target):
+                fix = "Only a `kind: command` step may run it."
+                raise CodeError(f"{quote(name)} is a @command", fix)
+            for kind in found.takes:
+                self.values.schema(kind)
+            return found
+        return None
+
+    def type(self, at: Location, *names: str | None) -> tuple[TypeRef, Any]:
+        """A type by any of its names. One that is only a label is `Any`: the code decides."""
+        given = [name for name in names if name]
+        types = self.structure.types
+        with self.reporting(at):
+            ref = self._type_ref(given) if given else TypeRef()
+            try:
+                kind = type_of(ref)
+            except ValueError as error:
+                fix = "Map it to a Python class under `names` in the runtime settings."
+                self.report.unsupported(at, f"the type {quote(given[0])}, as {error}", fix)
+                return {}, Any
+            if not (inspect.isclass(kind) or get_origin(kind)):
+                raise CodeError(f"{quote(given[0])} is not a type", "Name a class.")
+            self.values.schema(kind)
+            if given and not ref and (close := nearest(given[0], types, cutoff=0.9)):
+                fix = f"Did you mean {quote(close)}?"
+                self.report.add("warning", at, f"the type {quote(given[0])} is not declared", fix)
+            return ref, kind
+        return {}, Any
+
+    def _type_ref(self, names: list[str]) -> TypeRef:
+        short, file, types = declared.simple(names[-1]), self.structure.file, self.structure.types
+        # A short name stands for the one full name in the file that ends in it.
+        spelled = {name for s in file.steps for name in (s.input, s.output) if name and "." in name}
+        full = [name for name in spelled if declared.simple(name) == short]
+        java = file.types.get(short, {}).get("java")
+        names = [*names, *(full if len(full) == 1 else ()), *([str(java)] if java else ())]
+        for name in names:
+            if self.settings.python_name(name) != name:
+                return {"python": self.path(name)}
+        for name in names:
+            if len(usercode.parts_of(name)) > 1 and not name.startswith("<"):
+                try:
+                    usercode.resolve(name)
+                except CodeError:
+                    if short not in types and name in names[:1]:
+                        raise
+                else:
+                    return {"python": self.path(name)}
+        return {"name": short, "declared": declared.closure(short, types)} if short in types else {}
+
+    def command(self, name: str, at: Location) -> tuple[Command, str | None] | None:
+        """A @command, and the path that another worker can import it by."""
+        if name in self.commands:
+            return self.commands[name], None
+        with self.reporting(at):
+            if name in self.settings.values.names:
+                found = usercode.resolve(path := self.path(name))
+                if not command_name(found):
+                    raise CodeError(f"{quote(path)} is not a @command", "Correct it in `names`.")
+                return found, path
+            return self._search(name)
+        return None
+
+    def _search(self, name: str) -> tuple[Command, str]:
+        seen: dict[str, dict[Command, str]] = {}
+
+        def look_in(modules: Sequence[str]) -> None:
+            for module in modules:
+                for attribute, value in vars(usercode.module(module, name)).items():
+                    if declares := command_name(value):
+                        seen.setdefault(declares, {}).setdefault(value, f"{module}:{attribute}")
+
+        named = self._named_modules()
+        look_in(named)
+        for roots in (usercode.package_folders(named), [("", self.folder)]):
+            if name not in seen:
+                look_in(list(usercode.modules_declaring(name, roots)))
+        pin = f"Give its path in the runtime settings: `names: {{{name}: module.function}}`."
+        if name not in seen:
+            known = [*seen, *self.commands, *usercode.commands_declared([("", self.folder)])]
+            fix = suggest(name, known) if nearest(name, known) else pin
+            raise CodeError(f"no @command is named {quote(name)}", fix)
+        if len(seen[name]) > 1:
+            places = ", ".join(seen[name].values())
+            raise CodeError(f"several commands are named {quote(name)} ({places})", pin)
+        [(found, path)] = seen[name].items()
+        self.paths.add(path)
+        return found, path
+
+    def _named_modules(self) -> list[str]:
+        file = self.structure.file
+        names = [connector.provider for connector in file.connectors.values()]
+        for step in file.steps:
+            names += [step.input, step.output, step.code, step.command_id_generator]
+        paths = dict.fromkeys(self.settings.python_name(name) for name in names if name)
+        return list(dict.fromkeys(m for path in paths for m in usercode.modules_along(path)))
+
+    def fit(self, given: Any, wanted: Any, at: Location, what: str) -> None:
+        """Reports `what` if no value of the first type can be read as the second."""
+        with self.reporting(at):
+            if gaps := self.values.gaps(given, wanted):
+                self.report.error(
+                    at,
+                    f"{what}: {type_name(given)} does not fit {type_name(wanted)} "
+                    f"({', '.join(gaps[:10])})",
+                    "Correct the type, or convert it in a `service` step.",
+                )
+
+    def key_fields(self, fields: Sequence[str], kind: Any, at: Location) -> None:
+        for dotted in fields:
+            path = dotted.split(".")
+            for depth, name in enumerate(path):
+                known = self.values.fields(kind, path[:depth])
+                if known is not None and name not in known:
+                    message = f"the key field {quote(dotted)} is not in {type_name(kind)}"
+                    self.report.error(at, message, suggest(name, known, "Name a field."))
+                    break

@@ -1,0 +1,157 @@
+"""How an await step sends its request: as a command on an `http` or a `kafka` binding."""
+
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from counterfoil.connectors import ConfigError, Provider
+from counterfoil.connectors.framework.config import read_config
+from counterfoil.connectors.framework.registry import find_provider
+from counterfoil.pipeline.check.bindings import Bindings
+from counterfoil.pipeline.check.scope import Scope
+from counterfoil.pipeline.check.structure import transport_of
+from counterfoil.pipeline.parse.model import Await, Connector, Step, Transport
+from counterfoil.pipeline.parse.problems import Location, quote
+from counterfoil.pipeline.plan import CommandPlan, OperationPlan
+
+# What each transport reads. Any other key is reported, so that none is skipped in silence.
+_READ = {
+    "interaction-api": {"type"},
+    "webhook": {"type", "using", "operation", "config", "headers", "url", "request.url"},
+    "kafka": {"type", "using", "config", "request.topic", "response.topic", "consumer.group"},
+}
+
+
+@dataclass(frozen=True)
+class Replies:
+    """A topic on which answers arrive."""
+
+    connection: str
+    topic: str
+    group: str
+
+
+@dataclass(frozen=True)
+class Request:
+    command: CommandPlan | None = None
+    replies: tuple[Replies, ...] = ()
+
+
+def plan_request(scope: Scope, bindings: Bindings, step: Step, at: Location) -> Request:
+    wait = step.await_ or Await()
+    kind, at = transport_of(wait), (*at, "await", "transport")
+    if kind is None:
+        return Request()
+    _warn_of_unread(scope, wait.transport, kind, at)
+    if kind == "interaction-api":
+        if wait.correlation.strategy == "signedResumeToken":
+            message = "no request carries the resume token, so only an operator can answer"
+            scope.report.add("warning", at, message, "Correlate by `interactionId`.")
+        return Request()
+    replies: tuple[Replies, ...] = ()
+    if kind == "webhook":
+        operation = _webhook(scope, bindings, wait.transport, at)
+    else:
+        operation, replies = _kafka(scope, bindings, step, wait.transport, at)
+    if operation is None:
+        return Request()
+    command = CommandPlan(
+        name=f"{step.slug}.request",
+        takes={},
+        key=["id"],
+        generator=None,
+        on_duplicate=None,
+        operation=operation,
+    )
+    return Request(command, replies)
+
+
+def _warn_of_unread(scope: Scope, transport: Transport, kind: str, at: Location) -> None:
+    for key, value in transport.model_dump(exclude_unset=True).items():
+        nested = isinstance(value, dict) and key not in _READ[kind]
+        for path in [f"{key}.{inner}" for inner in value] if nested else [key]:
+            # A Kafka request's key is always the await's id, which is what TPF calls these.
+            by_id = path == "request.key" and value["key"] in ("correlationId", "interactionId")
+            if path not in _READ[kind] and not by_id:
+                message = f"the {kind} transport does not read {quote(path)}"
+                scope.report.add("warning", (*at, *path.split(".")), message, "Remove it.")
+
+
+def _binding(
+    scope: Scope, bindings: Bindings, name: str, wanted: str, at: Location
+) -> tuple[Connector, type[Provider]] | None:
+    if (provider := bindings.provider(name)) is None:
+        return None
+    if provider.name != wanted:
+        message = f"the binding {quote(name)} is on {provider.name}, not {wanted}"
+        scope.report.error((*at, "using"), message, f"Name a binding of the {wanted} provider.")
+        return None
+    return scope.structure.file.connectors[name], provider
+
+
+def _webhook(
+    scope: Scope, bindings: Bindings, transport: Transport, at: Location
+) -> OperationPlan | None:
+    url, name = transport.request.get("url") or transport.url, transport.operation or "request"
+    config = ({"headers": transport.headers} if transport.headers else {}) | transport.config
+    if transport.using and url:
+        scope.report.error(at, "the webhook has `using` beside a URL", "Keep one of them.")
+    elif transport.using:
+        if bound := _binding(scope, bindings, transport.using, "http", at):
+            found = bindings.operation(at, transport.using, *bound, name, 1, config, {})
+            return found[1] if found else None
+    elif url:
+        return _webhook_by_url(scope, bindings, str(url), config, at)
+    else:
+        fix = "Add `using:` with an http binding, or `request: {url: ...}`."
+        scope.report.error(at, "the webhook has nowhere to send its request", fix)
+    return None
+
+
+def _webhook_by_url(
+    scope: Scope, bindings: Bindings, url: str, config: dict[str, Any], at: Location
+) -> OperationPlan | None:
+    provider = find_provider("http", 1)
+    try:
+        parts = urlsplit(url)
+        base = parts._replace(path="", query="", fragment="").geturl()
+        read_config(provider.connection_type, {"url": base})
+    except (ConfigError, ValueError):
+        fix = "Write a plain http or https URL, or put it in a connection and add `using:`."
+        scope.report.error((*at, "request", "url"), "the webhook's URL cannot be used", fix)
+        return None
+    if install := provider.missing_install():
+        scope.report.unready(at, "http has no client here", f"Run: {install}")
+    config = {"path": parts.path, "query": dict(parse_qsl(parts.query))} | config
+    connector = Connector(provider="http")
+    found = bindings.operation(at, "webhook", connector, provider, "request", 1, config, {})
+    if found is None:
+        return None
+    found[1]["url"] = base
+    return found[1]
+
+
+def _kafka(
+    scope: Scope, bindings: Bindings, step: Step, transport: Transport, at: Location
+) -> tuple[OperationPlan | None, tuple[Replies, ...]]:
+    topics = {
+        "request": transport.request.get("topic"),
+        "response": transport.response.get("topic"),
+    }
+    for side, topic in topics.items():
+        if not isinstance(topic, str):
+            message = f"the kafka transport has no `{side}.topic`"
+            scope.report.error((*at, side), message, "Name the topic.")
+    if transport.using:
+        bound = _binding(scope, bindings, transport.using, "kafka", at)
+    else:
+        connector = Connector(provider="kafka", config={"connection": "kafka"})
+        provider = bindings.check("kafka", connector, at)
+        bound = (connector, provider) if provider else None
+    if bound is None or not all(isinstance(topic, str) for topic in topics.values()):
+        return None, ()
+    config = {"topic": topics["request"]} | transport.config
+    found = bindings.operation(at, transport.using or "kafka", *bound, "publish", 1, config, {})
+    group = transport.consumer.get("group") or f"counterfoil.{step.slug}"
+    replies = Replies(str(bound[0].config.get("connection")), str(topics["response"]), str(group))
+    return found[1] if found else None, (replies,)

@@ -1,0 +1,1 @@
+"""Reads a pipeline file and its settings into models."""

@@ -1,0 +1,107 @@
+"""Puts pipelines on a worker. `CounterfoilPlugin` calls this."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import AbstractAsyncContextManager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from temporalio.client import Client, Plugin
+
+from counterfoil.core.decoding import DecodeError
+from counterfoil.core.definition import definition_of
+from counterfoil.core.record import Record
+from counterfoil.engine.codec import StorageCodec
+from counterfoil.pipeline.catalog import commands_in, load_all
+from counterfoil.pipeline.check.scope import Command
+from counterfoil.pipeline.check.transports import Replies
+from counterfoil.pipeline.loading import File, Loaded, Pipeline
+from counterfoil.pipeline.run.activities import Activities
+from counterfoil.pipeline.run.calling import Code
+from counterfoil.pipeline.run.operations import MARK, OperationCommands
+from counterfoil.pipeline.run.trust import Trust
+from counterfoil.pipeline.run.workflow import PipelineWorkflow
+from counterfoil.temporal.worker.runtime import WorkerRuntime
+
+
+def host(
+    given: Iterable[Pipeline | File], runtime: WorkerRuntime, plugin: Plugin, *, signs_tokens: bool
+) -> tuple[list[type], list[Callable[..., Any]]]:
+    """Adds the pipelines' commands to the runtime, and returns their workflows and activities.
+
+    Raises `PipelineError`, before anything connects, if one of them cannot run.
+    """
+    listed = [p if isinstance(p, Pipeline) else Pipeline(p) for p in given]
+    pipelines = load_all(listed, runtime.task_queue, runtime.commands, signs_tokens=signs_tokens)
+    if not pipelines:
+        return [], []
+    trust = _trust(pipelines.values())
+    operations = OperationCommands(partial(_connections, pipelines), trust.require)
+    for fn in _commands(pipelines.values(), operations):
+        runtime.commands.setdefault(definition_of(fn).name, fn)
+    runtime.from_record = partial(_command_of, runtime.services.codec, operations)
+    runtime.lifespans.append(operations.lifespan)
+    topics = {
+        replies: loaded for loaded in pipelines.values() for replies in loaded.planned.replies
+    }
+    for replies, loaded in topics.items():
+        runtime.lifespans.append(partial(_read_replies, runtime.client, plugin, loaded, replies))
+    return [PipelineWorkflow], Activities(pipelines, runtime, operations, Code(trust)).all()
+
+
+def commands_of(pipelines: Collection[Loaded]) -> list[Command]:
+    """The pipelines' commands, with no connection: enough to check a value against their types."""
+    return list(_commands(pipelines, OperationCommands(lambda _: {}, _trust(pipelines).require)))
+
+
+def _trust(pipelines: Collection[Loaded]) -> Trust:
+    return Trust(
+        (path for loaded in pipelines for path in loaded.paths),
+        (Path(loaded.source.path).resolve().parent for loaded in pipelines),
+    )
+
+
+def _commands(pipelines: Iterable[Loaded], operations: OperationCommands) -> Iterator[Command]:
+    for loaded in pipelines:
+        yield from loaded.planned.commands
+        for _, plan in commands_in(loaded.planned.plan):
+            if operation := plan.get("operation"):
+                yield operations.for_lookups(plan["name"], operation)
+
+
+def _read_replies(
+    client: Client, plugin: Plugin, loaded: Loaded, replies: Replies
+) -> AbstractAsyncContextManager[None]:
+    from counterfoil.connectors.kafka_replies import kafka_replies
+
+    # The plugin may have been given to the worker alone.
+    config = client.config(active_config=True)
+    config["plugins"] = [plugin]
+    connection = loaded.settings.values.connections[replies.connection]
+    return kafka_replies(Client(**config), connection, topic=replies.topic, group=replies.group)
+
+
+def _connections(pipelines: Mapping[str, Loaded], name: str) -> Mapping[str, Mapping[str, Any]]:
+    """A pipeline's connections. One that was renamed gets those on which the rest agree."""
+    if name in pipelines:
+        return pipelines[name].settings.values.connections
+    sets = [loaded.settings.values.connections for loaded in pipelines.values()]
+    return {
+        key: connection
+        for connections in sets
+        for key, connection in connections.items()
+        if all(other.get(key, connection) == connection for other in sets)
+    }
+
+
+async def _command_of(
+    codec: StorageCodec, operations: OperationCommands, record: Record
+) -> Command | None:
+    """The command of a record that an operation step made, as the step was at that time."""
+    try:
+        [call] = await codec.decode(record.input or "", [dict[str, Any]])
+    except (DecodeError, ValueError):
+        return None
+    if not isinstance(call, dict) or MARK not in call:
+        return None
+    return operations.command(record.command, call[MARK])

@@ -1,0 +1,48 @@
+"""Which Python paths a worker will follow.
+
+A run names its code in its history, so the paths come from Temporal and not from this worker's
+files. Without a limit, whoever can start a workflow could call any function on the worker.
+"""
+
+import importlib.util
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from counterfoil.pipeline import usercode
+from counterfoil.pipeline.parse.problems import quote
+from counterfoil.pipeline.usercode import CodeError
+
+
+class Trust:
+    """The paths in today's files, their packages, and the code in the files' folders."""
+
+    def __init__(self, paths: Iterable[str], folders: Iterable[Path]) -> None:
+        self._paths = frozenset(paths)
+        self._folders = frozenset(folders)
+        packages = {usercode.parts_of(path)[0] for path in self._paths}
+        self._packages = packages - sys.stdlib_module_names - {"counterfoil"}
+
+    def require(self, path: str, *, is_command: bool = False) -> None:
+        """`is_command`: the caller goes on only with a @command, wherever that was made."""
+        if path in self._paths:
+            return
+        # The first test comes before the import, and the second catches `shop.os.system`.
+        if self._ours(path) and (is_command or all(map(self._ours, usercode.owners(path)))):
+            return
+        raise CodeError(
+            f"{quote(path)} is outside the packages that this worker's pipelines use",
+            "Keep a step that names that package until the runs that use it have finished.",
+        )
+
+    def _ours(self, name: str) -> bool:
+        top = usercode.parts_of(name)[0]
+        if top in self._packages:
+            return True
+        spec = importlib.util.find_spec(top) if top.isidentifier() and top != "__main__" else None
+        if spec is None:
+            return False
+        places = spec.submodule_search_locations or (
+            [str(spec.origin)] if spec.has_location else []
+        )
+        return any(Path(place).resolve().parent in self._folders for place in places)

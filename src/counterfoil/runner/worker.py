@@ -1,0 +1,113 @@
+"""The worker inside the `counterfoil` program.
+
+Records name a stable task queue, so that a later `run` or `retry` can send them. The rows of a
+file travel on a queue that only this process ever polls: whatever a killed run leaves in Temporal,
+no later worker picks it up and sends rows that the user has since taken out.
+"""
+
+import hashlib
+import secrets
+import socket
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from typing import Any
+
+from temporalio.client import Client
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+
+from counterfoil.awaits.service import AwaitService
+from counterfoil.cli.temporal import Connection
+from counterfoil.core.definition import definition_of
+from counterfoil.core.record import Record
+from counterfoil.engine.observer import Observer, Point
+from counterfoil.plugin import CounterfoilPlugin
+from counterfoil.runner.fallback import ConfinedDesk, confine
+from counterfoil.runner.workflow import Slice, SliceInterceptor
+from counterfoil.store.sql import SqlStore
+from counterfoil.temporal.worker.runtime import WorkerRuntime
+
+_QUEUES = "counterfoil-run."
+_ACTIVITIES = 4
+
+
+def home_queue(command: str, store: SqlStore) -> str:
+    """One for each command and store, since a worker can send only its own store's records."""
+    host = "" if store.database.is_postgres else socket.gethostname()
+    digest = hashlib.sha256(f"{host} {store.database.name} {store.names}".encode()).hexdigest()
+    return f"{_QUEUES}{command}.{digest[:8]}"
+
+
+def is_home_queue(task_queue: str) -> bool:
+    """Whether a record came from `counterfoil run`, and so has no standing worker."""
+    return task_queue.startswith(_QUEUES)
+
+
+class _Plugin(CounterfoilPlugin):
+    home: str
+    on_dev_server: bool
+
+    def _runtime(
+        self, client: Client, task_queue: str, commands: dict[str, Callable[..., Any]]
+    ) -> WorkerRuntime:
+        runtime = super()._runtime(client, self.home, commands)
+        if self.on_dev_server:
+            confine(runtime)
+        return runtime
+
+    def _desk(self, runtime: WorkerRuntime) -> AwaitService:
+        kind = ConfinedDesk if self.on_dev_server else AwaitService
+        return kind(runtime.client, self.store, runtime.services.codec, self.tokens)
+
+
+def plugin_for(
+    connection: Connection, store: SqlStore, home: str, **options: Any
+) -> CounterfoilPlugin:
+    plugin = _Plugin(store, **options)
+    plugin.home, plugin.on_dev_server = home, connection.local
+    return plugin
+
+
+@asynccontextmanager
+async def working(
+    connection: Connection,
+    store: SqlStore,
+    fn: Callable[..., Any],
+    home: str,
+    on_call: Callable[[Record], None] = lambda _: None,
+) -> AsyncIterator[str]:
+    """Runs a worker for the records of `home`, and gives the private queue."""
+    watching = _Watching(on_call)
+    plugin = plugin_for(connection, store, home, observer=watching)
+    private = f"{home}.{secrets.token_hex(6)}"
+    with ThreadPoolExecutor(_ACTIVITIES) as threads:
+        async with Worker(
+            connection.client,
+            task_queue=private,
+            workflows=[Slice],
+            activities=[fn],
+            activity_executor=threads,
+            max_concurrent_activities=_ACTIVITIES,
+            workflow_runner=UnsandboxedWorkflowRunner(),
+            interceptors=[SliceInterceptor(definition_of(fn))],
+            plugins=[plugin],
+        ):
+            try:
+                yield private
+            finally:
+                watching.stopping = True
+
+
+class _Watching(Observer):
+    def __init__(self, on_call: Callable[[Record], None]) -> None:
+        self.stopping = False
+        self._on_call = on_call
+
+    def reached(self, point: Point, command_id: str) -> None:
+        # A worker takes a while to cancel its activities, and would go on claiming rows meanwhile.
+        if self.stopping and point is Point.BEFORE_CLAIM:
+            raise ApplicationError("The run was stopped", category=ApplicationErrorCategory.BENIGN)
+
+    def called(self, claimed: Record, seconds: float) -> None:
+        self._on_call(claimed)

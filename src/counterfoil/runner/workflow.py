@@ -1,0 +1,78 @@
+"""The workflow that sends one slice of a file."""
+
+from datetime import timedelta
+from itertools import islice
+from typing import Any
+
+from temporalio import workflow
+from temporalio.common import RawValue
+from temporalio.worker import (
+    ExecuteWorkflowInput,
+    Interceptor,
+    WorkflowInboundInterceptor,
+    WorkflowInterceptorClassInput,
+)
+
+from counterfoil.common.text import message_of
+from counterfoil.core.definition import Definition
+from counterfoil.core.errors import CommandFailed, InvalidCommand
+from counterfoil.temporal import wire
+from counterfoil.temporal.workflow.many import MAX_HISTORY_BYTES, run_many
+
+WORKFLOW = "counterfoil.run"
+_REASON_BYTES = 500  # a slice of failures must fit in one payload
+
+# For each row: its attempt if it succeeded, what went wrong if not, or None to ask again.
+Answer = int | dict[str, Any] | None
+
+
+@workflow.defn(name=WORKFLOW, sandboxed=False)
+class Slice:
+    definition: Definition
+
+    @workflow.run
+    async def run(self, packed: RawValue) -> list[Any]:
+        head, payloads = wire.unpack(packed)
+        source, width = map(RawValue, payloads), len(self.definition.parameters)
+        items = [
+            next(source) if width == 1 else [*islice(source, width)] for _ in range(head["rows"])
+        ]
+        answers = await run_many(
+            self.definition,
+            items,
+            concurrency=head["concurrency"],
+            timeout=timedelta(seconds=head["timeout"]),
+            park_for=timedelta(0),
+        )
+        return [_problem(a) if isinstance(a, Exception) else a.attempt for a in answers]
+
+
+def _problem(error: Exception) -> Answer:
+    full = workflow.info().get_current_history_size() > MAX_HISTORY_BYTES
+    if full and isinstance(error, InvalidCommand):
+        return None
+    reason = message_of(error)
+    facts: dict[str, Any] = {}
+    if isinstance(error, CommandFailed):
+        reason, facts = error.reason, {"state": str(error.state), "attempt": error.attempt}
+    cut = reason.encode()[:_REASON_BYTES].decode(errors="ignore")
+    return facts | {"reason": cut if cut == reason else f"{cut}…"}
+
+
+class SliceInterceptor(Interceptor):
+    """Hands each slice its command, so that no history has to name a module to import."""
+
+    def __init__(self, definition: Definition) -> None:
+        self._definition = definition
+
+    def workflow_interceptor_class(
+        self, input: WorkflowInterceptorClassInput
+    ) -> type[WorkflowInboundInterceptor]:
+        definition = self._definition
+
+        class Inbound(WorkflowInboundInterceptor):
+            async def execute_workflow(self, input: ExecuteWorkflowInput) -> Any:
+                workflow.instance().definition = definition
+                return await super().execute_workflow(input)
+
+        return Inbound

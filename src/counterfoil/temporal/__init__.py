@@ -1,0 +1,1 @@
+"""Joins the engine to Temporal: the decorator, the workflow side and the worker side."""

@@ -1,0 +1,189 @@
+"""The `@command` decorator."""
+
+import functools
+import inspect
+import typing
+from collections.abc import Callable, Iterable
+from datetime import timedelta
+from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, cast, overload
+
+from temporalio import activity
+
+from counterfoil.core import ids
+from counterfoil.core.definition import ATTRIBUTE, Definition, Selector
+from counterfoil.core.record import BackoffSchedule
+from counterfoil.core.values import Backoff, OnDuplicate, seconds
+from counterfoil.engine.attempt import enter
+
+P = ParamSpec("P")
+Rest = ParamSpec("Rest")
+R = TypeVar("R")
+R_co = TypeVar("R_co", covariant=True)
+Owner = TypeVar("Owner")
+Lookup = TypeVar("Lookup", bound=Callable[..., Any])
+
+Errors = type[Exception] | Iterable[type[Exception]]
+
+
+class Command(Protocol[P, R_co]):
+    """A function that `@command` has declared. It is a Temporal activity."""
+
+    __name__: str
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R_co: ...
+
+    def lookup(self, fn: Lookup, /) -> Lookup:
+        """Declare how to ask the provider whether the write happened.
+
+        The lookup takes the command's arguments, and returns its output or raises `NotFound`.
+        """
+
+    @overload
+    def __get__(self, instance: None, owner: type, /) -> Self: ...
+
+    @overload
+    def __get__(
+        self: "Command[Concatenate[Owner, Rest], R]", instance: Owner, owner: type, /
+    ) -> "Command[Rest, R]": ...
+
+
+def command(
+    name: str,
+    *,
+    key: Selector,
+    on_duplicate: OnDuplicate = OnDuplicate.RETURN_RECORDED,
+    retryable: Errors = (),
+    terminal: Errors = (),
+    retry: Backoff | None = None,
+    resend_within: timedelta | None = None,
+    settle: timedelta = timedelta(seconds=60),
+    fingerprint: Selector | None = None,
+    provider_key: Selector | None = None,
+    activity_name: str | None = None,
+) -> Callable[[Callable[P, R]], Command[P, R]]:
+    """Declare a function that makes one external write. Use it in place of `@activity.defn`.
+
+    Args:
+        name: The first part of every command id. Never change it.
+        key: What identifies the write: a parameter, a field of the first argument, a dotted path
+            from either, a tuple of those, or a function of the arguments (without `self`).
+        on_duplicate: What another step gets once the command has succeeded.
+        retryable: Exception types that prove that nothing was written, and that a retry may work.
+        terminal: Exception types that prove that the write was refused for good.
+        retry: Retries failures of the first kind by itself. Without it, they wait for a person.
+        resend_within: For how long the provider drops repeats of `current_attempt().provider_key`.
+        settle: How long after a call's deadline a lookup's `NotFound` starts to count.
+        fingerprint: The part of the input that must match on a repeat, given like `key`.
+        provider_key: The idempotency key that you already send, given like `key`.
+        activity_name: The activity's type, if it is not the function's name.
+    """
+    ids.check_name(name)
+    if retry is not None and not isinstance(retry, Backoff):
+        raise TypeError("retry= takes a Backoff, such as Backoff(attempts=5)")
+    options: dict[str, Any] = {
+        "name": name,
+        "key": _selector("key", key),
+        "fingerprint": None if fingerprint is None else _selector("fingerprint", fingerprint),
+        "provider_key": None if provider_key is None else _selector("provider_key", provider_key),
+        "on_duplicate": OnDuplicate(on_duplicate),
+        "retryable": _errors("retryable", retryable),
+        "terminal": _errors("terminal", terminal),
+        "backoff": retry
+        and BackoffSchedule(
+            retry.attempts,
+            retry.initial.total_seconds(),
+            retry.factor,
+            retry.maximum.total_seconds(),
+        ),
+        "resend_within": None if resend_within is None else seconds("resend_within", resend_within),
+        "settle": seconds("settle", settle, zero=True),
+    }
+    if set(options["retryable"]) & set(options["terminal"]):
+        raise ValueError(f"{name} lists one exception as both retryable and terminal")
+
+    def declare(fn: Callable[P, R]) -> Command[P, R]:
+        if hasattr(fn, "__temporal_activity_definition"):
+            raise TypeError(f"{name}: use @command in place of @activity.defn, not as well as it")
+        shape = _shape(name, fn)
+        definition = Definition(activity_name=activity_name or fn.__name__, **shape, **options)
+        guarded = _guarded(fn, definition)
+        setattr(guarded, ATTRIBUTE, definition)
+        guarded.lookup = functools.partial(_declare_lookup, definition)
+        # A thread that is interrupted in mid-call loses its result.
+        activity.defn(name=definition.activity_name, no_thread_cancel_exception=True)(guarded)
+        return cast("Command[P, R]", guarded)
+
+    return declare
+
+
+def _guarded(fn: Callable[..., Any], definition: Definition) -> Any:
+    async def call_async(*args: Any, **kwargs: Any) -> Any:
+        enter(definition.name)
+        return await fn(*args, **kwargs)
+
+    def call_sync(*args: Any, **kwargs: Any) -> Any:
+        enter(definition.name)
+        result = fn(*args, **kwargs)
+        if inspect.iscoroutine(result):
+            result.close()
+            raise TypeError(f"{definition.name} returned a coroutine: declare it with `async def`")
+        return result
+
+    return functools.wraps(fn)(call_async if definition.is_async else call_sync)
+
+
+def _shape(name: str, fn: Callable[..., Any]) -> dict[str, Any]:
+    if inspect.isgeneratorfunction(fn) or inspect.isasyncgenfunction(fn):
+        raise TypeError(f"{name}: a command returns its output, and cannot be a generator")
+    parameters = list(inspect.signature(fn).parameters.values())
+    is_method = bool(parameters) and parameters[0].name == "self"
+    parameters = parameters[is_method:]
+    if any(p.kind not in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) for p in parameters):
+        raise TypeError(f"{name}: a command takes named, positional parameters only")
+    hints = typing.get_type_hints(fn)
+    return {
+        "parameters": tuple(parameters),
+        "arg_types": tuple(hints.get(parameter.name) for parameter in parameters),
+        "output_type": hints.get("return"),
+        "is_async": inspect.iscoroutinefunction(fn),
+        "is_method": is_method,
+    }
+
+
+def _declare_lookup(definition: Definition, fn: Lookup) -> Lookup:
+    if definition.lookup is not None:
+        raise TypeError(f"{definition.name} already has a lookup")
+    try:
+        inspect.signature(fn).bind(*[None] * (len(definition.parameters) + definition.is_method))
+    except TypeError:
+        raise TypeError(f"The lookup of {definition.name} must take the same arguments") from None
+    definition.lookup = fn
+    return fn
+
+
+def _selector(option: str, selector: object) -> Selector:
+    if callable(selector):
+        if inspect.iscoroutinefunction(selector):
+            raise TypeError(f"{option}= cannot be an async function")
+        return selector
+    if isinstance(selector, str) and selector:
+        return selector
+    if (
+        isinstance(selector, tuple | list)
+        and all(isinstance(name, str) and name for name in selector)
+        and (selector or option == "fingerprint")
+    ):
+        return tuple(selector)
+    raise TypeError(f"{option}= takes a field name, a tuple of names or a function")
+
+
+def _errors(option: str, given: Errors) -> tuple[type[Exception], ...]:
+    kinds = (given,) if isinstance(given, type) else tuple(given)
+    if not all(isinstance(kind, type) and issubclass(kind, Exception) for kind in kinds):
+        raise TypeError(f"{option}= takes exception classes")
+    if Exception in kinds:
+        raise ValueError(
+            f"{option}= cannot list Exception: a timeout or a bug after the write proves nothing. "
+            "List the errors that show that nothing was written."
+        )
+    return kinds

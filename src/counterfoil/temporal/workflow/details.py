@@ -1,0 +1,74 @@
+"""What the Temporal UI shows: an activity's summary, and a parked workflow's details."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from counterfoil.common.text import code_span, trimmed
+from counterfoil.core.values import PARKED, State
+from counterfoil.temporal import wire
+
+_MAX_SHOWN = 10
+# The server refuses a summary of over 400 bytes, and a codec adds to what it is given.
+_SUMMARY_BYTES = 200
+# The timeline shows a summary as it is, backticks and all, and other pages read it as Markdown.
+_NOT_MARKDOWN = re.compile(r"(?!.*www\.)[a-z0-9]+(?:(?:: |[-_.: ])[a-z0-9]+)*", re.I | re.ASCII)
+
+
+def summary(label: str, own: str | None) -> str | None:
+    """The user's `own` summary, followed by as much of `label` as fits."""
+    prefix = f"{own} " if own else ""
+    for limit in (180, 120, 60, 30):
+        shown = trimmed(label, limit)
+        text = prefix + (shown if _NOT_MARKDOWN.fullmatch(shown) else code_span(shown))
+        if len(json.dumps(text)) <= _SUMMARY_BYTES:
+            return text
+    return own
+
+
+def parked_details(entries: Iterable[dict[str, Any]]) -> str:
+    """Markdown with headings and code only, since the UI does not draw tables well."""
+    waiting = [entry for entry in entries if entry["state"] != "RUNNING"]
+    sections = [_section(entry) for entry in waiting[:_MAX_SHOWN]]
+    if len(waiting) > _MAX_SHOWN:
+        more = len(waiting) - _MAX_SHOWN
+        sections.append(f"And {more} more: run the query `{wire.STEPS_QUERY}`.")
+    return "\n\n".join(sections)
+
+
+def _section(entry: dict[str, Any]) -> str:
+    state = entry["state"]
+    lines = [f"### {code_span(entry['id'])} is {state}"]
+    if state == wire.AWAITING:
+        lines.append(f"{entry['reason']}.")
+    elif entry["reason"]:
+        lines.append(f"Attempt {entry['attempt']}: {code_span(trimmed(entry['reason'], 500))}")
+    if entry.get("refused"):
+        what = "answer" if state == wire.AWAITING else "signal"
+        lines.append(f"The last {what} was refused: {code_span(entry['refused'])}")
+    if state == wire.AWAITING:
+        answer = {"step": entry["command"], "key": entry["key"], "payload": {}}
+        lines += [
+            f"To answer, fill in the payload and send the signal `{wire.COMPLETE_SIGNAL}`:",
+            code_span(json.dumps(answer)),
+        ]
+    elif entry.get("automatic"):
+        lines.append("It is recovering by itself. No signal is needed.")
+    elif state == State.FAILED_RETRYABLE:
+        lines.append(
+            f"Nothing was written. Fix the cause, then send the signal `{wire.RETRY_SIGNAL}` "
+            "with no payload."
+        )
+    elif state in PARKED:
+        first = "Check the provider" if state == State.AMBIGUOUS else "Do what it asks"
+        # No outcome is filled in, so that pasting it unread decides nothing.
+        payload = {"command_id": entry["id"], "attempt": entry["attempt"], "outcome": "?"}
+        lines += [
+            f"{first}, then send the signal `{wire.RESOLVE_SIGNAL}` with this payload. Set the "
+            "outcome to `happened` (and give the output), `not_happened` or `abandon`.",
+            code_span(json.dumps(payload | {"output": None, "by": "", "reason": ""})),
+        ]
+    else:
+        lines.append(code_span(entry["next"]))
+    return "\n\n".join(lines)
