@@ -16,15 +16,13 @@ from counterfoil.testing.store_suite import AWKWARD, claimed
 from tests.store.engines import end_connections, engine_for, refuse_inserts
 
 
-async def test_one_lost_connection_retires_all_that_are_as_old(postgres_url):
+async def test_the_first_call_after_every_connection_was_closed_works(postgres_url):
     async with SqlStore(postgres_url) as store:
         with ExitStack() as busy:
             for _ in range(3):
                 busy.enter_context(store.database.read())
         await claimed(store, "a:1")
         end_connections(postgres_url)
-        with pytest.raises(StoreError, match="Check that it is running"):
-            await claimed(store, "a:2")
         assert (await claimed(store, "a:2")).state is State.DISPATCHING
 
 
@@ -39,7 +37,8 @@ async def test_a_rollback_on_a_lost_connection_does_not_hide_its_reason(postgres
 async def test_a_session_that_forgets_prepared_statements_goes_on_without(postgres_url):
     async with SqlStore(postgres_url) as store:
         await claimed(store, "a:1")
-        store._updater._conn.exec_driver_sql("DEALLOCATE ALL")
+        with store.database.read(keep=True) as conn:
+            conn.exec_driver_sql("DEALLOCATE ALL")
         assert (await claimed(store, "a:2")).state is State.DISPATCHING
 
 

@@ -96,7 +96,7 @@ async def test_a_record_is_committed_synchronously_whatever_the_role_says(postgr
         record = await claimed(store, "a:1")
         with store.database.read() as conn:
             conn.exec_driver_sql("BEGIN")  # keeps the statement's setting there to be seen
-            store.records.write(conn, [Change(record._replace(version=2))])
+            store.records.write_rows(conn, {"a:1": Change(record._replace(version=2))})
             assert conn.exec_driver_sql("SHOW synchronous_commit").scalar() == "on"
             conn.exec_driver_sql("COMMIT")
             assert conn.exec_driver_sql("SHOW synchronous_commit").scalar() == "off"

@@ -75,10 +75,8 @@ async def test_text_stays_text(store):
     assert await read(store, f"a:{AWKWARD}") == record
 
 
-async def test_a_lost_connection_is_named_and_replaced(store, postgres_url):
+async def test_a_closed_connection_is_replaced_before_a_claim_is_sent_on_it(store, postgres_url):
     end_connections(postgres_url)
-    with pytest.raises(StoreError, match="Check that it is running"):
-        await claimed(store, "a:1")
     assert (await claimed(store, "a:1")).state is State.DISPATCHING
 
 

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from counterfoil.awaits.table import AwaitTables
+from counterfoil.store.await_schema import AwaitTables
 from counterfoil.store.delay_schema import DelayTables
 from counterfoil.store.schema import Names, Tables
 

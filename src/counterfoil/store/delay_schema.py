@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from counterfoil.store.schema import ID, SERIAL, Names
+from counterfoil.store.schema import ID, SERIAL, Names, partial_index
 
 # Settings. The log's id is made with its first command; a hold renews the incarnation.
 LOG_ID = "log_id"
@@ -82,8 +82,8 @@ class DelayTables:
             sa.Column("recorded", sa.Boolean, nullable=False),
             sa.Column("reason", sa.Text),
             sa.Column("body", sa.Text),
-            _partial(names("delay_messages_due"), AWAKE, "shard", "route", "wake_at"),
-            _partial(names("delay_messages_state"), UNSETTLED, "state", "message_id"),
+            partial_index(names("delay_messages_due"), AWAKE, "shard", "route", "wake_at"),
+            partial_index(names("delay_messages_state"), UNSETTLED, "state", "message_id"),
         )
         self.events = sa.Table(
             names("delay_events"),
@@ -114,7 +114,3 @@ class DelayTables:
             sa.Column("name", ID, primary_key=True),
             sa.Column("maximum", sa.BigInteger, nullable=False),
         )
-
-
-def _partial(name: str, where: str, *columns: str) -> sa.Index:
-    return sa.Index(name, *columns, sqlite_where=sa.text(where), postgresql_where=sa.text(where))

@@ -1,4 +1,4 @@
-"""One thread that does, together, all the work that queued while it did the last."""
+"""A thread that handles, as one group, all the work that queued while it handled the last group."""
 
 import asyncio
 import contextlib
@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
 from counterfoil.core.errors import StoreError
+from counterfoil.store.forks import ForkAware
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -16,18 +17,28 @@ Result = TypeVar("Result")
 MAX_GROUP = 1000
 
 
-class GroupCommit(Generic[Item, Result]):
-    """`work` returns a result or an exception for each item. If it raises, all get that."""
+class GroupCommit(ForkAware, Generic[Item, Result]):
+    """Runs `work` on groups of items, on a thread that starts with the first item.
+
+    `work` returns a result or an exception for each item. If it raises, every item gets that error.
+    """
 
     def __init__(self, work: Callable[[list[Item]], Sequence[Result | Exception]]) -> None:
         self._work = work
+        self._stopping = False
+        self._reset()
+        super().__init__()
+
+    def _reset(self) -> None:
         self._queue: deque[tuple[Item, asyncio.Future[Result]]] = deque()
         self._lock = threading.Lock()
-        self._bell: queue.SimpleQueue[None] = queue.SimpleQueue()
-        self._announcing: asyncio.AbstractEventLoop | None = None
-        self._stopping = False
-        self._thread = threading.Thread(target=self._serve, name="counterfoil-commit", daemon=True)
-        self._thread.start()
+        self._wakeups: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self._waking_loop: asyncio.AbstractEventLoop | None = None
+        self._thread: threading.Thread | None = None
+
+    def after_fork_in_child(self) -> None:
+        """Drop the queued items, which the parent will handle."""
+        self._reset()
 
     def submit(self, item: Item) -> asyncio.Future[Result]:
         """Queue `item`, from any event loop. Cancelling the future does not withdraw it."""
@@ -37,24 +48,30 @@ class GroupCommit(Generic[Item, Result]):
             if self._stopping:
                 raise StoreError("The store has been closed.")
             self._queue.append((item, future))
-            if self._announcing is not loop:
+            if self._waking_loop is not loop:
                 # Woken at once, the thread would take a few items and fight the loop for the GIL.
-                self._announcing = loop
-                loop.call_soon(self._announce)
+                self._waking_loop = loop
+                loop.call_soon(self._wake)
         return future
-
-    def _announce(self) -> None:
-        self._announcing = None
-        self._bell.put(None)
 
     def stop(self) -> None:
         """Finish what is queued, and end the thread. This blocks."""
         with self._lock:
             self._stopping = True
-        self._bell.put(None)
-        self._thread.join()
+        self._wake()
+        if self._thread is not None:
+            self._thread.join()
 
-    def _serve(self) -> None:
+    def _wake(self) -> None:
+        with self._lock:
+            self._waking_loop = None
+            if self._thread is None and self._queue:
+                thread = threading.Thread(target=self._run, name="counterfoil-commit", daemon=True)
+                thread.start()
+                self._thread = thread
+        self._wakeups.put(None)
+
+    def _run(self) -> None:
         while group := self._next_group():
             results: Sequence[Result | Exception]
             try:
@@ -65,12 +82,12 @@ class GroupCommit(Generic[Item, Result]):
             for (_, future), result in zip(group, results, strict=True):
                 by_loop[future.get_loop()].append((future, result))
             for loop, answers in by_loop.items():
-                with contextlib.suppress(RuntimeError):  # that loop has closed
+                with contextlib.suppress(RuntimeError):  # The caller's loop has closed.
                     loop.call_soon_threadsafe(_answer, answers)
 
     def _next_group(self) -> list[tuple[Item, asyncio.Future[Result]]]:
         while not (self._stopping or self._queue):
-            self._bell.get()
+            self._wakeups.get()
         return [self._queue.popleft() for _ in range(min(len(self._queue), MAX_GROUP))]
 
 

@@ -39,7 +39,7 @@ def examine(store: SqlStore, flags: str = "") -> Iterator[Finding]:
                 return
             if database.is_postgres:
                 yield _rights(conn, store)
-            yield _hold(store.records.read(conn, ())[1].hold, flags)
+            yield _hold(store.records.read_rows(conn, ()).at.hold, flags)
         if not database.is_postgres:
             with database.write() as conn:
                 conn.execute(store.tables.settings.delete().where(sa.false()))

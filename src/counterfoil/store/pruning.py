@@ -61,7 +61,7 @@ class Pruner:
             query = sa.select(records).where(records.c.id == command_id).with_for_update()
             if (row := conn.execute(query).first()) is None:
                 return False
-            record = self._store.records.revive(row)
+            record = self._store.records.decode(row)
             self._require_erasable(conn, record)
             if not dry_run:
                 # A fingerprint is a plain hash, from which a short input could be guessed.

@@ -1,8 +1,13 @@
-"""A record as a row. What people query has a column; the rest is JSON in `detail`."""
+"""The stored form of a record. What people query has a column, and the rest is JSON in `detail`.
+
+The names and orders in this file are the format, so a new field of `Record` changes nothing until
+it is added here. A later release may add keys to `detail`, and items to the end of its lists. This
+one ignores them, and writes them back.
+"""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
-from types import MappingProxyType
+from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 from pydantic_core import to_json
@@ -20,46 +25,161 @@ from counterfoil.core.record import (
 from counterfoil.core.values import State
 from counterfoil.core.waiters import due_at
 
-_PLAIN = Record._fields.index("waiters")
-_DETAIL = tuple((name, Record._field_defaults[name]) for name in Record._fields[_PLAIN + 1 :])
-_REVIVE: Mapping[str, Callable[[Any], Any]] = MappingProxyType(
-    {
-        "claim": Claim._make,
-        "terms": lambda t: CallGuarantees(t[0], t[1], t[2] and BackoffSchedule._make(t[2]), *t[3:]),
-        "cause": Cause,
-        "unknown": AmbiguityState._make,
-        "earlier": tuple,
-    }
+DECODE_ERRORS = (ValueError, TypeError, AttributeError, LookupError, RecursionError)
+
+
+class _ListFormat:
+    """A named tuple that is stored as a JSON list of `fields`.
+
+    The first `identity` items say which claim, waiter or other thing the list describes. Items
+    from a later release are written back for as long as those stay the same.
+    """
+
+    def __init__(self, kind: type, fields: str, identity: int) -> None:
+        self._kind, self._fields, self._identity = kind, fields.split(), identity
+        self.encode = attrgetter(*self._fields)
+
+    def decode(self, items: Any) -> Any:
+        if not isinstance(items, list) or len(items) < len(self._fields):
+            raise ValueError("The list is too short.")
+        return self._kind(**dict(zip(self._fields, items, strict=False)))
+
+    def is_extended(self, items: Sequence[Any] | None) -> bool:
+        return items is not None and len(items) > len(self._fields)
+
+    def extend(self, items: Sequence[Any], candidates: Sequence[Any]) -> list[Any]:
+        """`items`, followed by the unknown items of the stored list for the same thing."""
+        for stored in candidates:
+            if stored and list(items[: self._identity]) == stored[: self._identity]:
+                return [*items, *stored[len(self._fields) :]]
+        return list(items)
+
+
+_CLAIM = _ListFormat(Claim, "token at deadline step activity activity_try", identity=1)
+_TERMS = _ListFormat(CallGuarantees, "resend_within settle backoff target", identity=2)
+_BACKOFF = _ListFormat(BackoffSchedule, "attempts initial factor maximum", identity=4)
+_UNKNOWN = _ListFormat(
+    AmbiguityState, "since quiet_at resend_after lookup_at lookups looking", identity=1
 )
+_WAITER = _ListFormat(Waiter, "namespace workflow_id step seen", identity=3)
+_LISTS = {"claim": _CLAIM, "terms": _TERMS, "unknown": _UNKNOWN}
+_BACKOFF_INDEX = 2
+
+# These columns come first. `waiters`, `detail` and `due_at` follow them.
+_COLUMNS = (
+    *("id", "command", "state", "attempt", "generation", "provider_key", "fingerprint"),
+    *("input", "output", "error", "reason", "flag", "workflow_id"),
+    *("created_at", "updated_at", "version"),
+)
+# The keys of `detail` in order, each with the value for which it is left out.
+_DETAIL: dict[str, Any] = {
+    "namespace": "",
+    "task_queue": "",
+    "step": "",
+    "timeout": 0.0,
+    "claim": None,
+    "terms": CallGuarantees(),
+    "cause": Cause.FIRST,
+    "chain": 1,
+    "redone": 0,
+    "tries": 0,
+    "unknown": None,
+    "retry_at": None,
+    "new_key": False,
+    "own_key": None,
+    "earlier": (),
+    "settled_by": None,
+    "detached": False,
+    "managed_by": None,
+    "rest_until": 0.0,
+    "trace": None,
+}
+_column_values, _detail_values = attrgetter(*_COLUMNS), attrgetter(*_DETAIL)
+
+
+class _ExtendedRecord(Record):
+    """A record whose row holds more than this release knows, with that row's JSON."""
+
+    stored_detail: dict[str, Any] | None = None
+    stored_waiters: Sequence[Any] = ()
 
 
 def encode(value: Any) -> str:
+    """`value` as compact JSON."""
     try:
-        return to_json(value).decode()  # several times as fast as the standard library
-    except ValueError:  # a lone surrogate
+        return to_json(value).decode()  # This is several times as fast as the standard library.
+    except ValueError:  # The value has a lone surrogate.
         return json.dumps(value, separators=(",", ":"))
+
+
+def successor(stored: Record | None, record: Record) -> Record:
+    """`record` as the next version of `stored`, with whatever unknown data that has."""
+    record = record._replace(version=stored.version + 1 if stored else 1)
+    if isinstance(stored, _ExtendedRecord):
+        return _extended(record, stored.stored_detail, stored.stored_waiters)
+    return record
 
 
 def to_row(record: Record) -> tuple[Any, ...]:
     """The values of the `records` table's columns, in order."""
-    detail: dict[str, Any] = {
-        name: value
-        for (name, default), value in zip(_DETAIL, record[_PLAIN + 1 :], strict=True)
-        if value != default
+    detail = {
+        key: value
+        for (key, unset), value in zip(_DETAIL.items(), _detail_values(record), strict=True)
+        if value != unset
     }
-    # A plain tuple is much quicker to encode than a named one.
-    if record.claim:
-        detail["claim"] = tuple(record.claim)
-    waiters = encode(list(map(tuple, record.waiters))) if record.waiters else None
-    return (*record[:_PLAIN], waiters, encode(detail), due_at(record))
+    for key, form in _LISTS.items():
+        if key in detail:
+            detail[key] = form.encode(detail[key])
+    if backoff := record.terms.backoff:
+        detail["terms"] = list(detail["terms"])
+        detail["terms"][_BACKOFF_INDEX] = _BACKOFF.encode(backoff)
+    waiters = [_WAITER.encode(waiter) for waiter in record.waiters]
+    if isinstance(record, _ExtendedRecord) and record.stored_detail is not None:
+        _restore_unknown(record, detail, record.stored_detail)
+        waiters = [_WAITER.extend(waiter, record.stored_waiters) for waiter in waiters]
+    return (
+        *_column_values(record),
+        encode(waiters) if waiters else None,
+        encode(detail),
+        due_at(record),
+    )
 
 
 def from_row(row: Sequence[Any]) -> Record:
-    plain = list(row[:_PLAIN])
-    plain[2] = State(plain[2])
-    plain[11] = plain[11] and Flag(plain[11])
-    waiters = tuple(map(Waiter._make, json.loads(row[_PLAIN]))) if row[_PLAIN] else ()
-    detail = json.loads(row[_PLAIN + 1])
-    for name in detail.keys() & _REVIVE.keys():
-        detail[name] = _REVIVE[name](detail[name])
-    return Record._make([*plain, waiters, *[detail.get(name, unset) for name, unset in _DETAIL]])
+    """The record in the values of a row. A damaged row raises one of `DECODE_ERRORS`."""
+    fields = dict(zip(_COLUMNS, row, strict=False))
+    waiters = json.loads(row[len(_COLUMNS)] or "[]")
+    detail = json.loads(row[len(_COLUMNS) + 1])
+    known = {key: value for key, value in detail.items() if key in _DETAIL}
+    extended = len(known) < len(detail) or any(map(_WAITER.is_extended, waiters))
+    for key in known.keys() & _LISTS.keys():
+        extended |= _LISTS[key].is_extended(known[key])
+        known[key] = _LISTS[key].decode(known[key])
+    if "terms" in known and (backoff := known["terms"].backoff):
+        extended |= _BACKOFF.is_extended(backoff)
+        known["terms"] = known["terms"]._replace(backoff=_BACKOFF.decode(backoff))
+    if "cause" in known:
+        known["cause"] = Cause(known["cause"])
+    if "earlier" in known:
+        known["earlier"] = tuple(known["earlier"])
+    fields["state"] = State(fields["state"])
+    fields["flag"] = fields["flag"] and Flag(fields["flag"])
+    record = Record(**fields, **known, waiters=tuple(map(_WAITER.decode, waiters)))
+    return _extended(record, detail, waiters) if extended else record
+
+
+def _extended(record: Record, detail: dict[str, Any] | None, waiters: Sequence[Any]) -> Record:
+    extended = _ExtendedRecord(*record)
+    extended.stored_detail, extended.stored_waiters = detail, waiters
+    return extended
+
+
+def _restore_unknown(record: Record, detail: dict[str, Any], stored: dict[str, Any]) -> None:
+    if _TERMS.is_extended(stored.get("terms")):
+        detail.setdefault("terms", _TERMS.encode(record.terms))
+    for key in detail.keys() & _LISTS.keys():
+        detail[key] = _LISTS[key].extend(detail[key], [stored.get(key)])
+    if record.terms.backoff and "terms" in stored:
+        terms, earlier = detail["terms"], stored["terms"][_BACKOFF_INDEX]
+        terms[_BACKOFF_INDEX] = _BACKOFF.extend(terms[_BACKOFF_INDEX], [earlier])
+    detail |= {key: value for key, value in stored.items() if key not in _DETAIL}

@@ -9,6 +9,8 @@ import sqlalchemy as sa
 ID = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 SERIAL = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 UNSUCCESSFUL = "state <> 'SUCCEEDED'"
+# The setting that says since when the store has been on hold.
+HOLD = "hold"
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,8 @@ class Tables:
             sa.Column("waiters", sa.Text),
             sa.Column("detail", sa.Text, nullable=False),
             sa.Column("due_at", sa.Double),
-            _partial(names("records_state"), UNSUCCESSFUL, "state", "id"),
-            _partial(names("records_due"), "due_at IS NOT NULL", "due_at"),
+            partial_index(names("records_state"), UNSUCCESSFUL, "state", "id"),
+            partial_index(names("records_due"), "due_at IS NOT NULL", "due_at"),
         )
         self.attempts = sa.Table(
             names("attempts"),
@@ -92,5 +94,8 @@ class Tables:
         )
 
 
-def _partial(name: str, where: str, *columns: str) -> sa.Index:
+def partial_index(name: str, where: str, *columns: str) -> sa.Index:
     return sa.Index(name, *columns, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
+
+
+_partial = partial_index

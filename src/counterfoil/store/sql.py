@@ -3,33 +3,43 @@
 import asyncio
 import threading
 import uuid
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import sqlalchemy as sa
 
 from counterfoil.core.errors import DamagedRecord, StoreError
-from counterfoil.core.record import Applied, Attempt, Cause, Decision, Record, Step
+from counterfoil.core.record import Applied, Attempt, Cause, Change, Decision, Record, Step
 from counterfoil.core.values import State
 from counterfoil.store import migrations, rows
 from counterfoil.store.database import Database
 from counterfoil.store.delay_schema import INCARNATION
-from counterfoil.store.group_commit import GroupCommit
+from counterfoil.store.forks import ForkAware
 from counterfoil.store.protocol import Count, Filter, History
-from counterfoil.store.records import HOLD, Records
-from counterfoil.store.schema import UNSUCCESSFUL, Names, Tables
-from counterfoil.store.updates import Update, Updater
+from counterfoil.store.records import Records
+from counterfoil.store.schema import HOLD, UNSUCCESSFUL, Names, Tables
+from counterfoil.store.unit_of_work import UnitOfWork, isolate, transact
+from counterfoil.store.updates import Updater
+from counterfoil.store.versioned import Row, RowChange, VersionedTable
+
+T = TypeVar("T")
+Item = TypeVar("Item")
+RecordUnit = UnitOfWork[Record, Change]
 
 
-class SqlStore:
-    """Records in SQL tables. Nothing connects until it is opened.
+class SqlStore(ForkAware):
+    """Keeps records in SQL tables. Nothing connects until it is opened.
 
     Args:
         target: A URL, or a synchronous SQLAlchemy engine.
         schema: The PostgreSQL schema of the tables.
         prefix: What the name of each table begins with.
         migrate: Whether opening the store creates or upgrades its tables.
+
+    Raises:
+        ValueError: The URL, the schema or the prefix cannot be used.
+        TypeError: `target` is neither a URL nor a synchronous engine.
     """
 
     keeps_history = True
@@ -47,14 +57,18 @@ class SqlStore:
             raise ValueError("SQLite has no schemas: leave the schema out, or use a prefix.")
         self.names = Names(prefix, schema)
         self.tables = Tables(self.names)
-        self.records = Records(self.database, self.tables)
-        # Told the seconds and the number of records of each commit, on the commit thread.
+        self.records = Records(self.database, self.names)
+        # The commit thread calls this with the seconds and the number of records of each commit.
         self.on_commit: Callable[[float, int], None] = lambda _seconds, _records: None
-        self._updater = Updater(self.database, self.records, lambda *a: self.on_commit(*a))
+        self._updater = Updater(self.records, lambda *commit: self.on_commit(*commit))
+        self._updaters: dict[object, Updater[Any, Any]] = {Records: self._updater}
         self._migrate = migrate
         self._users = 0
         self._lock = threading.Lock()
-        self._commits: GroupCommit[Update, Applied] | None = None
+        super().__init__()
+
+    def after_fork_in_child(self) -> None:
+        self._lock = threading.Lock()
 
     async def __aenter__(self) -> Self:
         await self.open()
@@ -64,21 +78,27 @@ class SqlStore:
         await self.close()
 
     async def open(self) -> None:
+        """Connect, and check or migrate the tables. Pair each call with one `close`.
+
+        Raises:
+            StoreError: The database cannot be used, or its tables are not at this revision.
+        """
         await asyncio.to_thread(self._open)
 
     async def close(self) -> None:
+        """Undo one `open`. The last call finishes the queued updates, and disconnects."""
         await asyncio.to_thread(self._close)
 
     def _open(self) -> None:
         with self._lock:
-            if self._commits is None:
+            if not self._users:
                 try:
                     self._check_tables()
                 except BaseException:
                     self.database.dispose()
                     raise
-                self._commits = GroupCommit(self._updater)
             self._users += 1
+            self.database.faults.logging = True
 
     def _check_tables(self) -> None:
         if self._migrate:
@@ -92,16 +112,60 @@ class SqlStore:
     def _close(self) -> None:
         with self._lock:
             self._users = max(self._users - 1, 0)
-            if self._users == 0 and self._commits is not None:
-                commits, self._commits = self._commits, None
-                commits.stop()
-                self._updater.close()
+            if not self._users:
+                for updater in list(self._updaters.values()):
+                    updater.close()
                 self.database.dispose()
 
     async def update(self, command_id: str, step: Step, known: Record | None = None) -> Applied:
-        if self._commits is None:
+        """Apply a rule to one record atomically, and return once the change is durable.
+
+        Args:
+            command_id: The id of the record, which need not exist.
+            step: The rule. It runs again if another writer comes first, and its error is raised.
+            known: The record as the caller last saw it, which saves a read.
+
+        Raises:
+            StoreError: The store is not open or failed, or the record is damaged or stayed locked.
+                If the connection was lost, the change may have been committed.
+        """
+        if not self._users:
             raise StoreError("The store is not open. Use it in a worker, or with `async with`.")
-        return await self._commits.submit(Update(command_id, step, known))
+        return Applied(*await self._updater.update(command_id, step, known))
+
+    def updater(
+        self, table: Callable[[Database, Names], VersionedTable[Row, RowChange]]
+    ) -> Updater[Row, RowChange]:
+        """The updater of a feature's table. There is one for each class of table."""
+        if table not in self._updaters:
+            self._updaters.setdefault(table, Updater(table(self.database, self.names)))
+        return self._updaters[table]
+
+    def transact(self, work: Callable[[RecordUnit], T]) -> tuple[T, list[Applied]]:
+        """Run `work` in a transaction, and return its result and the records that it changed.
+
+        This blocks. `work` may run several times: see `unit_of_work.transact`.
+        """
+        result, updated = transact(self.records, work)
+        return result, [Applied(*each) for each in updated]
+
+    def transact_each(
+        self, work: Callable[[RecordUnit, Sequence[Item]], Sequence[T]], items: Sequence[Item]
+    ) -> tuple[list[T | Exception], list[Applied]]:
+        """As `transact`, for `work` that returns one result for each item.
+
+        An error takes the place of the results that it affects. An item that the database refuses
+        fails alone, so the items may be spread over several transactions.
+        """
+        applied: list[Applied] = []
+
+        def commit(part: Sequence[Item]) -> Sequence[T]:
+            split = len(part) < len(items)
+            results, updated = transact(self.records, lambda unit: work(unit, part), split)
+            applied.extend(Applied(*each) for each in updated)
+            return results
+
+        return isolate(commit, items) if items else [], applied
 
     async def history(self, command_id: str) -> History:
         attempts, decisions = self.tables.attempts, self.tables.decisions
@@ -124,7 +188,7 @@ class SqlStore:
         query = sa.select(table).where(*conditions(self, where)).order_by(table.c.id).limit(limit)
         if after is not None:
             query = query.where(table.c.id > after)
-        return [self.records.revive(row) for row in await self.database.rows(query)]
+        return [self.records.decode(row) for row in await self.database.rows(query)]
 
     async def due(self, commands: Collection[str], limit: int) -> list[Record]:
         c = self.tables.records.c
@@ -138,7 +202,7 @@ class SqlStore:
         for row in await self.database.rows(query):
             # It stays due, and must not stop the sweep. Whoever asks for it is told.
             with suppress(DamagedRecord):
-                due.append(self.records.revive(row))
+                due.append(self.records.decode(row))
         return due
 
     async def counts(self, states: Collection[State] = ()) -> list[Count]:
@@ -153,7 +217,7 @@ class SqlStore:
 
     async def held_since(self) -> float | None:
         """When the hold began, if there is one."""
-        return (await self.database.ask(lambda conn: self.records.read(conn, ())))[1].hold
+        return (await self.database.ask(lambda conn: self.records.read_rows(conn, ()))).at.hold
 
     async def hold(self) -> None:
         """Count an id with no record as ambiguous, as is right after restoring a backup."""

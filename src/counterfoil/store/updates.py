@@ -1,166 +1,242 @@
-"""Applies a group of steps: one read and one commit, and another round for those that lost."""
+"""Applies many callers' rules to one table, with one read and one commit for each group."""
 
+import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
-from typing import NamedTuple
+from functools import partial
+from typing import Generic, NamedTuple
 
 import sqlalchemy as sa
 
-from counterfoil.core.errors import DamagedRecord, StoreError
-from counterfoil.core.record import Applied, Change, Moment, Record, Step
-from counterfoil.core.values import State
-from counterfoil.store.database import FAILURES, Database, RowError
+from counterfoil.common.loops import backoff
+from counterfoil.core.errors import StoreError
+from counterfoil.core.record import Moment
+from counterfoil.store.errors import ConnectionUnusable, Fault, RowLocked, explain, locked
+from counterfoil.store.group_commit import GroupCommit
 from counterfoil.store.records import Records
+from counterfoil.store.unit_of_work import (
+    KEPT_CHANGING,
+    MAX_ROUNDS,
+    Rule,
+    UnitOfWork,
+    Updated,
+    isolate,
+)
+from counterfoil.store.versioned import Row, RowChange, VersionedTable
 
-_MAX_ROUNDS = 100
+# How long a caller waits for a locked row, and how long before that wait is logged.
+LOCKED_ROW_SECONDS = 10.0
+_LOG_LOCK_SECONDS = 1.0
+# Ids that have met a lock stay off the main thread until none has met one for this long.
+_CONTENDED_SECONDS = 60.0
+# A connection that has been idle for longer may be dead, so it starts with a read, which is safe
+# to repeat, and not with a write.
+_IDLE_SECONDS = 5.0
 # New ids and repeats both come in runs, so a wrong guess, which costs a round trip, is rare.
-_STREAK = 3
+_NEW_GROUPS_BEFORE_GUESSING = 3
+
+OnCommit = Callable[[float, int], None]
 
 
-class Update(NamedTuple):
+class _Update(NamedTuple, Generic[Row, RowChange]):
     id: str
-    step: Step
-    known: Record | None = None
+    rule: Rule[Row, RowChange]
+    known: Row | None
 
 
-Results = dict[int, Applied | Exception]
+class Updater(Generic[Row, RowChange]):
+    """Applies rules to the rows of `table`, from any event loop.
 
-
-def plan(
-    updates: dict[int, Update], found: dict[str, Record], at: Moment
-) -> tuple[Results, dict[str, Change]]:
-    """Run the steps in order, each on what the one before made of its record."""
-    results: Results = {}
-    changes: dict[str, Change] = {}
-    for index, (command_id, step, _) in updates.items():
-        earlier, stored = changes.get(command_id), found.get(command_id)
-        before = record = earlier.record if earlier else stored
-        try:
-            change = step(before, at)
-        except Exception as error:
-            results[index] = error
-            continue
-        if change is not None:
-            record, attempts, decisions = change
-            record = record._replace(version=stored.version + 1 if stored else 1)
-            if earlier:
-                attempts, decisions = earlier.attempts + attempts, earlier.decisions + decisions
-            changes[command_id] = Change(record, attempts, decisions)
-        results[index] = Applied(before, record, at.now)
-    return results, changes
-
-
-class Updater:
-    """The work of the store's commit thread."""
+    A group that meets a lock moves to a second thread, which finds the locked rows and tries them
+    again. The main thread therefore waits only once for each locked row.
+    """
 
     def __init__(
-        self, database: Database, records: Records, committed: Callable[[float, int], None]
+        self, table: VersionedTable[Row, RowChange], on_commit: OnCommit | None = None
     ) -> None:
-        self._database = database
-        self._records = records
-        self._committed = committed
-        self._conn: sa.Connection | None = None
-        self._last_read: tuple[Moment, float] | None = None
-        self._all_new = 0  # for how many groups in a row every id that was read was new
+        self.table = table
+        self._on_commit = on_commit
+        self._contended: set[str] = set()
+        self._contended_at = 0.0
+        self._make_queues()
 
-    def __call__(self, group: list[Update]) -> list[Applied | Exception]:
-        done: Results = {}
-        self._settle(dict(enumerate(group)), done)
-        if not self._database.owned:
-            self.close()  # the user's pool may be small
-        return [done[index] for index in range(len(group))]
+    def _make_queues(self) -> None:
+        self._main = GroupCommit(_GroupWriter(self.table, self._on_commit, contended=False))
+        self._retries = GroupCommit(_GroupWriter(self.table, self._on_commit, contended=True))
 
     def close(self) -> None:
-        conn, self._conn = self._conn, None
-        if conn is not None:
-            with suppress(*FAILURES):
-                conn.close()
+        """Finish what is queued, and end the threads. This blocks."""
+        queues = self._main, self._retries
+        self._make_queues()
+        for queue in queues:
+            queue.stop()
 
-    def _settle(self, updates: dict[int, Update], done: Results) -> None:
+    async def update(
+        self, id: str, rule: Rule[Row, RowChange], known: Row | None = None
+    ) -> Updated[Row]:
+        """Apply `rule` to the row atomically, and return once the change is durable.
+
+        The rule returns a change or None, and runs again if another writer comes first. What it
+        raises is raised here. `known` is the row as the caller last saw it, and saves a read.
+
+        Raises:
+            DamagedRecord: The row cannot be read.
+            RowLocked: Another connection kept the row locked. Nothing was written.
+            StoreError: The database failed. The change may have been committed, but only once.
+        """
+        update, retries = _Update(id, rule, known), self._retries
+        if self._contended and time.monotonic() - self._contended_at > _CONTENDED_SECONDS:
+            self._contended.clear()
+        if id not in self._contended:
+            try:
+                return await self._main.submit(update)
+            except RowLocked:
+                self._contended.add(id)
+        database, began, waits = self.table.database, time.monotonic(), backoff(0.05, 1.0)
+        while True:
+            self._contended_at = time.monotonic()
+            with suppress(RowLocked):
+                return await retries.submit(update)
+            error = locked(f"The {self.table.noun} {id} in {database.name}")
+            waited = time.monotonic() - began
+            if waited >= _LOG_LOCK_SECONDS:
+                database.faults.add(Fault.LOCKED, error.message)
+            if waited >= LOCKED_ROW_SECONDS:
+                raise error
+            await asyncio.sleep(next(waits))
+
+
+class _GroupWriter(Generic[Row, RowChange]):
+    """The work of one commit thread. A result of None means that the update must run again."""
+
+    def __init__(
+        self, table: VersionedTable[Row, RowChange], on_commit: OnCommit | None, contended: bool
+    ) -> None:
+        self._table, self._database = table, table.database
+        self._on_commit = on_commit
+        self._contended = contended
+        self._last_read: tuple[Moment, float] | None = None
+        self._used_at = 0.0
+        self._new_groups = 0  # For this many groups in a row, every id that was read was new.
+        self._writing = False
+
+    def __call__(self, group: list[_Update[Row, RowChange]]) -> list[Updated[Row] | Exception]:
+        done: dict[int, Updated[Row] | Exception] = {}
+        pending = list(range(len(group)))
+        trust = not self._contended and time.monotonic() - self._used_at < _IDLE_SECONDS
+        for _ in range(MAX_ROUNDS):
+            results = isolate(partial(self._round, trust), [group[index] for index in pending])
+            done |= {i: r for i, r in zip(pending, results, strict=True) if r is not None}
+            if not (pending := [index for index in pending if index not in done]):
+                break
+            trust = False
+        self._used_at = time.monotonic()
+        return [done.get(index) or StoreError(KEPT_CHANGING) for index in range(len(group))]
+
+    def _round(
+        self, trust: bool, updates: Sequence[_Update[Row, RowChange]], reconnect: bool = True
+    ) -> Sequence[Updated[Row] | Exception | None]:
+        self._writing = False
         try:
-            conn = self._conn = self._conn or self._database.connect()
-            for round_ in range(_MAX_ROUNDS):
-                results = self._round(conn, updates, trust=round_ == 0)
-                done |= results
-                if len(results) == len(updates):
-                    return
-                updates = {i: update for i, update in updates.items() if i not in results}
-            error = StoreError("A record kept changing under this worker. It will try again.")
-        except StoreError as refusal:
-            error = refusal
-        except Exception as failure:
-            error = self._database.explain(failure)
-        self.close()
-        if len(updates) > 1 and isinstance(error, RowError | DamagedRecord):
-            # Halve the group until the bad row fails alone.
-            pairs = list(updates.items())
-            self._settle(dict(pairs[: len(pairs) // 2]), done)
-            self._settle(dict(pairs[len(pairs) // 2 :]), done)
-        else:
-            done |= dict.fromkeys(updates, error)
+            with self._database.read(keep=True) as conn:
+                return self._apply(conn, updates, trust and self._last_read is not None)
+        except RowLocked as error:
+            if self._contended:
+                raise
+            return [error] * len(updates)
+        except ConnectionUnusable as error:
+            # A write whose reply was lost may have been committed, so its rules must not run again.
+            if not reconnect or (self._writing and error.fault is not Fault.READ_ONLY):
+                raise
+        except StoreError:
+            raise
+        except Exception as error:  # A row could not be encoded, or a hook of the engine failed.
+            raise explain(self._database.name, error) from None
+        return self._round(False, updates, reconnect=False)
 
-    def _round(self, conn: sa.Connection, updates: dict[int, Update], trust: bool) -> Results:
-        """The results that stand. Without `trust`, nothing is taken from a hint or a guess."""
-        unread = {u.id for u in updates.values() if u.known is None or not trust}
-        hinted = {u.id: u.known for u in updates.values() if u.known and u.id not in unread}
-        if trust and unread and self._all_new >= _STREAK and self._database.is_postgres:
-            guessed = self._claim_unread(conn, updates, unread, hinted)
-            if guessed is not None:
-                return guessed
-        if unread or self._last_read is None:
-            found, at = self._records.read(conn, unread)
-            self._last_read = (at, time.monotonic())
-            self._all_new = 0 if found or not trust else self._all_new + 1
+    def _apply(
+        self, conn: sa.Connection, updates: Sequence[_Update[Row, RowChange]], trust: bool
+    ) -> Sequence[Updated[Row] | Exception | None]:
+        """Without `trust`, nothing is taken from a cached row or a guess."""
+        unread = {u.id for u in updates if u.known is None or not trust}
+        cached = {u.id: u.known for u in updates if u.known is not None and u.id not in unread}
+        guess = trust and unread and self._new_groups >= _NEW_GROUPS_BEFORE_GUESSING
+        if guess and (guessed := self._claim_unread(conn, updates, unread, cached)):
+            return guessed
+        unit = UnitOfWork(self._table, conn, self._contended)
+        if unread:
+            unit.load(unread)
+            self._last_read = (unit.at, time.monotonic())
+            all_new = trust and not unit.unusable and not any(map(unit.get, unread))
+            self._new_groups = self._new_groups + 1 if all_new else 0
         else:
-            found, at = {}, self._moment()
-        results, changes = plan(updates, found | hinted, at)
-        won: set[str] = set()
-        if changes:
-            began = time.perf_counter()
-            several = self._records.needs_transaction(changes.values())
+            unit.at = self._estimated_moment()
+        results = _run_rules(unit, updates, cached)
+        # A cached row may be stale. Read it again unless its conditional write succeeds.
+        again = cached.keys() - unit.changes.keys()
+        if unit.changes:
+            self._writing, began = True, time.perf_counter()
+            several = self._table.needs_transaction(unit.changes.values())
             with self._database.transaction(conn) if several else nullcontext():
-                won = self._records.write(conn, list(changes.values()))
-            self._report(began, len(changes))
-        # Only a write proves that a hint was right.
-        lost = (changes.keys() | hinted.keys()) - won
-        return {i: r for i, r in results.items() if updates[i].id not in lost} if lost else results
+                again |= unit.flush()
+            self._report(began, len(unit.changes))
+        return [None if u.id in again else r for u, r in zip(updates, results, strict=True)]
 
     def _claim_unread(
         self,
         conn: sa.Connection,
-        updates: dict[int, Update],
+        updates: Sequence[_Update[Row, RowChange]],
         unread: set[str],
-        hinted: dict[str, Record],
-    ) -> Results | None:
+        cached: dict[str, Row],
+    ) -> list[Updated[Row] | Exception | None] | None:
         """Save a round trip by guessing that `unread` are new. None if the group does not suit."""
-        at = self._moment()
-        results, changes = plan(updates, hinted, at)
-        claims = {id for id, change in changes.items() if change.record.state is State.DISPATCHING}
-        if at.hold is not None or not unread <= claims:
+        table, unit = self._table, UnitOfWork(self._table, conn)
+        if not (isinstance(table, Records) and self._database.is_postgres):
             return None
-        if any(change.attempts or change.decisions for change in changes.values()):
+        unit.at = self._estimated_moment()
+        results = _run_rules(unit, updates, cached)
+        if unit.at.hold is not None or not table.can_write_unread(unit.changes, unread):
             return None
-        streak, self._all_new = self._all_new, 0  # a store that cannot be written can still be read
-        began = time.perf_counter()
-        won = self._records.write_unread(conn, changes.values(), at.now)
+        # If the write fails, the next group reads: a store that is full can still answer repeats.
+        new_groups, self._new_groups = self._new_groups, 0
+        self._writing, began = True, time.perf_counter()
+        won = table.write_unread(conn, unit.changes, unit.at.now)
         if won:
             self._report(began, len(won))
         if unread <= won.keys():
-            self._all_new = streak
-        # A claim's time left is reckoned from the database's own time, and never from the guess.
-        return {
-            i: Applied(r.before, r.record, won[updates[i].id]) if isinstance(r, Applied) else r
-            for i, r in results.items()
-            if updates[i].id in won
-        }
+            self._new_groups = new_groups
+        # The time left for a call is measured from the database's own time, never from the guess.
+        return [
+            None
+            if u.id not in won
+            else (r if isinstance(r, Exception) else Updated(r.before, r.after, won[u.id]))
+            for u, r in zip(updates, results, strict=True)
+        ]
 
-    def _report(self, began: float, records: int) -> None:
-        with suppress(Exception):  # a broken hook must not make a commit look like a failure
-            self._committed(time.perf_counter() - began, records)
+    def _report(self, began: float, rows: int) -> None:
+        if self._on_commit is not None:
+            with suppress(Exception):  # A broken hook must not make a commit look like a failure.
+                self._on_commit(time.perf_counter() - began, rows)
 
-    def _moment(self) -> Moment:
+    def _estimated_moment(self) -> Moment:
         """The database's clock, from its last reading. It is a little slow, if anything."""
         assert self._last_read is not None
         at, then = self._last_read
         return Moment(at.now + time.monotonic() - then, at.hold)
+
+
+def _run_rules(
+    unit: UnitOfWork[Row, RowChange],
+    updates: Sequence[_Update[Row, RowChange]],
+    cached: dict[str, Row],
+) -> list[Updated[Row] | Exception]:
+    """Run the rules in order, each on what the one before made of its row."""
+    unit.assume(cached)
+    results: list[Updated[Row] | Exception] = []
+    for id, rule, _ in updates:
+        try:
+            results.append(unit.apply(id, rule))
+        except Exception as error:
+            results.append(error)
+    return results
