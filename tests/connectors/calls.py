@@ -5,7 +5,8 @@ import time
 from counterfoil.connectors import Call
 from counterfoil.testing import Fault
 
-HONEST = {
+# The state and the count of writes that a connector must reach under each fault.
+EXPECTED_OUTCOMES = {
     Fault.NONE: ("SUCCEEDED", 1),
     Fault.REFUSE: ("FAILED_RETRYABLE", 0),
     Fault.CUT_BEFORE: ("AMBIGUOUS", 0),
@@ -17,7 +18,7 @@ HONEST = {
 }
 
 
-def table(trials):
+def outcomes(trials):
     return {fault: (trial.state, trial.writes) for fault, trial in trials.items()}
 
 

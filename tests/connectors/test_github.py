@@ -117,6 +117,10 @@ async def test_a_wrong_repository_is_terminal_but_not_a_token(gitea, repository,
         (403, {"x-ratelimit-remaining": "0", "x-ratelimit-reset": "soon"}, "", 60),
         (403, {"x-ratelimit-remaining": "9", "x-ratelimit-reset": "+900"}, "Rate limit hit", 60),
         (429, {}, "", 60),
+        (403, {}, "You have triggered an abuse detection mechanism", 60),
+        (422, {}, {"errors": [{"code": "custom", "message": "was submitted too quickly"}]}, 60),
+        (422, {}, {"errors": ["was submitted too quickly"]}, 60),
+        (422, {"retry-after": "90"}, {"errors": [{"code": "abuse"}]}, 90),
     ],
 )
 async def test_a_rate_limit_names_its_wait_and_pauses_the_binding(
@@ -207,3 +211,35 @@ async def test_a_copied_marker_is_not_taken_for_the_write(github):
         await create.send(NewIssue("A quote", original), OTHER)
         github.add(original, author="someone-else")
         assert await create.look_up(ISSUE, CALL) == made
+
+
+async def test_a_refusal_that_quotes_the_users_text_is_not_taken_for_a_limit(github):
+    github.answers = [(422, {}, {"errors": [{"code": "invalid", "value": "rate limit"}]})]
+    async with bound(github.url) as create:
+        with pytest.raises(TerminalFailure):
+            await create.send(ISSUE, CALL)
+
+
+async def test_a_lookup_finds_an_issue_of_any_type_and_skips_pull_requests(github):
+    async with bound(github.url) as create:
+        made = await create.send(ISSUE, CALL)
+        github.items[0]["type"] = "Bug"
+        github.add(github.items[0]["body"], pull_request={"url": "elsewhere"})
+        assert await create.look_up(ISSUE, CALL) == made
+
+
+async def test_a_wrong_author_does_not_prove_that_the_issue_is_missing(github):
+    async with bound(github.url, author="robbot") as create:
+        await create.send(ISSUE, CALL)
+        with pytest.raises(AmbiguousOutcome, match="the token's login"):
+            await create.look_up(ISSUE, CALL)
+
+
+async def test_an_author_lets_a_lookup_pass_over_a_long_list(github):
+    async with bound(github.url, author="robot", lookup_pages=1) as create:
+        made = await create.send(ISSUE, CALL)
+        for _ in range(101):
+            github.add(None, author="someone-else")
+        assert await create.look_up(ISSUE, CALL) == made
+        with pytest.raises(NotFound):
+            await create.look_up(ISSUE, OTHER)

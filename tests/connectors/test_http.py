@@ -1,4 +1,5 @@
 import base64
+import json
 import ssl
 import time
 from datetime import timedelta
@@ -20,7 +21,7 @@ from counterfoil import (
 from counterfoil.connectors import Binding, ConfigError
 from counterfoil.connectors.http import Http, Response
 from counterfoil.testing import Fault, Subject, check_conformance
-from tests.connectors.calls import HONEST, call, look_up, send, table
+from tests.connectors.calls import EXPECTED_OUTCOMES, call, look_up, outcomes, send
 from tests.connectors.servers.web import web_server
 
 LOOKUP = {"path": "/orders", "query": {"ref": "{ref}"}, "items": "data", "match": {"ref": "{ref}"}}
@@ -58,7 +59,10 @@ async def test_it_conforms(site, monkeypatch, operation, config):
         writes=site.writes,
     )
     # The status arrives whole, and proves the write without the body.
-    assert table(await check_conformance(subject)) == {**HONEST, Fault.TRUNCATE: ("SUCCEEDED", 1)}
+    assert outcomes(await check_conformance(subject)) == {
+        **EXPECTED_OUTCOMES,
+        Fault.TRUNCATE: ("SUCCEEDED", 1),
+    }
 
 
 async def test_a_request_carries_the_key_and_returns_the_reply(site):
@@ -80,7 +84,7 @@ async def test_the_key_can_be_quoted_renamed_or_left_out(site):
 @pytest.mark.parametrize(
     ("failure", "statuses"),
     [
-        (RetryableFailure, [401, 408, 425, 429]),
+        (RetryableFailure, [401, 407, 408, 421, 423, 425, 429]),
         (TerminalFailure, [400, 403, 404, 410, 422]),
         (AmbiguousOutcome, [301, 303, 307, 308, 409, 499, 500, 502, 503, 504, 799]),
     ],
@@ -306,3 +310,46 @@ async def test_a_webhook_is_never_sent_unsigned(site, monkeypatch):
     with pytest.raises(RetryableFailure, match="env:BAD is not whsec_"):
         await send(bound(site, None, "webhook", signing_secrets=["env:BAD"]), {})
     assert site.requests == []
+
+
+async def test_a_refusal_that_says_when_to_come_back_is_retryable(site):
+    site.answer = lambda _: web.Response(status=403, headers={"Retry-After": "5"})
+    with pytest.raises(RetryableFailure):
+        await send(bound(site), {})
+    for statuses in ({403: "terminal"}, {"4xx": "terminal"}):
+        with pytest.raises(TerminalFailure):
+            await send(bound(site, {"statuses": statuses}), {})
+
+
+@pytest.mark.parametrize(
+    ("status", "by_default", "by_the_standard"),
+    [
+        (400, TerminalFailure, RetryableFailure),
+        (403, TerminalFailure, RetryableFailure),
+        (404, TerminalFailure, RetryableFailure),
+        (410, TerminalFailure, TerminalFailure),
+        (500, AmbiguousOutcome, AmbiguousOutcome),
+    ],
+)
+async def test_a_webhook_can_retry_every_refusal_but_gone(
+    site, monkeypatch, status, by_default, by_the_standard
+):
+    monkeypatch.setenv("HOOK_KEY", SIGNING_KEY)
+    site.answer = lambda _: web.Response(status=status)
+    for config, failure in (({}, by_default), ({"standard_retries": True}, by_the_standard)):
+        with pytest.raises(failure):
+            await send(bound(site, config, "webhook", signing_secrets=["env:HOOK_KEY"]), {})
+    assert len(site.requests) == 2
+
+
+async def test_a_lookup_trusts_neither_a_cache_nor_an_empty_page_among_several(site):
+    site.answer = lambda _: web.json_response({"data": []}, headers={"Link": '</2>; rel="next"'})
+    with pytest.raises(AmbiguousOutcome, match="there are more"):
+        await look_up(bound(site, {"lookup": LOOKUP}), {"ref": "A"})
+    assert site.requests[0].headers["Cache-Control"] == "no-cache"
+
+
+async def test_a_json_body_is_exactly_the_input(site):
+    value = {"z": None, "a": [1, 1.0, True, "1", {}], "big": 2**70, "": "é\u0000", "x.y": []}
+    await send(bound(site), value)
+    assert repr(json.loads(site.requests[0].body)) == repr(value)

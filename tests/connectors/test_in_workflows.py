@@ -63,4 +63,4 @@ async def test_a_delayed_pulsar_message_is_published_once(serve):
         events = Binding("events", "pulsar", connection={"url": broker.url})
         async with serve(events.command("remind", "publish", key="id")) as run:
             assert await run("remind", message) == await run("remind", message)
-    assert [got.deliver_at for got in broker.messages] == [1_893_456_000_000]
+    assert [got.deliver_at for got in broker.messages] == [1_893_456_001_000]

@@ -51,6 +51,7 @@ async def test_it_conforms(cluster):
 
 async def test_the_receipt_says_where_the_message_is(cluster):
     message = KafkaMessage({"total": "9 €"}, "paid", "A-1", {"trace": "a\r\nb"}, id="m-1")
+    cluster.create("paid")
     async with publisher(cluster.address) as publish:
         receipt = await publish.send(message, CALL)
 
@@ -157,6 +158,23 @@ async def test_a_cancelled_publish_leaves_the_queue_at_its_deadline(cluster):
         async with asyncio.timeout(60):
             await publish.send(KafkaMessage("third", key="k"), CALL)
     assert [it.value() for it in await cluster.messages("orders")] == [b"first", b"third"]
+
+
+async def test_a_missing_topic_is_refused_until_someone_creates_it(cluster):
+    async with publisher(cluster.address, {"topic": "odrers"}) as publish:
+        with pytest.raises(RetryableFailure, match="UNKNOWN_TOPIC"):
+            await publish.send(KafkaMessage("x"), CALL)
+        assert "odrers" not in cluster.topics()
+        assert cluster.produce_requests == 0
+        cluster.create("odrers")
+        assert (await publish.send(KafkaMessage("x"), CALL)).offset == 0
+
+
+async def test_a_setting_lets_the_broker_create_a_missing_topic(cluster):
+    settings = {"allow.auto.create.topics": True}
+    async with publisher(cluster.address, {"topic": "new"}, settings=settings) as publish:
+        await publish.send(KafkaMessage("x"), CALL)
+    assert len(await cluster.messages("new")) == 1
 
 
 async def test_an_unreachable_cluster_proves_that_nothing_was_sent():

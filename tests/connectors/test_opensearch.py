@@ -1,5 +1,6 @@
 import asyncio
 import uuid
+from contextlib import nullcontext
 from urllib.parse import quote
 
 import pytest
@@ -9,7 +10,7 @@ from counterfoil import AmbiguousOutcome, NotFound, RetryableFailure, TerminalFa
 from counterfoil.connectors import Binding, ConfigError
 from counterfoil.connectors.opensearch import DocumentResult, OpenSearch
 from counterfoil.testing import Subject, check_conformance
-from tests.connectors.calls import HONEST, look_up, send, table
+from tests.connectors.calls import EXPECTED_OUTCOMES, look_up, outcomes, send
 from tests.connectors.servers.opensearch import opensearch_node
 from tests.connectors.servers.web import web_server
 
@@ -72,7 +73,7 @@ async def test_it_conforms(node, index, operation, config):
         # Every write, even of the same document, takes the shard's next sequence number.
         writes=lambda marker: asyncio.to_thread(lambda: sequence_number() - before[marker]),
     )
-    assert table(await check_conformance(subject)) == HONEST
+    assert outcomes(await check_conformance(subject)) == EXPECTED_OUTCOMES
 
 
 @pytest.mark.parametrize("name", ["A-1", "a/../_search?q=*#x", "_bulk", "é +%20"])
@@ -149,12 +150,133 @@ async def test_a_missing_index_is_no_proof_of_a_delete(node):
         await send(bound(node.port, DELETE, "absent"), {})
 
 
+@pytest.fixture
+def alias(node):
+    """An alias with its own routing, for an index with several shards."""
+    name = uuid.uuid4().hex
+    aliases = {name: {"is_write_index": True, "routing": "tenant"}}
+    node.ask("PUT", f"/{name}-000001", {"aliases": aliases, "settings": {"number_of_shards": 3}})
+    return name
+
+
+def roll_over(node, name):
+    assert node.ask("POST", f"/{name}/_rollover")["rolled_over"]
+
+
+def copies(node, name):
+    node.ask("POST", f"/{name}/_refresh")
+    return [hit["_source"] for hit in node.ask("GET", f"/{name}/_search")["hits"]["hits"]]
+
+
+async def test_an_alias_is_followed_to_the_document_after_a_rollover(node, alias):
+    create = bound(node.port, INDEX, alias, mode="create")
+    overwrite, delete = (
+        bound(node.port, op, alias, VERIFIED, verify=True) for op in (INDEX, DELETE)
+    )
+    async with create.binding.lifespan():
+        await send(create, {"total": 1})
+        roll_over(node, alias)
+        assert (await send(create, {"total": 1})).result == "present"
+    assert (await look_up(create, {"total": 1})).result == "present"
+    with pytest.raises(TerminalFailure, match="another document"):
+        await send(create, {"total": 2})
+    assert (await send(overwrite, {"total": 3})).result == "updated"
+    assert copies(node, alias) == [{"total": 3}]
+
+    with pytest.raises(NotFound):
+        await look_up(delete, {})
+    assert (await send(delete, {})).result == "deleted"
+    assert copies(node, alias) == []
+    assert (await look_up(delete, {})).result == "not_found"
+    with pytest.raises(NotFound):
+        await look_up(create, {"total": 1})
+    await send(create, {"total": 4})
+    assert copies(node, f"{alias}-000002") == [{"total": 4}]
+
+
+async def test_an_alias_is_refused_while_one_index_cannot_answer_for_the_id(node, alias):
+    delete = bound(node.port, DELETE, alias)
+    for number in (1, 2):
+        node.ask("PUT", f"/{alias}/_doc/A-1", {"total": number})
+        roll_over(node, alias)
+    with pytest.raises(RetryableFailure, match="nothing was sent: the id is in several indexes"):
+        await send(delete, {})
+    assert len(copies(node, alias)) == 2
+    node.ask("POST", f"/{alias}-000001/_close")
+    with pytest.raises(RetryableFailure, match=r"nothing was sent.*index_closed"):
+        await send(delete, {})
+    with pytest.raises(AmbiguousOutcome, match="index_closed"):
+        await look_up(delete, {}, key="A-2")
+
+
+async def test_a_data_stream_keeps_one_copy_across_a_rollover(node):
+    node.ask("PUT", "/_index_template/events", {"index_patterns": ["events"], "data_stream": {}})
+    create, event = bound(node.port, INDEX, "events", mode="create"), {"@timestamp": 1}
+    await send(create, event)
+    assert (await look_up(create, event)).result == "present"
+    roll_over(node, "events")
+    assert (await send(create, event)).result == "present"
+    assert copies(node, "events") == [event]
+    delete = bound(node.port, DELETE, "events")
+    assert [(await send(delete, {})).result for _ in range(2)] == ["deleted", "not_found"]
+
+
+async def test_a_closed_index_or_an_alias_with_no_write_index_is_retryable(node, index):
+    node.ask("PUT", f"/{index}/_alias/{index}-read", {"is_write_index": False})
+    with pytest.raises(RetryableFailure, match="no write index"):
+        await send(bound(node.port, INDEX, f"{index}-read"), {})
+    node.ask("POST", f"/{index}/_close")
+    for operation in (INDEX, DELETE):
+        with pytest.raises(RetryableFailure, match="index_closed"):
+            await send(bound(node.port, operation, index), {})
+
+
+@pytest.mark.parametrize(
+    ("setting", "value", "cause"),
+    [
+        ("cluster.max_shards_per_node", 1, "validation_exception"),
+        ("action.auto_create_index", False, "index_not_found"),
+    ],
+)
+async def test_an_index_that_cannot_be_created_yet_is_retryable(node, setting, value, cause):
+    node.ask("PUT", "/_cluster/settings", {"transient": {setting: value}})
+    try:
+        with pytest.raises(RetryableFailure, match=cause):
+            await send(bound(node.port, INDEX, "absent"), {})
+    finally:
+        node.ask("PUT", "/_cluster/settings", {"transient": {setting: None}})
+
+
+async def test_require_index_keeps_a_mistyped_name_from_making_an_index(node, index):
+    with pytest.raises(RetryableFailure, match="there is no index odrers"):
+        await send(bound(node.port, INDEX, "odrers", require_index=True), {})
+    assert node.ask("GET", "/odrers")["status"] == 404
+    assert (await send(bound(node.port, INDEX, index, require_index=True), {})).result == "created"
+
+
+@pytest.mark.parametrize(("get_status", "writes"), [(400, 0), (404, 1), (403, 1)])
+async def test_an_account_that_may_not_resolve_a_name_writes_unless_it_has_several_indexes(
+    get_status, writes
+):
+    def answer(request):
+        if request.method == "PUT":
+            return web.json_response({"result": "created"}, status=201)
+        return web.json_response({}, status=get_status if "/_doc/" in request.path else 403)
+
+    async with web_server() as site:
+        site.answer = answer
+        refusal = pytest.raises(RetryableFailure, match="grant indices:admin/get")
+        with nullcontext() if writes else refusal:
+            await send(bound(site.port, INDEX, "a"), {})
+        assert [seen.method for seen in site.requests].count("PUT") == writes
+
+
 async def test_a_failed_read_back_never_denies_the_write():
     async with web_server() as site:
         site.answer = lambda request: (
-            web.json_response({"result": "created"}, status=201)
-            if request.method == "PUT"
-            else web.Response(status=429)
+            web.Response(status=429)
+            if request.method == "GET" and "/_doc/" in request.path
+            else web.json_response({"result": "created"})
         )
         assert (await send(bound(site.port, INDEX, "a", verify=True), {})).result == "created"
         with pytest.raises(AmbiguousOutcome, match="READ_AFTER_WRITE_VERIFIED"):

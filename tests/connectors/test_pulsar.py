@@ -59,7 +59,7 @@ async def test_the_message_reaches_the_wire_whole(broker, monkeypatch):
     assert got.topic == "persistent://public/default/reminders"
     assert (got.payload, got.key) == ('{"to":"é"}'.encode(), "A-1")
     assert got.properties == {"a": "b", "counterfoil-key": "key-1", "counterfoil-id": "m"}
-    assert got.deliver_at == 1_893_456_000_001  # rounded up
+    assert got.deliver_at == 1_893_456_001_001  # This is one tick later, and rounded up.
     assert set(broker.tokens) == {b"t0ken"}
 
 
@@ -102,6 +102,28 @@ async def test_with_deduplication_the_client_resends_under_the_same_sequence_id(
     async with publisher(broker.url, deduplication=True) as publish:
         await publish.send(PulsarMessage("x"), CALL)
     assert [message.sequence_id for message in broker.messages] == [0, 0]
+
+
+async def test_a_resend_after_a_topic_moves_is_one_that_deduplication_drops(broker, caplog):
+    broker.faults, broker.reconnect_delay = ["move"], 0
+    async with publisher(broker.url, deduplication=True) as publish:
+        await publish.send(PulsarMessage("x"), CALL)
+    assert [message.sequence_id for message in broker.messages] == [0, 0]
+    assert "two copies" not in caplog.text
+
+
+async def test_a_connection_without_deduplication_warns_once_of_two_copies(broker, caplog):
+    async with publisher(broker.url) as publish:
+        for _ in range(2):
+            await publish.send(PulsarMessage("x"), CALL)
+    assert caplog.text.count("two copies") == 1
+
+
+@pytest.mark.parametrize(("tick", "late_ms"), [(0, 0), ("PT5S", 5000)])
+async def test_deliver_at_allows_for_the_brokers_tick(broker, tick, late_ms):
+    async with publisher(broker.url, delivery_tick=tick) as publish:
+        await publish.send(PulsarMessage("x", deliver_at=datetime(2030, 1, 1, tzinfo=UTC)), CALL)
+    assert broker.messages[0].deliver_at == 1_893_456_000_000 + late_ms
 
 
 async def test_a_missing_receipt_is_unknown_and_the_producer_is_replaced(broker):
@@ -163,7 +185,6 @@ async def test_a_real_broker_holds_a_message_until_it_is_due():
             await publish.send(PulsarMessage("now"), CALL)
         got = [await asyncio.to_thread(consumer.receive, 60_000) for _ in range(2)]
         assert [message.data() for message in got] == [b"now", b"later"]
-        # By default a broker may deliver up to one tick, a second, early.
-        assert datetime.now(UTC) >= due - timedelta(seconds=1.5)
+        assert datetime.now(UTC) >= due
     finally:
         client.close()

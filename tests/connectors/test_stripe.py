@@ -21,6 +21,7 @@ from tests.connectors.servers.stripe import API_KEY, KEY_LIFE, error, stripe_sta
 from tests.support import eventually
 
 CALL = Call("charge:A-1", "key-1")
+MARKER = {"counterfoil_key": "key-1"}
 PAYMENT = NewPaymentIntent(1999, "usd", payment_method="pm_good", confirm=True)
 
 
@@ -122,8 +123,9 @@ async def test_a_hard_decline_is_terminal_and_its_intent_is_not_a_payment(stripe
     assert declined.value.conclusive
     assert "secret" not in str(declined.value)
     assert len(stripe.objects["payment_intents"]) == 1
-    with pytest.raises(NotFound):
+    with pytest.raises(TerminalFailure, match="decline_code stolen_card") as found:
         await pay.look_up(stolen, CALL)
+    assert found.value.conclusive
 
 
 async def test_a_soft_decline_asks_for_the_new_key_that_a_retry_needs(stripe, pay):
@@ -132,15 +134,19 @@ async def test_a_soft_decline_asks_for_the_new_key_that_a_retry_needs(stripe, pa
         with pytest.raises(RetryableFailure) as declined:
             await pay.send(poor, CALL)
         assert declined.value.new_key and declined.value.conclusive
+    with pytest.raises(RetryableFailure, match="insufficient_funds") as found:
+        await pay.look_up(poor, CALL)
+    assert found.value.new_key and found.value.conclusive
     assert (await pay.send(poor, Call("charge:A-1", "key-2"))).status == "succeeded"
 
 
 @pytest.mark.parametrize("method", ["pm_3ds", "pm_needs_customer"])
 async def test_a_payment_that_waits_for_the_customer_is_not_a_success(stripe, pay, method):
-    with pytest.raises(UserActionRequired) as waiting:
-        await pay.send(replace(PAYMENT, payment_method=method), CALL)
-    assert stripe.objects["payment_intents"][0]["id"] in str(waiting.value)
-    assert waiting.value.conclusive
+    for ask in (pay.send, pay.look_up):
+        with pytest.raises(UserActionRequired, match="cancel it before") as waiting:
+            await ask(replace(PAYMENT, payment_method=method), CALL)
+        assert stripe.objects["payment_intents"][0]["id"] in str(waiting.value)
+        assert waiting.value.conclusive
 
 
 async def test_a_500_stays_unknown_on_a_resend_and_the_lookup_settles_it(stripe, pay):
@@ -271,11 +277,76 @@ async def test_a_refusal_is_conclusive_once_stripe_replays_it(stripe, refund):
         await refund.look_up(whole, again)
 
 
-async def test_a_failed_refund_is_not_a_success(stripe, refund):
-    marker = {"counterfoil_key": "key-1"}
-    failed = stripe.add("refunds", status="failed", payment_intent="pi_1", metadata=marker)
-    stripe.before = [(200, failed)]
-    with pytest.raises(TerminalFailure, match="failed"):
-        await refund.send(NewRefund("pi_1"), CALL)
-    with pytest.raises(NotFound):
-        await refund.look_up(NewRefund("pi_1"), CALL)
+@pytest.mark.parametrize(
+    ("status", "outcome"),
+    [
+        ("failed", TerminalFailure),
+        ("canceled", TerminalFailure),
+        ("requires_action", UserActionRequired),
+        ("newly_invented", AmbiguousOutcome),
+    ],
+)
+async def test_a_refund_that_moves_no_money_is_not_a_success(stripe, refund, status, outcome):
+    stuck = stripe.add("refunds", status=status, payment_intent="pi_1", metadata=MARKER)
+    stripe.before = [(200, stuck)]
+    for ask in (refund.send, refund.look_up):
+        with pytest.raises(outcome, match=stuck["id"]) as raised:
+            await ask(NewRefund("pi_1"), CALL)
+        assert outcome is AmbiguousOutcome or raised.value.conclusive
+
+
+async def test_a_lookup_reports_a_payment_that_was_canceled(stripe, pay):
+    stripe.add("payment_intents", amount=1999, status="canceled", metadata=MARKER)
+    with pytest.raises(TerminalFailure, match="canceled"):
+        await pay.look_up(PAYMENT, CALL)
+
+
+async def test_a_lookup_prefers_a_payment_to_a_decline_with_the_same_key(stripe, pay):
+    paid = stripe.add("payment_intents", amount=1999, metadata=MARKER)
+    with pytest.raises(TerminalFailure):
+        await pay.send(replace(PAYMENT, payment_method="pm_stolen"), CALL)
+    assert len(stripe.objects["payment_intents"]) == 2
+    assert (await pay.look_up(PAYMENT, CALL)).id == paid["id"]
+
+
+async def test_a_refusal_that_stripe_has_forgotten_does_not_settle_a_later_attempt(stripe, pay):
+    long_ago = int(time.time()) - KEY_LIFE
+    stripe.add("payment_intents", amount=1999, status="canceled", metadata=MARKER, created=long_ago)
+    with pytest.raises(AmbiguousOutcome, match="an earlier attempt"):
+        await pay.look_up(PAYMENT, replace(CALL, attempt=2))
+
+
+@pytest.mark.parametrize(
+    "codes",
+    [
+        {"decline_code": "approve_with_id"},
+        {"decline_code": "card_velocity_exceeded"},
+        {"decline_code": "generic_decline", "advice_code": "try_again_later"},
+    ],
+)
+async def test_a_decline_that_can_pass_is_retryable_under_a_new_key(stripe, pay, codes):
+    stripe.before = [error(402, "card_error", "card_declined", **codes)]
+    with pytest.raises(RetryableFailure) as declined:
+        await pay.send(PAYMENT, CALL)
+    assert declined.value.new_key
+
+
+@pytest.mark.parametrize(
+    ("status", "advice", "outcome"),
+    [
+        (400, "true", RetryableFailure),
+        (400, "false", TerminalFailure),
+        (500, "true", AmbiguousOutcome),
+    ],
+)
+async def test_stripes_advice_to_retry_applies_to_refusals_only(
+    stripe, pay, status, advice, outcome
+):
+    _, body = error(status, "invalid_request_error")
+    stripe.before = [
+        web.json_response(body, status=status, headers={"Stripe-Should-Retry": advice})
+    ]
+    with pytest.raises(outcome) as failure:
+        await pay.send(PAYMENT, CALL)
+    assert not getattr(failure.value, "new_key", False)
+    assert len(stripe.requests) == 1

@@ -12,9 +12,10 @@ from pydantic import Field
 
 from counterfoil.connectors.framework.config import Config
 from counterfoil.connectors.framework.guarantees import Confirmation, Guarantees
-from counterfoil.connectors.framework.provider import Call, Provider, operation
+from counterfoil.connectors.framework.provider import Call, operation
 from counterfoil.connectors.framework.secrets import Secret
-from counterfoil.connectors.support.http_client import HttpClient, HttpConnection, Reply
+from counterfoil.connectors.support.http_client import HttpConnection, HttpProvider, Reply
+from counterfoil.connectors.support.text import field_of
 from counterfoil.core.outcomes import AmbiguousOutcome, NotFound, RetryableFailure, TerminalFailure
 
 __all__ = ["Comment", "GitHub", "Issue", "NewComment", "NewIssue"]
@@ -23,16 +24,20 @@ _MARKER = "<!-- counterfoil:"
 _MAX_BODY = 65_536
 _CLOCK_SKEW = 15 * 60
 _LONGEST_PAUSE = 3600
+_LIMITED = re.compile("rate limit|abuse|submitted too quickly|temporarily blocked", re.IGNORECASE)
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 
 
 @dataclass(frozen=True)
 class NewIssue:
-    """The body is Markdown.
+    """An issue to open.
 
     Attributes:
+        title: It must not be blank.
+        body: Markdown. A hidden marker is added at its end.
         repository: `owner/name`. By default, the config's.
         labels: Names on GitHub, ids on Gitea.
+        assignees: The logins of users.
         id: Your name for the write, for use as the command's key. It is not sent.
     """
 
@@ -46,7 +51,11 @@ class NewIssue:
 
 @dataclass(frozen=True)
 class NewComment:
-    """`issue` is the number of an issue or a pull request. The rest is as in `NewIssue`."""
+    """A comment to add. `body`, `repository` and `id` are as in `NewIssue`.
+
+    Attributes:
+        issue: The number of an issue or a pull request.
+    """
 
     issue: int
     body: str
@@ -56,29 +65,37 @@ class NewComment:
 
 @dataclass(frozen=True)
 class Issue:
+    """An issue's number in its repository, and the address of its page."""
+
     number: int
     url: str
 
 
 @dataclass(frozen=True)
 class Comment:
+    """A comment's id, and its address on the issue's page."""
+
     id: int
     url: str
 
 
 class GitHubConnection(HttpConnection):
+    """The API's address and a token."""
+
     _tuning = (*HttpConnection._tuning, "author")
 
     url: str = Field("https://api.github.com", description="The API's base URL")
     token: Secret = Field(description="A token that may write issues")
     author: str | None = Field(
-        None, description="The token's login. A lookup then ignores what others wrote"
+        None, description="The token's login. A lookup then trusts only what it wrote"
     )
     max_concurrency: int = Field(4, ge=1, le=100, description="Calls in flight at once")
     max_reply_bytes: int = Field(16 << 20, ge=1, description="No more of a reply is read")
 
 
 class GitHubConfig(Config):
+    """The settings of both operations."""
+
     _tuning = (*Config._tuning, "lookup_pages")
 
     repository: str | None = Field(None, description="owner/name, for inputs that name none")
@@ -94,7 +111,7 @@ def _guarantees(config: GitHubConfig) -> Guarantees:
     )
 
 
-class GitHub(Provider):
+class GitHub(HttpProvider):
     """GitHub's issues. There is no idempotency key, so each body ends in a hidden marker."""
 
     name = "github"
@@ -103,14 +120,7 @@ class GitHub(Provider):
     install = "counterfoil[github]"
 
     connection: GitHubConnection
-
-    async def start(self) -> None:
-        self._paused_until = 0.0
-        self._http = HttpClient(self.connection)
-        await self._http.start()
-
-    async def close(self) -> None:
-        await self._http.close()
+    _paused_until = 0.0
 
     @operation("issue.create", proves=_guarantees)
     async def create_issue(self, input: NewIssue, config: GitHubConfig, call: Call) -> Issue:
@@ -118,19 +128,17 @@ class GitHub(Provider):
         if not input.title.strip():
             raise TerminalFailure("nothing was sent: an issue needs a title")
         lists = {"labels": input.labels, "assignees": input.assignees}
-        fields = {"title": input.title, "body": _marked(input.body, call)}
-        made = await self._post(
-            _issues(input, config), {**fields, **{k: v for k, v in lists.items() if v}}, call
+        fields = {"title": input.title, "body": _with_marker(input.body, call)}
+        created = await self._post(
+            _issues_path(input, config), {**fields, **{k: v for k, v in lists.items() if v}}, call
         )
-        return Issue(*_identity(made, "number"))
+        return Issue(*_identity(created, "number"))
 
     @create_issue.lookup
     async def _find_issue(self, input: NewIssue, config: GitHubConfig, call: Call) -> Issue:
-        # GitHub and Gitea each ignore the other's parameters.
-        query = {"state": "all", "sort": "created", "direction": "desc", "type": "issues"}
-        if author := self.connection.author:
-            query |= {"creator": author, "created_by": author}
-        found = await self._find(_issues(input, config), query, config, call)
+        # Gitea's `type=issues` must not be added: on GitHub it selects one type of issue.
+        query = {"state": "all", "sort": "created", "direction": "desc"}
+        found = await self._find(_issues_path(input, config), query, config, call)
         return Issue(*_identity(found, "number"))
 
     @operation("comment.create", proves=_guarantees)
@@ -138,12 +146,14 @@ class GitHub(Provider):
         """Comment on an issue or a pull request."""
         if not input.body.strip():
             raise TerminalFailure("nothing was sent: a comment needs a body")
-        made = await self._post(_comments(input, config), {"body": _marked(input.body, call)}, call)
-        return Comment(*_identity(made, "id"))
+        created = await self._post(
+            _comments_path(input, config), {"body": _with_marker(input.body, call)}, call
+        )
+        return Comment(*_identity(created, "id"))
 
     @create_comment.lookup
     async def _find_comment(self, input: NewComment, config: GitHubConfig, call: Call) -> Comment:
-        found = await self._find(_comments(input, config), {}, config, call)
+        found = await self._find(_comments_path(input, config), {}, config, call)
         return Comment(*_identity(found, "id"))
 
     async def _post(self, path: str, fields: Mapping[str, Any], call: Call) -> Any:
@@ -166,31 +176,54 @@ class GitHub(Provider):
         if call.first_sent_at is not None:
             since = time.gmtime(call.first_sent_at - _CLOCK_SKEW)
             query = {**query, "since": time.strftime("%Y-%m-%dT%H:%M:%SZ", since)}
-        # A listing can miss what exists, as when a deletion shifts the pages. So look twice.
-        for _ in range(2):
-            if found := await self._scan(path, query, config, call):
-                return found
+        author = self.connection.author
+        # GitHub and Gitea name this filter differently, and each ignores the other's name.
+        by_author = {"creator": author, "created_by": author} if author else {}
+        found, complete = await self._scan(path, {**query, **by_author}, config, call)
+        if not any(map(self._is_ours, found)):
+            if not complete:
+                raise AmbiguousOutcome(
+                    f"the marker is not in the first {config.lookup_pages} pages, and there are "
+                    "more; set the connection's author, or raise lookup_pages"
+                )
+            # A listing can miss what exists, as when a deletion shifts the pages, so read it
+            # again. This time it is unfiltered, in case `author` is not the token's login.
+            found += (await self._scan(path, query, config, call))[0]
+        if ours := next(filter(self._is_ours, found), None):
+            return ours
+        if found:
+            raise AmbiguousOutcome(
+                "only another author's text has this command's marker; "
+                "check that the connection's author is the token's login"
+            )
         raise NotFound("nothing in the list has this command's marker")
 
     async def _scan(
         self, path: str, query: Mapping[str, str], config: GitHubConfig, call: Call
-    ) -> Any:
-        marker, author = _marker(call), (self.connection.author or "").lower()
+    ) -> tuple[list[Any], bool]:
+        """The items with this call's marker, and whether the list was read to its end."""
+        marker, found = _marker(call), []
         for page in range(1, config.lookup_pages + 1):
             paging = {"page": str(page), "per_page": "100", "limit": "100"}
             reply = await self._request("GET", path, call, query={**query, **paging})
             items = reply.json() if reply.status == 200 else None
             if not isinstance(items, list):
                 raise AmbiguousOutcome(f"the list could not be read ({reply.describe()})")
-            for item in items:
-                if marker in (item["body"] or "") and author in ("", _login(item)):
-                    return item
-            if 'rel="next"' not in reply.headers.get("link", ""):
-                return None
-        raise AmbiguousOutcome(
-            f"the marker is not in the first {config.lookup_pages} pages, and there are more; "
-            "set the connection's author, or raise lookup_pages"
-        )
+            # The list of issues also holds pull requests, which may quote an issue.
+            found += [
+                item
+                for item in items
+                if marker in (item["body"] or "") and not item.get("pull_request")
+            ]
+            if not reply.has_next_page:
+                return found, True
+            if any(map(self._is_ours, found)):
+                break
+        return found, False
+
+    def _is_ours(self, item: Any) -> bool:
+        author = self.connection.author
+        return not author or author.lower() == str(field_of(item, "user.login")).lower()
 
     async def _request(self, method: str, path: str, call: Call, **content: Any) -> Reply:
         # GitHub may ban a client that goes on calling while it is limited.
@@ -207,6 +240,8 @@ class GitHub(Provider):
 
 def _rate_limit(reply: Reply) -> float | None:
     """The seconds to wait, if the reply is a rate limit."""
+    if reply.status == 422 and _says_limited(reply):
+        return reply.retry_after or 60.0
     if reply.status not in (403, 429):
         return None
     if reply.retry_after is not None:
@@ -215,13 +250,20 @@ def _rate_limit(reply: Reply) -> float | None:
     reset = reply.headers.get("x-ratelimit-reset", "")
     if spent and re.fullmatch(r"[0-9]{1,12}", reset):
         return max(1.0, int(reset) - time.time())
-    # A 403 whose body was lost may be a limit too, and either way nothing was written.
-    if spent or reply.status == 429 or b"rate limit" in reply.body.lower() or not reply.complete:
-        return 60.0
-    return None
+    return 60.0 if spent or reply.status == 429 or _says_limited(reply) else None
 
 
-def _issues(input: NewIssue | NewComment, config: GitHubConfig) -> str:
+def _says_limited(reply: Reply) -> bool:
+    """Whether a refusal speaks of a limit. One whose body was lost is taken to be a limit."""
+    errors = reply.field("errors")
+    texts = [reply.field("message")]
+    # An error's `value` is left out, because it quotes the user's own text.
+    for error in errors if isinstance(errors, list) else []:
+        texts += [error.get("code"), error.get("message")] if isinstance(error, dict) else [error]
+    return not reply.complete or any(_LIMITED.search(str(text)) for text in texts)
+
+
+def _issues_path(input: NewIssue | NewComment, config: GitHubConfig) -> str:
     repository = (config.repository if input.repository is None else input.repository) or ""
     if not re.fullmatch(r"[\w-][\w.-]*/(?!\.\.?$)[\w.-]+", repository, re.ASCII):
         raise TerminalFailure(
@@ -230,18 +272,18 @@ def _issues(input: NewIssue | NewComment, config: GitHubConfig) -> str:
     return f"/repos/{repository}/issues"
 
 
-def _comments(input: NewComment, config: GitHubConfig) -> str:
+def _comments_path(input: NewComment, config: GitHubConfig) -> str:
     if type(input.issue) is not int or input.issue < 1:
         raise TerminalFailure("nothing was sent: `issue` must be the issue's number")
-    return f"{_issues(input, config)}/{input.issue}/comments"
+    return f"{_issues_path(input, config)}/{input.issue}/comments"
 
 
 def _marker(call: Call) -> str:
-    # Hashed, because a team's own provider key may be private, or may close the comment.
+    # The key is hashed, because a user's own provider key may be private or may hold `-->`.
     return f"{_MARKER}{hashlib.sha256(call.provider_key.encode()).hexdigest()[:32]} -->"
 
 
-def _marked(body: str, call: Call) -> str:
+def _with_marker(body: str, call: Call) -> str:
     # Quoted text must not carry another command's marker.
     marked = f"{body.replace(_MARKER, '<!-- quoted counterfoil:')}\n\n{_marker(call)}"
     if len(marked) > _MAX_BODY:
@@ -251,11 +293,8 @@ def _marked(body: str, call: Call) -> str:
     return marked
 
 
-def _login(item: Any) -> str:
-    return str((item.get("user") or {}).get("login")).lower()
-
-
 def _identity(item: Any, number: str) -> tuple[int, str]:
+    """An item's number, from the field that `number` names, and its URL."""
     if not (isinstance(item, dict) and isinstance(item.get(number), int) and item.get("html_url")):
         raise AmbiguousOutcome(f"the reply lacks the {number} or the URL of what was made")
     return item[number], str(item["html_url"])

@@ -10,20 +10,21 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from counterfoil.connectors.framework.config import Config
 from counterfoil.connectors.framework.guarantees import Confirmation, Confirmed, Guarantees
-from counterfoil.connectors.framework.provider import Call, Provider, operation
+from counterfoil.connectors.framework.provider import Call, operation
 from counterfoil.connectors.framework.secrets import Secret
+from counterfoil.connectors.support.credentials import read_secret
 from counterfoil.connectors.support.http_client import (
     HeaderName,
-    HttpClient,
     HttpConnection,
+    HttpProvider,
     PublicHeaderName,
     Reply,
     json_body,
     segment,
 )
-from counterfoil.connectors.support.statuses import StatusTable, lower, require_success
+from counterfoil.connectors.support.statuses import RETRY_REFUSALS, StatusTable, require_success
 from counterfoil.connectors.support.templates import PathTemplate, Template, fill
-from counterfoil.connectors.support.wire import field_of, field_text, reveal
+from counterfoil.connectors.support.text import field_of, field_text, lower_snake
 from counterfoil.core.outcomes import AmbiguousOutcome, NotFound, RetryableFailure, TerminalFailure
 
 __all__ = ["Http", "Response"]
@@ -37,7 +38,14 @@ _CONTENT_TYPES = {
 
 @dataclass(frozen=True)
 class Response:
-    """`body` is JSON where it parses, else text. It is None if empty or not `complete`."""
+    """The server's reply to a request or a webhook.
+
+    Attributes:
+        status: The HTTP status.
+        body: The parsed JSON, or else the text. It is None if it is empty or not `complete`.
+        headers: The headers that `keep_headers` names, in lower case.
+        complete: False if the body was cut off, or was longer than `max_reply_bytes`.
+    """
 
     status: int
     body: Any = None
@@ -46,6 +54,8 @@ class Response:
 
 
 class SigningConnection(HttpConnection):
+    """An HTTP connection that can also sign webhooks."""
+
     _tuning = (*HttpConnection._tuning, "signing_secrets")
 
     signing_secrets: tuple[Secret, ...] = Field(
@@ -67,6 +77,8 @@ class Lookup(Config):
 
 
 class SendConfig(Config):
+    """The settings that `request` and `webhook` share."""
+
     _tuning = (*Config._tuning, "statuses", "conclusive", "keep_headers", "lookup")
 
     path: PathTemplate = Field("", description="Added to the base URL; may hold {field}")
@@ -83,20 +95,32 @@ class SendConfig(Config):
     keep_headers: tuple[str, ...] = Field(("location",), description="Reply headers to record")
 
 
+class WebhookConfig(SendConfig):
+    """The settings of `webhook`."""
+
+    _tuning = (*SendConfig._tuning, "standard_retries")
+
+    standard_retries: bool = Field(
+        False, description="Retry every refusal but 410, as Standard Webhooks asks"
+    )
+
+
 class RequestConfig(SendConfig):
+    """The settings of `request`."""
+
     method: Annotated[
         Literal["POST", "PUT", "PATCH", "DELETE", "GET"],
         BeforeValidator(lambda given: given.upper() if isinstance(given, str) else given),
     ] = "POST"
-    body: Annotated[Literal["json", "form", "text", "none"] | None, BeforeValidator(lower)] = Field(
-        None, description="By default json, and none for DELETE and GET"
-    )
+    body: Annotated[
+        Literal["json", "form", "text", "none"] | None, BeforeValidator(lower_snake)
+    ] = Field(None, description="By default json, and none for DELETE and GET")
     key_header: HeaderName | None = Field("Idempotency-Key", description="Holds the provider key")
     quote_key: bool = Field(False, description="Put the key in quotes, as the IETF draft does")
     lookup: Lookup | None = Field(None, description="A GET that finds the write")
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check_key_and_body(self) -> Self:
         sent = [self.path, *self.query.values(), *self.headers.values()]
         keyed = self.key_header or any("{$provider_key}" in text for text in sent)
         if self.resend_within and not keyed:
@@ -106,13 +130,13 @@ class RequestConfig(SendConfig):
         return self
 
 
-def _webhook_proves(config: SendConfig) -> Guarantees:
+def _webhook_guarantees(config: SendConfig) -> Guarantees:
     return Guarantees(
         resend_within=config.resend_within, confirmation=Confirmation.PROVIDER_ACKNOWLEDGED
     )
 
 
-def _request_proves(config: RequestConfig) -> Guarantees:
+def _request_guarantees(config: RequestConfig) -> Guarantees:
     return Guarantees(
         resend_within=config.resend_within,
         lookup=config.lookup is not None,
@@ -121,7 +145,7 @@ def _request_proves(config: RequestConfig) -> Guarantees:
     )
 
 
-class Http(Provider):
+class Http(HttpProvider):
     """Any HTTP API, and signed webhooks."""
 
     name = "http"
@@ -130,33 +154,27 @@ class Http(Provider):
     install = "counterfoil[http]"
     connection: SigningConnection
 
-    async def start(self) -> None:
-        self._client = HttpClient(self.connection)
-        await self._client.start()
-
-    async def close(self) -> None:
-        await self._client.close()
-
-    @operation("request", proves=_request_proves)
+    @operation("request", proves=_request_guarantees)
     async def request(
         self, value: dict[str, Any], config: RequestConfig, call: Call
     ) -> Confirmed[Response]:
         """Send one request, with the provider key as its idempotency key."""
         form = config.body or ("none" if config.method in ("DELETE", "GET") else "json")
-        keyed = {}
+        headers = {}
         if config.key_header:
             key = call.provider_key
             if config.quote_key:
                 key = '"{}"'.format(key.replace("\\", "\\\\").replace('"', '\\"'))
-            keyed[config.key_header] = key
+            headers[config.key_header] = key
         body = _encode(form, value, config.body_field)
-        return await self._send(config.method, form, body, keyed, value, config, call)
+        reply = await self._send(config.method, form, body, headers, value, config, call)
+        return _response(reply, config.statuses, config)
 
     @request.lookup
     async def _find(self, value: dict[str, Any], config: RequestConfig, call: Call) -> Response:
         lookup = config.lookup
         assert lookup is not None
-        reply = await self._client.request(
+        reply = await self._http.request(
             "GET",
             fill(lookup.path, value, call, segment),
             call,
@@ -169,6 +187,8 @@ class Http(Provider):
             raise AmbiguousOutcome(f"the lookup got {reply.describe()}")
         results = field_of(reply.json(), lookup.items) if lookup.items else reply.json()
         if results == []:
+            if reply.has_next_page:
+                raise AmbiguousOutcome("the lookup's first page is empty, and there are more")
             raise NotFound("the lookup's list is empty")
         wanted = _fill_all(lookup.match, value, call)
         for result in results if isinstance(results, list) else [results]:
@@ -177,9 +197,9 @@ class Http(Provider):
         # The server may have ignored the filter, and the write may be on another page.
         raise AmbiguousOutcome("the lookup's reply is not empty, and nothing in it fits `match`")
 
-    @operation("webhook", proves=_webhook_proves)
+    @operation("webhook", proves=_webhook_guarantees)
     async def webhook(
-        self, value: dict[str, Any], config: SendConfig, call: Call
+        self, value: dict[str, Any], config: WebhookConfig, call: Call
     ) -> Confirmed[Response]:
         """Post JSON, signed as Standard Webhooks describes."""
         from standardwebhooks.webhooks import Webhook
@@ -199,34 +219,39 @@ class Http(Provider):
             "webhook-timestamp": str(int(now.timestamp())),
             "webhook-signature": " ".join(signatures),
         }
-        return await self._send("POST", "json", body, signed, value, config, call)
+        reply = await self._send("POST", "json", body, signed, value, config, call)
+        standard = RETRY_REFUSALS if config.standard_retries else {}
+        return _response(reply, standard | config.statuses, config)
 
     async def _send(
         self,
         method: str,
         form: str,
         body: bytes | None,
-        ours: dict[str, str],
+        headers: dict[str, str],
         value: Any,
         config: SendConfig,
         call: Call,
-    ) -> Confirmed[Response]:
-        typed = {} if body is None else {"Content-Type": _CONTENT_TYPES[form]}
-        reply = await self._client.request(
+    ) -> Reply:
+        content_type = {} if body is None else {"Content-Type": _CONTENT_TYPES[form]}
+        return await self._http.request(
             method,
             fill(config.path, value, call, segment),
             call,
             query=_fill_all(config.query, value, call),
-            headers={**typed, **_fill_all(config.headers, value, call), **ours},
+            headers=content_type | _fill_all(config.headers, value, call) | headers,
             body=body,
         )
-        require_success(reply, config.statuses, config.conclusive)
-        names = [name.lower() for name in config.keep_headers]
-        kept = {name: reply.headers[name] for name in names if name in reply.headers}
-        return Confirmed(
-            Response(reply.status, _decode(reply), kept, reply.complete),
-            Confirmation.SUBMITTED if reply.status == 202 else Confirmation.PROVIDER_ACKNOWLEDGED,
-        )
+
+
+def _response(reply: Reply, statuses: StatusTable, config: SendConfig) -> Confirmed[Response]:
+    require_success(reply, statuses, config.conclusive)
+    names = [name.lower() for name in config.keep_headers]
+    kept = {name: reply.headers[name] for name in names if name in reply.headers}
+    return Confirmed(
+        Response(reply.status, _decode(reply), kept, reply.complete),
+        Confirmation.SUBMITTED if reply.status == 202 else Confirmation.PROVIDER_ACKNOWLEDGED,
+    )
 
 
 def _fill_all(templates: dict[str, str], value: Any, call: Call) -> dict[str, str]:
@@ -266,7 +291,7 @@ def _decode(reply: Reply) -> Any:
 
 
 async def _signing_key(secret: Secret) -> bytes:
-    text = (await reveal(secret)).strip().removeprefix("whsec_").rstrip("=")
+    text = (await read_secret(secret)).strip().removeprefix("whsec_").rstrip("=")
     try:
         key = base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
     except ValueError:

@@ -15,10 +15,10 @@ from counterfoil.connectors.framework.provider import Call, Provider, operation
 from counterfoil.connectors.framework.secrets import Secret
 from counterfoil.connectors.support.brokers import (
     PublishConfig,
-    deliver,
     headers_of,
     payload_of,
     publish_guarantees,
+    resolve_from_thread,
     topic_of,
     utf8,
 )
@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 
 __all__ = ["Kafka", "KafkaMessage", "KafkaReceipt"]
 
-# Errors that are raised before a broker appends the batch. Any other leaves the outcome unknown.
+# The errors in these two sets come before a broker appends the batch. After any other, the
+# outcome is unknown.
 _RETRYABLE = frozenset(
     {
         "_QUEUE_FULL",
@@ -37,7 +38,7 @@ _RETRYABLE = frozenset(
         "NOT_ENOUGH_REPLICAS",
         "TOPIC_AUTHORIZATION_FAILED",
         "CLUSTER_AUTHORIZATION_FAILED",
-        # These speak of a whole batch, so the message may pass in another.
+        # These refuse a whole batch, so the message may be accepted in another batch.
         "INVALID_MSG",
         "MSG_SIZE_TOO_LARGE",
         "RECORD_LIST_TOO_LARGE",
@@ -46,7 +47,7 @@ _RETRYABLE = frozenset(
 _TERMINAL = frozenset({"INVALID_RECORD", "TOPIC_EXCEPTION"})
 
 _LONGEST_BACKOFF_MS = 300_000
-_ONE_SEND = {
+_SEND_ONCE = {
     "acks": "all",
     "enable.idempotence": False,
     "retries": 0,
@@ -56,9 +57,9 @@ _ONE_SEND = {
     "retry.backoff.max.ms": _LONGEST_BACKOFF_MS,
     "topic.metadata.refresh.fast.interval.ms": 100,
 }
-_OWNED = frozenset(
+_RESERVED = frozenset(
     {
-        *_ONE_SEND,
+        *_SEND_ONCE,
         "bootstrap.servers",
         "delivery.report.only.error",
         "delivery.timeout.ms",
@@ -71,12 +72,20 @@ _OWNED = frozenset(
     }
 )
 _SENSITIVE = re.compile(r"password|passphrase|secret|key\.pem|oauthbearer\.config")
-_CHECK_LASTS = 1.0
+_TOPIC_CHECK_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
 class KafkaMessage:
-    """`key` picks the partition. `id` is your name for the message, and is sent as a header."""
+    """A message to publish.
+
+    Attributes:
+        value: Text, JSON data, or None for a tombstone. The config's `format` makes it bytes.
+        topic: By default, the config's.
+        key: Picks the partition.
+        headers: The names `counterfoil-key` and `counterfoil-id` are reserved.
+        id: Your name for the message. It is sent as the header `counterfoil-id`.
+    """
 
     value: Any
     topic: str | None = None
@@ -87,12 +96,16 @@ class KafkaMessage:
 
 @dataclass(frozen=True)
 class KafkaReceipt:
+    """Where Kafka stored a message."""
+
     topic: str
     partition: int
     offset: int
 
 
 class KafkaConnection(Connection):
+    """A cluster's address, and settings for librdkafka."""
+
     bootstrap_servers: str = Field(pattern=r"\S", description="host:port, with commas between")
     settings: dict[str, str | bool | int | float] = Field(
         default_factory=dict, description="librdkafka's settings, such as security.protocol"
@@ -106,7 +119,7 @@ class KafkaConnection(Connection):
     @model_validator(mode="after")
     def _settings_are_safe(self) -> Self:
         for name in (*self.settings, *self.secrets):
-            if name.removeprefix("topic.") in _OWNED or name in _OWNED:
+            if name.removeprefix("topic.") in _RESERVED or name in _RESERVED:
                 raise ValueError(f"the connector sets {name} itself, to send once; remove it")
             if name in self.settings and _SENSITIVE.search(name):
                 raise ValueError(f"move {name} to `secrets`, as env:NAME or file:PATH")
@@ -131,17 +144,20 @@ class Kafka(Provider):
     _producer: "Producer"
 
     def start(self) -> None:
+        """Create the producer. Raises `ConfigError` if librdkafka refuses a setting."""
         from confluent_kafka import KafkaException, Producer
 
-        self._checks: dict[str, asyncio.Task[str | None]] = {}
-        self._trusted_until: dict[str, float] = {}
+        self._topic_checks: dict[str, asyncio.Task[str | None]] = {}
+        self._checked_until: dict[str, float] = {}
         self._stopping = threading.Event()
         settings = client_settings(self.connection)
         try:
             self._producer = Producer(
                 {
+                    # By default, a producer has the broker create a mistyped topic.
+                    "allow.auto.create.topics": False,
                     **settings,
-                    **_ONE_SEND,
+                    **_SEND_ONCE,
                     "message.timeout.ms": int(self.connection.timeout * 1000),
                     "logger": logging.getLogger("counterfoil.kafka"),
                 }
@@ -155,7 +171,8 @@ class Kafka(Provider):
         self._poller.start()
 
     async def close(self) -> None:
-        await asyncio.gather(*self._checks.values(), return_exceptions=True)
+        """Stop the producer, and drop the messages that it has not sent."""
+        await asyncio.gather(*self._topic_checks.values(), return_exceptions=True)
         await asyncio.to_thread(self._stop)
 
     @operation("publish", proves=publish_guarantees)
@@ -171,7 +188,7 @@ class Kafka(Provider):
         value = payload_of(input.value, config)
         key = None if input.key is None else utf8(input.key, "the key")
         headers = headers_of(input.headers, input.id, call)
-        await self._reach(topic, call)
+        await self._require_topic(topic, call)
 
         loop = asyncio.get_running_loop()
         report: asyncio.Future[tuple[Any, Any]] = loop.create_future()
@@ -181,7 +198,7 @@ class Kafka(Provider):
                 value,
                 key,
                 headers=[(name, text.encode()) for name, text in headers.items()],
-                on_delivery=lambda error, sent: deliver(report, (error, sent)),
+                on_delivery=lambda error, sent: resolve_from_thread(report, (error, sent)),
             )
         except BufferError:
             raise RetryableFailure("nothing was sent: the producer's queue is full") from None
@@ -193,27 +210,27 @@ class Kafka(Provider):
                 ) from None
             raise RetryableFailure(f"nothing was sent: the producer answered {name}") from None
 
-        # A message must not leave the queue after its deadline, even if this task is cancelled.
-        patience = call.time_left(self.connection.timeout + 5) * 0.95
-        purge = loop.call_later(patience, self._purge_queue)
+        # A message must not be sent after its deadline, even if this task is cancelled.
+        seconds = call.time_left(self.connection.timeout + 5) * 0.95
+        purge = loop.call_later(seconds, self._purge_queue)
         report.add_done_callback(lambda _: purge.cancel())
-        await asyncio.wait([report], timeout=patience)
+        await asyncio.wait([report], timeout=seconds)
         if not report.done():
-            self._trusted_until.clear()
+            self._checked_until.clear()
             raise AmbiguousOutcome("Kafka did not acknowledge the message before the deadline")
-        failed, sent = report.result()
-        if failed is not None:
-            self._trusted_until.clear()
-            raise _failure(failed.name())
+        failure, sent = report.result()
+        if failure is not None:
+            self._checked_until.clear()
+            raise _failure(failure.name())
         return KafkaReceipt(topic, sent.partition(), sent.offset())
 
-    async def _reach(self, topic: str, call: Call) -> None:
-        """Ask for the topic first: a message that expires in the queue proves nothing."""
-        if time.monotonic() < self._trusted_until.get(topic, 0):
+    async def _require_topic(self, topic: str, call: Call) -> None:
+        """Check the topic first, because a message that expires in the queue is left unknown."""
+        if time.monotonic() < self._checked_until.get(topic, 0):
             return
-        if topic not in self._checks:
-            self._checks[topic] = asyncio.create_task(self._check(topic))
-        check = self._checks[topic]
+        if topic not in self._topic_checks:
+            self._topic_checks[topic] = asyncio.create_task(self._topic_problem(topic))
+        check = self._topic_checks[topic]
         await asyncio.wait([check], timeout=call.time_left(1e9) / 2)
         if problem := check.result() if check.done() else "no answer in time":
             raise RetryableFailure(
@@ -221,7 +238,7 @@ class Kafka(Provider):
                 "check the connection, and that the topic exists"
             )
 
-    async def _check(self, topic: str) -> str | None:
+    async def _topic_problem(self, topic: str) -> str | None:
         from confluent_kafka import KafkaException
 
         try:
@@ -231,10 +248,10 @@ class Kafka(Provider):
         except KafkaException as error:
             return str(error.args[0].name())
         finally:
-            del self._checks[topic]
+            del self._topic_checks[topic]
         if refusal := cluster.topics[topic].error:
             return str(refusal.name())
-        self._trusted_until[topic] = time.monotonic() + _CHECK_LASTS
+        self._checked_until[topic] = time.monotonic() + _TOPIC_CHECK_SECONDS
         return None
 
     def _purge_queue(self) -> None:

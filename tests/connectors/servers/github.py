@@ -11,22 +11,30 @@ class GitHub:
         self.url = ""
         self.requests = []  # (method, path)
         self.items = []
-        self.answers = []  # (status, headers, message) for the next requests
+        self.answers = []  # (status, headers, message or body) for the next requests
         self.blind_listings = 0  # listings that miss everything
 
     async def handle(self, request):
         self.requests.append((request.method, request.path))
         if self.answers:
             status, headers, message = self.answers.pop(0)
-            return web.json_response({"message": message}, status=status, headers=headers)
+            body = message if isinstance(message, dict) else {"message": message}
+            return web.json_response(body, status=status, headers=headers)
         if request.method == "POST":
             return web.json_response(self.add((await request.json())["body"]), status=201)
         if self.blind_listings:
             self.blind_listings -= 1
             return web.json_response([])
         size, page = int(request.query["per_page"]), int(request.query["page"])
-        more = {"Link": '<elsewhere>; rel="next"'} if page * size < len(self.items) else {}
-        return web.json_response(self.items[::-1][(page - 1) * size : page * size], headers=more)
+        # GitHub's `type` selects a type of issue, such as Bug.
+        items = [
+            item
+            for item in reversed(self.items)
+            if request.query.get("type") in (None, item.get("type"))
+            and request.query.get("creator", "").lower() in ("", item["user"]["login"])
+        ]
+        more = {"Link": '<elsewhere>; rel="next"'} if page * size < len(items) else {}
+        return web.json_response(items[(page - 1) * size : page * size], headers=more)
 
     def add(self, body, author="robot", **fields):
         number = len(self.items) + 1

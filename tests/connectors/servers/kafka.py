@@ -12,6 +12,8 @@ from contextlib import asynccontextmanager, suppress
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 PRODUCE, METADATA = 0, 3
+# The connector creates no topic, so these exist from the start.
+TOPICS = ("orders", "later", "asks", "requests")
 _QUIET = logging.getLogger("tests.kafka")
 
 
@@ -25,6 +27,14 @@ class Cluster:
         self.produce_requests = 0
         self.faults = []  # for the next Produce requests: "drop", or (error code, is it written)
         self._links = set()
+        for topic in TOPICS:
+            self.create(topic)
+
+    def create(self, topic):
+        self._owner.list_topics(topic, timeout=30)
+
+    def topics(self):
+        return set(self._owner.list_topics(timeout=30).topics)
 
     @property
     def address(self):
@@ -39,7 +49,7 @@ class Cluster:
         consumer = Consumer(
             {
                 "bootstrap.servers": "{}:{}".format(*self._broker),
-                "group.id": "ledger",
+                "group.id": "tests",
                 "enable.auto.commit": False,
                 "enable.partition.eof": True,
                 "fetch.wait.max.ms": 5,

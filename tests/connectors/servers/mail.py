@@ -8,7 +8,7 @@ from aiosmtpd.smtp import SMTP
 
 
 @dataclass
-class Mailroom:
+class MailHandler:
     port: int = 0
     mails: list = field(default_factory=list)
     replies: dict = field(default_factory=dict)
@@ -36,12 +36,12 @@ class Mailroom:
 
 @asynccontextmanager
 async def mail_server(implicit_tls=None, **options):
-    room = Mailroom()
+    handler = MailHandler()
     server = await asyncio.get_running_loop().create_server(
-        lambda: SMTP(room, hostname="mail.test", **options), "127.0.0.1", 0, ssl=implicit_tls
+        lambda: SMTP(handler, hostname="mail.test", **options), "127.0.0.1", 0, ssl=implicit_tls
     )
-    room.port = server.sockets[0].getsockname()[1]
+    handler.port = server.sockets[0].getsockname()[1]
     try:
-        yield room
+        yield handler
     finally:
         server.close()

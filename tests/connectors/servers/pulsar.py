@@ -32,7 +32,7 @@ class Pulsar:
         self.closed_producers = 0
         # The connector races the client's reconnect. This keeps a busy machine out of that race.
         self.reconnect_delay = 5
-        self.faults = []  # for the next sends, once they are kept: "drop" or "stall"
+        self.faults = []  # for the next sends, once they are kept: "drop", "stall" or "move"
         self.refusal = None  # the server error that new producers get
         self._links = set()
 
@@ -110,6 +110,8 @@ class Pulsar:
             raise ConnectionResetError
         if fault == "stall":
             return None
+        if fault == "move":  # The broker closes the producer, and names the topic's new owner.
+            return CLOSE_PRODUCER, {1: fields[1], 2: 0, 3: self.url.encode()}
         return SEND_RECEIPT, {1: fields[1], 2: fields[2], 3: _encode({1: 7, 2: len(self.messages)})}
 
 

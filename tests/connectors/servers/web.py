@@ -1,4 +1,4 @@
-"""A real HTTP server with a ledger. `/orders` honours Idempotency-Key; `/raw` does not."""
+"""A real HTTP server that records its writes. Only `/orders` honours Idempotency-Key."""
 
 import inspect
 import json

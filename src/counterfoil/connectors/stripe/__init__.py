@@ -1,21 +1,26 @@
 """Payment intents and refunds, through Stripe's official client."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import partial
 from typing import Any, TypeVar
 
 from pydantic import Field
 
 from counterfoil.connectors.framework.config import Config
 from counterfoil.connectors.framework.guarantees import Confirmation, Guarantees
-from counterfoil.connectors.framework.provider import Call, Provider, operation
+from counterfoil.connectors.framework.provider import Call, operation
 from counterfoil.connectors.framework.secrets import Secret
-from counterfoil.connectors.support.http_client import HttpClient, HttpConnection
+from counterfoil.connectors.stripe.failures import list_codes, refusal_of
+from counterfoil.connectors.support.http_client import HttpConnection, HttpProvider
+from counterfoil.connectors.support.text import field_of
 from counterfoil.core.outcomes import (
     AmbiguousOutcome,
     NotFound,
+    RetryableFailure,
     TerminalFailure,
     UserActionRequired,
 )
@@ -24,15 +29,21 @@ __all__ = ["NewPaymentIntent", "NewRefund", "PaymentIntent", "Refund", "Stripe"]
 
 _MARKER = "counterfoil_key"
 _CLOCK_SKEW = 15 * 60
-_MONEY_MOVES = ("succeeded", "processing", "requires_capture")
+_KEY_LIFE = timedelta(hours=23)  # Stripe keeps an idempotency key for at least 24 hours.
 
 
 @dataclass(frozen=True)
 class NewPaymentIntent:
-    """Nothing is charged unless `confirm` is true.
+    """A payment intent to create. Nothing is charged unless `confirm` is true.
 
     Attributes:
         amount: In the currency's smallest unit.
+        currency: A three-letter ISO code, such as `usd`.
+        customer: The id of a Stripe customer.
+        payment_method: The id of the payment method to charge.
+        confirm: Whether to charge at once.
+        description: Text that Stripe shows with the payment.
+        metadata: Stored on the intent. The key `counterfoil_key` is reserved.
         params: Any other parameters of Stripe's API, such as `off_session`.
         account: A connected account to act for.
         id: Your name for the write, for use as the command's key. It is not sent.
@@ -52,7 +63,13 @@ class NewPaymentIntent:
 
 @dataclass(frozen=True)
 class NewRefund:
-    """With no `amount`, all that is left. The last fields are as in `NewPaymentIntent`."""
+    """A refund to create. `metadata`, `params`, `account` and `id` are as in `NewPaymentIntent`.
+
+    Attributes:
+        payment_intent: The id of the payment to refund.
+        amount: In the currency's smallest unit. By default, all that has not been refunded.
+        reason: `duplicate`, `fraudulent` or `requested_by_customer`.
+    """
 
     payment_intent: str
     amount: int | None = None
@@ -65,7 +82,7 @@ class NewRefund:
 
 @dataclass(frozen=True)
 class PaymentIntent:
-    """It leaves out the client secret, which Stripe says never to store."""
+    """A payment intent at Stripe, without its client secret, which must never be stored."""
 
     id: str
     status: str
@@ -75,16 +92,20 @@ class PaymentIntent:
 
 @dataclass(frozen=True)
 class Refund:
+    """A refund at Stripe. Its `status` is `succeeded`, or `pending`, which can still fail."""
+
     id: str
     status: str
     amount: int
     currency: str
 
 
-Made = TypeVar("Made", PaymentIntent, Refund)
+Output = TypeVar("Output", PaymentIntent, Refund)
 
 
 class StripeConnection(HttpConnection):
+    """Stripe's address and an API key."""
+
     url: str = Field("https://api.stripe.com", description="The base URL, without /v1")
     token: Secret = Field(description="A secret or restricted API key")
     api_version: str | None = Field(None, description="By default, the client library's")
@@ -92,6 +113,8 @@ class StripeConnection(HttpConnection):
 
 
 class StripeConfig(Config):
+    """The settings of both operations, which concern their lookups."""
+
     _tuning = (*Config._tuning, "lookup_pages")
 
     settle: timedelta = Field(
@@ -102,14 +125,14 @@ class StripeConfig(Config):
 
 def _guarantees(config: StripeConfig) -> Guarantees:
     return Guarantees(
-        resend_within=timedelta(hours=23),  # Stripe keeps a key for at least 24.
+        resend_within=_KEY_LIFE,
         lookup=True,
         settle=config.settle,
         confirmation=Confirmation.PROVIDER_ACKNOWLEDGED,
     )
 
 
-class Stripe(Provider):
+class Stripe(HttpProvider):
     """Stripe's API v1."""
 
     name = "stripe"
@@ -120,12 +143,11 @@ class Stripe(Provider):
     connection: StripeConnection
 
     async def start(self) -> None:
-        self._http = HttpClient(self.connection)
-        await asyncio.to_thread(self._load)
-        await self._http.start()
+        """Open the connection pool, and load Stripe's client."""
+        from counterfoil.connectors.stripe.transport import load_services
 
-    async def close(self) -> None:
-        await self._http.close()
+        await super().start()
+        await asyncio.to_thread(load_services, self._http)
 
     @operation("payment_intent.create", proves=_guarantees)
     async def create_payment_intent(
@@ -135,42 +157,30 @@ class Stripe(Provider):
         if input.amount is None or not isinstance(input.confirm, bool):
             raise TerminalFailure("nothing was sent: give an amount, and true or false for confirm")
         named = ("amount", "currency", "customer", "payment_method", "confirm", "description")
-        made = await self._create("payment_intents", input, named, call)
-        return _checked(_read(PaymentIntent, made), input)
+        return _intent_outcome(await self._create("payment_intents", input, named, call), input)
 
     @create_payment_intent.lookup
     async def _find_payment_intent(
         self, input: NewPaymentIntent, config: StripeConfig, call: Call
     ) -> PaymentIntent:
-        among: dict[str, Any] = {}
+        filters: dict[str, Any] = {}
         if input.customer:
-            among["customer"] = input.customer
+            filters["customer"] = input.customer
         elif call.first_sent_at is not None:
-            among["created"] = {"gte": int(call.first_sent_at - _CLOCK_SKEW)}
-        async for found in self._marked("payment_intents", among, input, config, call):
-            intent = _read(PaymentIntent, found)
-            # A declined confirmation leaves an intent behind, but no payment.
-            declined = found.get("last_payment_error") and intent.status not in _MONEY_MOVES
-            if not (input.confirm and declined):
-                return _checked(intent, input)
-        raise NotFound("Stripe has no such payment")
+            filters["created"] = {"gte": int(call.first_sent_at - _CLOCK_SKEW)}
+        outcome = partial(_intent_outcome, input=input)
+        return await self._find("payment_intents", filters, outcome, input, config, call)
 
     @operation("refund.create", proves=_guarantees)
     async def create_refund(self, input: NewRefund, config: StripeConfig, call: Call) -> Refund:
         """Refund a payment intent, in whole or in part."""
-        made = await self._create("refunds", input, ("payment_intent", "amount", "reason"), call)
-        refund = _read(Refund, made)
-        if refund.status == "failed":
-            raise TerminalFailure(f"Stripe's refund {refund.id} failed", conclusive=True)
-        return refund
+        named = ("payment_intent", "amount", "reason")
+        return _refund_outcome(await self._create("refunds", input, named, call))
 
     @create_refund.lookup
     async def _find_refund(self, input: NewRefund, config: StripeConfig, call: Call) -> Refund:
-        among = {"payment_intent": input.payment_intent}
-        async for found in self._marked("refunds", among, input, config, call):
-            if (refund := _read(Refund, found)).status not in ("failed", "canceled"):
-                return refund
-        raise NotFound("Stripe has no such refund")
+        filters = {"payment_intent": input.payment_intent}
+        return await self._find("refunds", filters, _refund_outcome, input, config, call)
 
     async def _create(
         self, kind: str, input: NewPaymentIntent | NewRefund, named: tuple[str, ...], call: Call
@@ -178,35 +188,44 @@ class Stripe(Provider):
         params = _params(input, named, call)
         create = self._service(kind, input, call).create_async
         try:
-            made = await create(params, {"idempotency_key": call.provider_key})
+            created = await create(params, {"idempotency_key": call.provider_key})
         except UnicodeEncodeError:
             raise TerminalFailure("nothing was sent: the input holds broken text") from None
-        return dict(made.last_response.data)
+        return dict(created.last_response.data)
 
-    async def _marked(
+    async def _find(
         self,
         kind: str,
-        among: Mapping[str, Any],
+        filters: Mapping[str, Any],
+        outcome: Callable[[Mapping[str, Any]], Output],
         input: NewPaymentIntent | NewRefund,
         config: StripeConfig,
         call: Call,
-    ) -> AsyncIterator[Mapping[str, Any]]:
-        """Objects with this call's marker. It reads the list, because search lags behind writes."""
-        service, params = self._service(kind, input, call), {**among, "limit": 100}
+    ) -> Output:
+        """The outcome of the object that has this call's marker.
+
+        It reads the list endpoint, because Stripe's search lags behind writes.
+        """
+        service, params = self._service(kind, input, call), {**filters, "limit": 100}
+        refusal: Exception | None = None
         for _ in range(config.lookup_pages):
             page = (await service.list_async(params)).last_response.data
             for found in page["data"]:
-                if (found.get("metadata") or {}).get(_MARKER) != call.provider_key:
+                if field_of(found, f"metadata.{_MARKER}") != call.provider_key:
                     continue
                 if input.amount not in (None, found["amount"]):
                     raise AmbiguousOutcome(f"{found['id']} has this key, but another amount")
-                yield found
+                try:
+                    return outcome(found)
+                except (RetryableFailure, TerminalFailure, UserActionRequired) as error:
+                    # A key that Stripe has forgotten can make a second object, so read on.
+                    refusal = refusal or _unless_stale(error, found, call)
             if page["has_more"] is False:
-                return
+                raise refusal or NotFound(f"none of Stripe's {kind} has this key")
             params["starting_after"] = page["data"][-1]["id"]
         raise AmbiguousOutcome(
-            f"it is not in the newest {config.lookup_pages} pages of {kind}, and there are more; "
-            "raise lookup_pages"
+            f"no success is in the newest {config.lookup_pages} pages of {kind}, and there are "
+            "more; raise lookup_pages"
         )
 
     def _service(self, kind: str, input: NewPaymentIntent | NewRefund, call: Call) -> Any:
@@ -215,15 +234,11 @@ class Stripe(Provider):
         client = client_for(self._http, call, input.account, self.connection.api_version)
         return getattr(client.v1, kind)
 
-    def _load(self) -> None:
-        from counterfoil.connectors.stripe.transport import load_services
-
-        load_services(self._http)
-
 
 def _params(
     input: NewPaymentIntent | NewRefund, named: tuple[str, ...], call: Call
 ) -> dict[str, Any]:
+    """A request's parameters: the input's `named` fields, its `params`, and our marker."""
     problem = None
     if input.amount is not None and (type(input.amount) is not int or input.amount <= 0):
         problem = "the amount must be a whole number above 0, in the currency's smallest unit"
@@ -241,20 +256,50 @@ def _params(
     return {**input.params, **given, "metadata": {**input.metadata, _MARKER: call.provider_key}}
 
 
-def _read(kind: type[Made], found: Mapping[str, Any]) -> Made:
+def _read(kind: type[Output], found: Mapping[str, Any]) -> Output:
     match found:
         case {"id": str(id), "status": str(status), "amount": int(amount), "currency": str(unit)}:
             return kind(id, status, amount, unit)
     raise AmbiguousOutcome("Stripe's reply lacks the object's id, status or amount")
 
 
-def _checked(intent: PaymentIntent, input: NewPaymentIntent) -> PaymentIntent:
-    """An intent that was to be charged is a success only once the money moves."""
-    if not input.confirm or intent.status in _MONEY_MOVES:
+def _intent_outcome(found: Mapping[str, Any], input: NewPaymentIntent) -> PaymentIntent:
+    """Return the intent, or raise its outcome if it was to be charged and no money moves."""
+    intent = _read(PaymentIntent, found)
+    if not input.confirm or intent.status in ("succeeded", "processing", "requires_capture"):
         return intent
     if intent.status == "requires_action":
         raise UserActionRequired(
             f"the customer must act to finish {intent.id}; cancel it before you charge again",
             conclusive=True,
         )
+    if intent.status == "canceled":
+        raise TerminalFailure(f"Stripe's payment {intent.id} was canceled", conclusive=True)
+    if intent.status == "requires_payment_method" and (error := found.get("last_payment_error")):
+        message = f"Stripe's payment {intent.id} was declined ({list_codes(error)})"
+        raise refusal_of(error, message, conclusive=True)
     raise AmbiguousOutcome(f"{intent.id} exists, but its status is {intent.status}")
+
+
+def _refund_outcome(found: Mapping[str, Any]) -> Refund:
+    """Return the refund, or raise its outcome if no money moves."""
+    refund = _read(Refund, found)
+    match refund.status:
+        case "succeeded" | "pending":
+            return refund
+        case "requires_action":
+            raise UserActionRequired(
+                f"the customer must act to receive {refund.id}; cancel it before you refund again",
+                conclusive=True,
+            )
+        case "failed" | "canceled":
+            message = f"Stripe's refund {refund.id} has the status {refund.status}"
+            raise TerminalFailure(message, conclusive=True)
+    raise AmbiguousOutcome(f"{refund.id} exists, but its status is {refund.status}")
+
+
+def _unless_stale(refusal: Exception, found: Mapping[str, Any], call: Call) -> Exception:
+    """An object's refusal covers a later attempt only while Stripe remembers the key."""
+    if call.attempt > 1 and time.time() - found["created"] > _KEY_LIFE.total_seconds():
+        return AmbiguousOutcome(f"{refusal}, but that may be an earlier attempt's outcome")
+    return refusal

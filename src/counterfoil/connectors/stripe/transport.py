@@ -1,4 +1,4 @@
-"""The official client, sending through ours: once, under a size limit, with no redirects."""
+"""Makes Stripe's client send through `HttpClient`, which neither retries nor redirects."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -42,6 +42,7 @@ class _Transport(stripe.HTTPClient):
 def client_for(
     http: HttpClient, call: Call, account: str | None, api_version: str | None
 ) -> stripe.StripeClient:
+    """A client for the requests of one call."""
     return stripe.StripeClient(
         "unused",  # `http` adds the real key, so the library can neither log nor keep it.
         stripe_account=account,
@@ -52,6 +53,6 @@ def client_for(
 
 
 def load_services(http: HttpClient) -> None:
-    """The library imports each service on first use, which takes too long for an event loop."""
+    """Import the services now. The library would do it on first use, blocking the event loop."""
     services = client_for(http, Call("", ""), None, None).v1
     _ = services.payment_intents, services.refunds

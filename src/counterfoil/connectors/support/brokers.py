@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import json
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import timedelta
@@ -13,6 +12,7 @@ from pydantic import Field
 from counterfoil.connectors.framework.config import Config
 from counterfoil.connectors.framework.guarantees import Confirmation, Guarantees
 from counterfoil.connectors.framework.provider import Call
+from counterfoil.connectors.support.text import compact_json
 from counterfoil.core.outcomes import TerminalFailure
 
 KEY_HEADER = "counterfoil-key"
@@ -22,6 +22,8 @@ Report = TypeVar("Report")
 
 
 class PublishConfig(Config):
+    """The settings of `publish`."""
+
     topic: str | None = Field(None, min_length=1, description="For messages that name no topic")
     format: Literal["auto", "json", "base64"] = Field(
         "auto", description="auto sends text as UTF-8, null as a tombstone and the rest as JSON"
@@ -34,12 +36,14 @@ class PublishConfig(Config):
 
 
 def publish_guarantees(config: PublishConfig) -> Guarantees:
+    """A broker has no lookup, and only the user's consumers can drop a resent message."""
     return Guarantees(
         resend_within=config.resend_within, confirmation=Confirmation.PROVIDER_ACKNOWLEDGED
     )
 
 
 def topic_of(own: str | None, config: PublishConfig) -> str:
+    """The message's own topic, or else the config's."""
     topic = config.topic if own is None else own
     if topic is None:
         raise TerminalFailure("nothing was sent: set `topic` on the message or in the config")
@@ -47,6 +51,7 @@ def topic_of(own: str | None, config: PublishConfig) -> str:
 
 
 def payload_of(value: Any, config: PublishConfig) -> bytes | None:
+    """A message's value in the configured format. None is a tombstone."""
     try:
         if value is None and config.format != "json":
             return None
@@ -54,9 +59,7 @@ def payload_of(value: Any, config: PublishConfig) -> bytes | None:
             return base64.b64decode(value, validate=True)
         if config.format == "auto" and isinstance(value, str):
             return value.encode()
-        return json.dumps(
-            value, ensure_ascii=False, allow_nan=False, separators=(",", ":")
-        ).encode()
+        return compact_json(value)
     except (TypeError, ValueError, RecursionError) as error:
         wanted = "base64 text" if config.format == "base64" else "Unicode text or JSON data"
         raise TerminalFailure(
@@ -65,6 +68,7 @@ def payload_of(value: Any, config: PublishConfig) -> bytes | None:
 
 
 def headers_of(own: Mapping[str, str], message_id: str | None, call: Call) -> dict[str, str]:
+    """A message's own headers, with those that let a consumer drop a repeat."""
     if reserved := {KEY_HEADER, ID_HEADER} & own.keys():
         raise TerminalFailure(f"nothing was sent: {min(reserved)} is reserved; use another name")
     headers = {**own, KEY_HEADER: call.provider_key}
@@ -79,13 +83,14 @@ def headers_of(own: Mapping[str, str], message_id: str | None, call: Call) -> di
 
 
 def utf8(text: str, what: str) -> bytes:
+    """Encode `text`, or raise a `TerminalFailure` that calls it `what`."""
     try:
         return str.encode(text)
     except (TypeError, UnicodeEncodeError):
         raise TerminalFailure(f"nothing was sent: {what} must be Unicode text") from None
 
 
-def deliver(future: asyncio.Future[Report], report: Report) -> None:
-    """Hand a report from a client's thread to the loop, which may have closed by now."""
+def resolve_from_thread(future: asyncio.Future[Report], report: Report) -> None:
+    """Set a future's result from a client's thread, unless its event loop has closed."""
     with suppress(RuntimeError):
         future.get_loop().call_soon_threadsafe(future.set_result, report)

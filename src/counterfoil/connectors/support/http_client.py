@@ -2,9 +2,7 @@
 
 import asyncio
 import base64
-import json
 import re
-import ssl
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -16,9 +14,10 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 from pydantic_core import from_json
 
 from counterfoil.connectors.framework.config import ConfigError, Connection
-from counterfoil.connectors.framework.provider import Call
+from counterfoil.connectors.framework.provider import Call, Provider
 from counterfoil.connectors.framework.secrets import Secret
-from counterfoil.connectors.support.wire import excerpt, one_line, reveal, tls_context
+from counterfoil.connectors.support.credentials import read_secret, tls_context
+from counterfoil.connectors.support.text import compact_json, excerpt, field_of, one_line
 from counterfoil.core.outcomes import AmbiguousOutcome, RetryableFailure, TerminalFailure
 
 if TYPE_CHECKING:
@@ -47,6 +46,8 @@ PublicHeaderName = Annotated[HeaderName, AfterValidator(_public_header_name)]
 
 
 class HttpConnection(Connection):
+    """The address and credentials of an HTTP API."""
+
     _tuning: ClassVar[tuple[str, ...]] = (*Connection._tuning, "max_reply_bytes")
 
     url: str = Field(description="The base URL, to which each path is added")
@@ -86,7 +87,13 @@ class HttpConnection(Connection):
 
 @dataclass(frozen=True)
 class Reply:
-    """`headers` has lower-case names. If not `complete`, the body was cut, late or too long."""
+    """An HTTP response.
+
+    Attributes:
+        headers: The names are in lower case.
+        complete: False if the body was cut off, came too late or was too long.
+        secrets: The request's credentials, which must not appear in an error.
+    """
 
     status: int
     headers: Mapping[str, str] = field(repr=False)
@@ -103,6 +110,18 @@ class Reply:
         except ValueError:
             raise AmbiguousOutcome(f"HTTP {self.status}, with a body that is not JSON") from None
 
+    def field(self, path: str) -> Any:
+        """The value at a dotted path in the body, or None if it is missing or unreadable."""
+        try:
+            return field_of(self.json(), path)
+        except AmbiguousOutcome:
+            return None
+
+    @property
+    def has_next_page(self) -> bool:
+        """Whether the `Link` header points to a further page."""
+        return re.search(r'rel="?next\b', self.headers.get("link", "")) is not None
+
     @property
     def retry_after(self) -> float | None:
         """The `Retry-After` header in seconds, from either of its forms."""
@@ -117,12 +136,12 @@ class Reply:
 
     def describe(self) -> str:
         """The status and the start of the body, on one line, without our credentials."""
-        said = excerpt(self.body.decode(errors="replace"), self.secrets)
-        return f"HTTP {self.status}: {said}" if said else f"HTTP {self.status}"
+        text = excerpt(self.body.decode(errors="replace"), self.secrets)
+        return f"HTTP {self.status}: {text}" if text else f"HTTP {self.status}"
 
 
 def segment(text: str) -> str:
-    """Users' text as exactly one segment of a path."""
+    """Encode users' text as exactly one segment of a path."""
     # Servers resolve dot segments even when they are percent-encoded.
     if text in ("", ".", ".."):
         raise TerminalFailure(f"nothing was sent: {text!r} cannot be part of a URL's path")
@@ -130,9 +149,9 @@ def segment(text: str) -> str:
 
 
 def json_body(value: Any) -> bytes:
+    """Encode a request's body, or refuse a value that JSON cannot hold."""
     try:
-        text = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
-        return text.encode()
+        return compact_json(value)
     except (TypeError, ValueError, RecursionError):
         raise TerminalFailure(
             "nothing was sent: the body cannot be JSON; look for NaN, infinity or broken text"
@@ -140,7 +159,7 @@ def json_body(value: Any) -> bytes:
 
 
 class HttpClient:
-    """No retries, redirects, cookies, or proxies from the environment.
+    """A client that never retries, follows a redirect, keeps a cookie or uses a proxy.
 
     `request` returns any reply that has a status. Otherwise it raises `RetryableFailure` or
     `TerminalFailure` if nothing was sent, and `AmbiguousOutcome` if something may have been.
@@ -157,15 +176,14 @@ class HttpClient:
             self._base = URL(self._connection.url)
         except ValueError:
             raise ConfigError("the connection's url is not valid") from None
-        tls: ssl.SSLContext | bool = True
-        if self._connection.ca_file:
-            tls = await tls_context(self._connection.ca_file)
+        ca_file = self._connection.ca_file
+        tls = await tls_context(ca_file) if ca_file else None
         self._session = aiohttp.ClientSession(
             # A server that closes an idle connection just as we reuse it leaves the write
             # unknown, so we drop idle connections sooner than servers do.
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=1, ssl=tls),
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=1, ssl=tls or True),
             cookie_jar=aiohttp.DummyCookieJar(),
-            middlewares=(_once,),
+            middlewares=(_send_once,),
             auto_decompress=False,
         )
 
@@ -187,12 +205,15 @@ class HttpClient:
         import aiohttp
 
         credentials, secrets = await self._credentials()
-        fixed = {"Accept-Encoding": "identity", "User-Agent": "counterfoil"}
+        defaults = {"Accept-Encoding": "identity", "User-Agent": "counterfoil"}
+        if method == "GET":
+            # A cached reply could tell a lookup that a write is missing when it is not.
+            defaults["Cache-Control"] = "no-cache"
         if json is not None:
-            body, fixed["Content-Type"] = json_body(json), "application/json"
+            body, defaults["Content-Type"] = json_body(json), "application/json"
         merged = {
             name.lower(): (name, one_line(value, f"the {name} header"))
-            for layer in (fixed, self._connection.headers, headers or {}, credentials)
+            for layer in (defaults, self._connection.headers, headers or {}, credentials)
             for name, value in layer.items()
         }
         url = self._url(path, query or {})
@@ -206,7 +227,7 @@ class HttpClient:
                 headers=dict(merged.values()),
                 data=body,
                 allow_redirects=False,
-                # Connecting gives up first, since only that timeout proves anything.
+                # The connect timeout is the shorter, since only it proves that nothing was sent.
                 timeout=aiohttp.ClientTimeout(seconds, connect=seconds / 2, ceil_threshold=1e9),
             ) as response:
                 content, complete = await self._read(response)
@@ -237,20 +258,24 @@ class HttpClient:
         )
 
     async def _credentials(self) -> tuple[dict[str, str], tuple[str, ...]]:
+        """The headers that sign in, and each text in them that is secret."""
         connection = self._connection
-        headers = {name: await reveal(held) for name, held in connection.secret_headers.items()}
+        headers = {
+            name: await read_secret(secret) for name, secret in connection.secret_headers.items()
+        }
         secrets = [*headers.values(), *(value.split()[-1] for value in headers.values())]
         if connection.token:
-            secrets.append(await reveal(connection.token))
+            secrets.append(await read_secret(connection.token))
             headers["Authorization"] = f"Bearer {secrets[-1]}"
         if connection.password:
-            password = await reveal(connection.password)
+            password = await read_secret(connection.password)
             pair = base64.b64encode(f"{connection.username}:{password}".encode()).decode()
             secrets += [password, pair]
             headers["Authorization"] = f"Basic {pair}"
         return headers, tuple(secrets)
 
     async def _read(self, response: "aiohttp.ClientResponse") -> tuple[bytes, bool]:
+        """The body, up to the size limit, and whether that is all of it."""
         import aiohttp
         from aiohttp.http import HttpProcessingError
 
@@ -268,10 +293,23 @@ class HttpClient:
         return bytes(content[:limit]), False
 
 
-async def _once(
+class HttpProvider(Provider):
+    """A provider that sends its requests through one `HttpClient`."""
+
+    async def start(self) -> None:
+        """Open the connection pool. No request is made."""
+        self._http = HttpClient(self.connection)
+        await self._http.start()
+
+    async def close(self) -> None:
+        """Close the connection pool."""
+        await self._http.close()
+
+
+async def _send_once(
     request: "aiohttp.ClientRequest", send: "aiohttp.ClientHandlerType"
 ) -> "aiohttp.ClientResponse":
-    """aiohttp sends a PUT or DELETE again when it sees its own errors, so it must see ours."""
+    """Replace aiohttp's errors with ours, because it resends a PUT or DELETE after its own."""
     import aiohttp
 
     try:
@@ -284,7 +322,7 @@ async def _once(
     except TimeoutError:
         raise
     except (aiohttp.ClientError, OSError) as error:
-        # Only the type: aiohttp's errors carry the request's URL and headers.
+        # Name only the type, because aiohttp's errors hold the request's URL and headers.
         raise AmbiguousOutcome(
             f"the connection failed after the request began ({type(error).__name__})"
         ) from None

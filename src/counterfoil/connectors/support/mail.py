@@ -8,19 +8,29 @@ from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import formataddr, formatdate
 
-from counterfoil.connectors.support.wire import one_line
+from counterfoil.connectors.support.text import one_line
 from counterfoil.core.outcomes import TerminalFailure
 
 _ATOM = r"[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]+"
 _LOCAL = re.compile(rf"{_ATOM}(\.{_ATOM})*")
 _NAMED = re.compile(r'(?:"((?:[^"\\]|\\.)*)" *|([^<>@]*))<([^<>]*)>')
 DOMAIN = r"^[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*$"
-MAX_FIELD = 2000
+_MAX_FIELD = 2000
 
 
 @dataclass(frozen=True)
 class Email:
-    """Each address is `name@example.com` or `Name <name@example.com>`."""
+    """A mail to send. Each address is `name@example.com` or `Name <name@example.com>`.
+
+    Attributes:
+        to: The recipients.
+        subject: One line of text.
+        text: The body, as plain text.
+        html: The same body as HTML, for readers that can show it.
+        cc: Further recipients, whom the others can see.
+        bcc: Further recipients, who appear in no header.
+        reply_to: The address that replies should go to.
+    """
 
     to: list[str]
     subject: str
@@ -33,17 +43,21 @@ class Email:
 
 @dataclass(frozen=True)
 class Mailbox:
+    """An address with its display name. `str` gives it as a header holds it."""
+
     name: str
     address: str
 
     @classmethod
     def parse(cls, text: str, what: str) -> "Mailbox":
-        name, address = "", _field(text, what).strip()
+        """Read one address. `what` names it in the `TerminalFailure` if it is not valid."""
+        name, address = "", _header_text(text, what).strip()
         if named := _NAMED.fullmatch(address):
             name = re.sub(r"\\(.)", r"\1", named[1]) if named[1] else (named[2] or "").strip()
             address = named[3]
         local, _, domain = address.rpartition("@")
-        # Python's own IDNA codec is the old standard, which maps some names to other domains.
+        # A domain must be ASCII already. Python's IDNA codec follows the old standard, which
+        # maps some names to other domains.
         valid = _LOCAL.fullmatch(local) and "=?" not in local and re.fullmatch(DOMAIN, domain)
         if not valid or len(address) > 254:
             raise TerminalFailure(
@@ -53,17 +67,18 @@ class Mailbox:
         return cls(name, address)
 
     def __str__(self) -> str:
-        if _plain(self.name):
+        if _needs_no_encoding(self.name):
             return formataddr((self.name, self.address))
         return f"{_encoded(self.name)}\r\n <{self.address}>"
 
 
 def message_id(provider_key: str, domain: str) -> str:
+    """A Message-ID that is the same for every attempt with this provider key."""
     return f"<{hashlib.sha256(provider_key.encode()).hexdigest()[:32]}@{domain}>"
 
 
 def compose(email: Email, sender: Mailbox, identifier: str) -> tuple[list[str], bytes]:
-    """The envelope's recipients, and the message."""
+    """Return the addresses to deliver to, and the bytes of the message."""
     to, cc, bcc = (
         _mailboxes(given, what)
         for given, what in ((email.to, "to"), (email.cc, "cc"), (email.bcc, "bcc"))
@@ -71,13 +86,13 @@ def compose(email: Email, sender: Mailbox, identifier: str) -> tuple[list[str], 
     recipients = list(dict.fromkeys(mailbox.address for mailbox in to + cc + bcc))
     if not recipients:
         raise TerminalFailure("nothing was sent: the mail has no recipient")
-    subject = _field(email.subject, "the subject")
+    subject = _header_text(email.subject, "the subject")
     headers = {
         "From": str(sender),
         "To": ",\r\n ".join(map(str, to)),
         "Cc": ",\r\n ".join(map(str, cc)),
         "Reply-To": str(Mailbox.parse(email.reply_to, "reply_to")) if email.reply_to else "",
-        "Subject": subject if _plain(subject) else _encoded(subject),
+        "Subject": subject if _needs_no_encoding(subject) else _encoded(subject),
         "Date": formatdate(usegmt=True),
         "Message-ID": identifier,
     }
@@ -98,13 +113,13 @@ def _mailboxes(given: list[str], what: str) -> list[Mailbox]:
     return [Mailbox.parse(text, f"{what}[{i}]") for i, text in enumerate(given)]
 
 
-def _field(text: str, what: str) -> str:
-    if len(text) > MAX_FIELD:
-        raise TerminalFailure(f"nothing was sent: {what} is over {MAX_FIELD} characters")
+def _header_text(text: str, what: str) -> str:
+    if len(text) > _MAX_FIELD:
+        raise TerminalFailure(f"nothing was sent: {what} is over {_MAX_FIELD} characters")
     return one_line(text, what)
 
 
-def _plain(text: str) -> bool:
+def _needs_no_encoding(text: str) -> bool:
     # A reader would decode `=?...?=`, and with it any line break that it hides.
     return text.isascii() and "=?" not in text and len(text) <= 200
 

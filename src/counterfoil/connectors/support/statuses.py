@@ -3,12 +3,12 @@
 import re
 from collections.abc import Collection, Mapping
 from enum import StrEnum
-from types import MappingProxyType
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
 from counterfoil.connectors.support.http_client import Reply
+from counterfoil.connectors.support.text import lower_snake
 from counterfoil.core.outcomes import (
     AmbiguousOutcome,
     RetryableFailure,
@@ -18,6 +18,8 @@ from counterfoil.core.outcomes import (
 
 
 class Verdict(StrEnum):
+    """The outcome that a status stands for."""
+
     SUCCESS = "success"
     RETRYABLE = "retryable"
     RETRYABLE_NEW_KEY = "retryable_new_key"
@@ -26,18 +28,13 @@ class Verdict(StrEnum):
     AMBIGUOUS = "ambiguous"
 
 
-DEFAULTS: Mapping[str, Verdict] = MappingProxyType(
-    {
-        "2xx": Verdict.SUCCESS,
-        "401": Verdict.RETRYABLE,
-        "408": Verdict.RETRYABLE,
-        "409": Verdict.AMBIGUOUS,
-        "425": Verdict.RETRYABLE,
-        "429": Verdict.RETRYABLE,
-        "499": Verdict.AMBIGUOUS,
-        "4xx": Verdict.TERMINAL,
-    }
-)
+_DEFAULTS = {
+    "2xx": Verdict.SUCCESS,
+    **dict.fromkeys(("401", "407", "408", "421", "423", "425", "429"), Verdict.RETRYABLE),
+    "409": Verdict.AMBIGUOUS,
+    "499": Verdict.AMBIGUOUS,
+    "4xx": Verdict.TERMINAL,
+}
 
 
 def _status(given: Any) -> str:
@@ -47,38 +44,44 @@ def _status(given: Any) -> str:
     return text
 
 
-def lower(given: Any) -> Any:
-    return given.strip().lower().replace("-", "_") if isinstance(given, str) else given
-
-
 StatusTable = dict[
-    Annotated[str, BeforeValidator(_status)], Annotated[Verdict, BeforeValidator(lower)]
+    Annotated[str, BeforeValidator(_status)], Annotated[Verdict, BeforeValidator(lower_snake)]
 ]
 
 
-def verdict_of(status: int, table: Mapping[str, Verdict]) -> Verdict:
-    """The narrowest row wins, and the user's wins a tie. What no row covers is unknown."""
-    rows = {**DEFAULTS, **table}
-    return rows.get(str(status)) or rows.get(f"{status // 100}xx") or Verdict.AMBIGUOUS
+# With these rows, every refusal but 410 Gone may be retried.
+RETRY_REFUSALS = {"4xx": Verdict.RETRYABLE, "410": Verdict.TERMINAL}
+
+
+def _verdict_of(reply: Reply, table: Mapping[str, Verdict]) -> Verdict:
+    """A status wins over its class, and `table` wins over the defaults."""
+    # A server that says when to come back has not refused for good.
+    invited = reply.retry_after is not None and "4xx" not in table
+    rows = {**_DEFAULTS, **(RETRY_REFUSALS if invited else {}), **table}
+    return rows.get(str(reply.status)) or rows.get(f"{reply.status // 100}xx") or Verdict.AMBIGUOUS
 
 
 def require_success(
     reply: Reply, table: Mapping[str, Verdict], conclusive: Collection[int] = ()
 ) -> None:
-    verdict = verdict_of(reply.status, table)
+    """Raise the outcome that the reply's status stands for, unless that is a success."""
+    verdict = _verdict_of(reply, table)
     if verdict is Verdict.SUCCESS:
         return
-    said, final = reply.describe(), reply.status in conclusive
+    message, replayed = reply.describe(), reply.status in conclusive
     match verdict:
         case Verdict.RETRYABLE | Verdict.RETRYABLE_NEW_KEY:
             new_key = verdict is Verdict.RETRYABLE_NEW_KEY
             raise RetryableFailure(
-                said, retry_after=reply.retry_after, new_key=new_key, conclusive=final
+                message, retry_after=reply.retry_after, new_key=new_key, conclusive=replayed
             )
         case Verdict.TERMINAL:
-            raise TerminalFailure(said, conclusive=final)
+            raise TerminalFailure(message, conclusive=replayed)
         case Verdict.USER_ACTION:
-            raise UserActionRequired(said, conclusive=final)
+            raise UserActionRequired(message, conclusive=replayed)
     if 300 <= reply.status < 400:
-        said += " (redirects are not followed; give the connection the final URL)"
-    raise AmbiguousOutcome(said)
+        message += (
+            " (the server may have written before it redirected. Redirects are not followed, "
+            "so give the connection the final URL)"
+        )
+    raise AmbiguousOutcome(message)

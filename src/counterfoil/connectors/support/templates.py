@@ -1,4 +1,4 @@
-"""Text with `{field}` places, filled from an input. A value is never read as a template."""
+"""Fills `{field}` placeholders from an input. A value is never itself read as a template."""
 
 import re
 from collections.abc import Callable
@@ -7,40 +7,42 @@ from typing import Annotated, Any
 from pydantic import AfterValidator
 
 from counterfoil.connectors.framework.provider import Call
-from counterfoil.connectors.support.wire import field_text
+from counterfoil.connectors.support.text import field_text
 
-_PLACE = re.compile(r"\{\{|\}\}|\{(\$key|\$provider_key|[\w-]+(?:\.[\w-]+)*)\}")
+_PLACEHOLDER = re.compile(r"\{\{|\}\}|\{(\$key|\$provider_key|[\w-]+(?:\.[\w-]+)*)\}")
 
 
-def _template(text: str) -> str:
-    if re.search("[{}]", _PLACE.sub("", text)):
+def _check_template(text: str) -> str:
+    if re.search("[{}]", _PLACEHOLDER.sub("", text)):
         raise ValueError(
             "write {field}, {outer.inner}, {$key} or {$provider_key}; double a brace to keep it"
         )
     return text
 
 
-def _path_template(text: str) -> str:
+def _check_path(text: str) -> str:
     if "://" in text:
         raise ValueError("write only the path; the host belongs in the connection's url")
-    if not re.fullmatch(r"[A-Za-z0-9._~!$&'()*+,;=:@%/-]*", _PLACE.sub(_blank, text)):
+    if not re.fullmatch(r"[A-Za-z0-9._~!$&'()*+,;=:@%/-]*", _PLACEHOLDER.sub(_drop_field, text)):
         raise ValueError("percent-encode this path, and put its query under `query`")
     return text
 
 
-def _blank(place: re.Match[str]) -> str:
-    return "" if place[1] else place[0]
+def _drop_field(found: re.Match[str]) -> str:
+    return "" if found[1] else found[0]
 
 
-Template = Annotated[str, AfterValidator(_template)]
-PathTemplate = Annotated[Template, AfterValidator(_path_template)]
+Template = Annotated[str, AfterValidator(_check_template)]
+PathTemplate = Annotated[Template, AfterValidator(_check_path)]
 
 
 def fill(template: str, value: Any, call: Call, escape: Callable[[str], str] = str) -> str:
-    def replace(place: re.Match[str]) -> str:
-        match place[1]:
+    """Replace each placeholder with its text, passed through `escape`."""
+
+    def replace(found: re.Match[str]) -> str:
+        match found[1]:
             case None:
-                return place[0][0]
+                return found[0][0]
             case "$key":
                 return escape(call.key)
             case "$provider_key":
@@ -48,4 +50,4 @@ def fill(template: str, value: Any, call: Call, escape: Callable[[str], str] = s
             case path:
                 return escape(field_text(value, path))
 
-    return _PLACE.sub(replace, template)
+    return _PLACEHOLDER.sub(replace, template)
