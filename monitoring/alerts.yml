@@ -48,6 +48,14 @@ groups:
           summary: "{{ $labels.instance }} cannot read the store, and sends nothing"
           next_step: "counterfoil doctor"
 
+      - alert: CounterfoilStoreFaults
+        expr: sum by (job, instance, reason) (increase(counterfoil_store_faults_total[2m])) > 0
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: "{{ $labels.instance }} keeps failing to use the store: {{ $labels.reason }}"
+          next_step: "Read that worker's log, which names the record or the cause"
+
       - alert: CounterfoilSlowCommits
         expr: |
           histogram_quantile(

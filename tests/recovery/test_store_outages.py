@@ -4,6 +4,7 @@ import asyncio
 import sqlite3
 from contextlib import asynccontextmanager, closing
 
+import psycopg
 import pytest
 import sqlalchemy as sa
 from temporalio.common import RetryPolicy
@@ -165,3 +166,21 @@ async def test_one_damaged_record_does_not_stop_the_sweep_for_the_rest(rig):
         rig.store.database.query(lambda conn: conn.execute(damage))
         await Control(None, store=rig.store).retry("charge:B")
         assert await asyncio.wait_for(outcome(handle), 30) == receipt("B")
+
+
+async def test_a_locked_record_delays_only_its_own_workflow(temporal_address, postgres_url, caplog):
+    rig, provider = await Rig.connect(temporal_address, postgres_url), Provider()
+    charge = provider.command()
+    provider.script("locked", RetryableFailure())
+    orders = [f"free-{number}" for number in range(20)]
+    with psycopg.connect(postgres_url) as other:
+        async with rig.worker(charge):
+            await park(rig, charge, "locked")
+            other.execute("SELECT 1 FROM counterfoil_records FOR UPDATE")
+            waiting = await start(rig, charge, "locked")
+            await eventually(lambda: "The record charge:locked in" in caplog.text)
+            done = await asyncio.gather(*(rig.execute(charge, Payment(o)) for o in orders))
+            assert done == [receipt(order) for order in orders]
+        # The worker has shut down while the row is still locked.
+    await waiting.terminate()
+    assert provider.count("locked") == (1, 0)

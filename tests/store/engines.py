@@ -1,6 +1,8 @@
 import psycopg
 import sqlalchemy as sa
 
+from counterfoil.store import Change
+
 
 def engine_for(url, **options):
     return sa.create_engine(sa.make_url(url).set(drivername="postgresql+psycopg"), **options)
@@ -22,3 +24,8 @@ def refuse_inserts(store, sqlstate):
             f"$$BEGIN RAISE SQLSTATE '{sqlstate}'; END$$; CREATE TRIGGER refuse BEFORE INSERT ON "
             "counterfoil_records EXECUTE FUNCTION refuse()"
         )
+
+
+def count_up(record, _at):
+    """A rule whose effect shows how many times it was applied."""
+    return Change(record._replace(tries=record.tries + 1))

@@ -2,9 +2,6 @@
 
 import asyncio
 import re
-import shutil
-import tempfile
-import time
 import uuid
 from pathlib import Path
 
@@ -17,9 +14,6 @@ from tests.cli import shop
 from tests.cli.program import ROOT, alone, written  # noqa: F401
 from tests.store.engines import engine_for
 from tests.store.till import Till, payment
-from tests.support import Child, free_port
-from tests.support.postgres import unprivileged
-from tests.support.programs import unavailable
 
 pytestmark = pytest.mark.usefixtures("alone")
 
@@ -70,37 +64,6 @@ def test_a_users_engine_and_schema_are_used_and_left_as_they_were(postgres_url, 
     checks = {f["check"]: f["level"] for f in alone.json("doctor", *flags, code=1)}
     assert checks["tables"] == checks["rights"] == "ok"  # the tests' server fails on durability
     assert alone.json("prune", "--older-than", "0s", "--yes", *flags)[0]["records"] == 3
-
-
-@pytest.fixture
-def pooled_url(postgres_url):
-    """PgBouncer in transaction mode. Its two server connections take turns."""
-    program = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
-    if program is None:
-        unavailable("PgBouncer is not installed.")
-    url, port = sa.make_url(postgres_url), free_port()
-    password = f" password={url.password}" if url.password else ""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        folder.chmod(0o755)
-        (folder / "pgbouncer.ini").write_text(
-            f"[databases]\n{url.database} = host={url.host} port={url.port or 5432} "
-            f"user={url.username}{password}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
-            f"listen_port = {port}\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\n"
-            "default_pool_size = 2\nserver_round_robin = 1\n"
-            # Whatever a client leaves in a session is wiped, so nothing can lean on it.
-            "server_reset_query = DISCARD ALL\nserver_reset_query_always = 1\n"
-        )
-        child = Child([program, folder / "pgbouncer.ini"], folder / "log", **unprivileged())
-        pooled = f"postgresql://{url.username}@127.0.0.1:{port}/{url.database}"
-        try:
-            deadline = time.monotonic() + 60
-            while "process up" not in child.last_output():
-                assert child.running and time.monotonic() < deadline, child.last_output()
-                time.sleep(0.02)
-            yield pooled
-        finally:
-            child.stop()
 
 
 def test_everything_works_through_pgbouncer_in_transaction_mode(pooled_url, alone):  # noqa: F811

@@ -127,3 +127,20 @@ tests:
           - exp_labels: { severity: ticket, command: remind }
             exp_annotations:
               summary: One delayed remind in a hundred is over 30 s late
+
+  - name: faults that go on fire, and one short burst does not
+    interval: 1m
+    input_series:
+      - series: counterfoil_store_faults_total{job="worker", instance="a", reason="locked"}
+        values: 0+6x20
+      - series: counterfoil_store_faults_total{job="worker", instance="a", reason="timeout"}
+        values: 0x5 40x15
+    alert_rule_test:
+      - { eval_time: 4m, alertname: CounterfoilStoreFaults }
+      - eval_time: 10m
+        alertname: CounterfoilStoreFaults
+        exp_alerts:
+          - exp_labels: { severity: page, job: worker, instance: a, reason: locked }
+            exp_annotations:
+              summary: "a keeps failing to use the store: locked"
+              next_step: Read that worker's log, which names the record or the cause

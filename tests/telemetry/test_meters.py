@@ -106,6 +106,16 @@ async def test_a_store_that_cannot_be_read_is_shown_down_with_no_stale_count(scr
         await eventually(lambda: scrape("parked_records") == scrape("store_up") == 1)
 
 
+async def test_a_fault_of_the_store_is_counted_by_its_reason(scrape, sqlite_rig):
+    async with sqlite_rig.worker(pay) as rig:
+        await rig.execute(pay, ORDER, CARD)
+        assert scrape("store_faults_total") == 0
+        with rig.store.database.write() as conn:
+            conn.execute(rig.store.tables.records.update().values(detail="{", due_at=1.0))
+        await eventually(lambda: scrape("store_faults_total", reason="damaged"))
+        assert scrape("store_faults_total", reason="locked") == 0
+
+
 async def test_a_shard_with_no_owner_is_reported_by_a_worker_of_another_queue(scrape, rig):
     async def shows(lag, age):
         await eventually(lambda: scrape("shard_lag", shard="q/0") == lag)

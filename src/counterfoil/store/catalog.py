@@ -8,7 +8,7 @@ from counterfoil.store.schema import Names, Tables
 
 
 def all_tables(names: Names) -> dict[str, sa.Table]:
-    """By name, without the prefix."""
+    """The tables by name, without the prefix. A new feature adds its tables here."""
     groups = (Tables(names), AwaitTables(names), DelayTables(names))
     return {
         table.name.removeprefix(names.prefix): table

@@ -6,6 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
@@ -25,7 +26,9 @@ from counterfoil.store.watchdog import Deadlines, Watch, Watchdog, in_background
 SQLITE_WAIT_SECONDS = 30.0
 CHECKOUT_SECONDS = 15.0
 _FORK_WAIT_SECONDS = 5.0
-_TCP_LIMITS = {"connect_timeout": 10, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
+_TCP_LIMITS = {"connect_timeout": "10", "keepalives_idle": "10", "tcp_user_timeout": "30000"}
+# Without this, libpq takes the first host that answers, even if it is a standby.
+_PRIMARY = {"target_session_attrs": "read-write"}
 _ENCODINGS = "SELECT current_setting('server_encoding'), current_setting('client_encoding')"
 # These are keys of `Connection.info`, which lives as long as the driver's connection.
 _GENERATION, _SESSION, _WATCH = "counterfoil_generation", "counterfoil_session", "counterfoil_watch"
@@ -102,7 +105,8 @@ class SqliteConnections(Connections):
         )
         sa.event.listen(engine, "connect", _make_durable)
         self._changed = threading.Condition()
-        self._in_use = self._forks = 0
+        self._in_use = 0
+        self._forking = False
         self._forked_in_use = False
         super().__init__(engine, location.name, owned=True)
 
@@ -114,7 +118,7 @@ class SqliteConnections(Connections):
                 "a SQLite transaction, which could damage the file. Restart the process."
             )
         with self._changed:
-            while self._forks:
+            while self._forking:
                 self._changed.wait()
             self._in_use += 1
         conn = None
@@ -129,7 +133,7 @@ class SqliteConnections(Connections):
                 self._release(conn, keep)
             with self._changed:
                 self._in_use -= 1
-                if self._forks:
+                if self._forking:
                     self._changed.notify_all()
 
     def fetch(
@@ -140,18 +144,18 @@ class SqliteConnections(Connections):
 
     def before_fork(self) -> None:
         with self._changed:
-            self._forks += 1
+            self._forking = True
             self._changed.wait_for(lambda: not self._in_use, _FORK_WAIT_SECONDS)
             if not self._in_use and not self._forked_in_use:
                 self.dispose()
 
     def after_fork_in_parent(self) -> None:
         with self._changed:
-            self._forks = max(self._forks - 1, 0)
+            self._forking = False
             self._changed.notify_all()
 
     def after_fork_in_child(self) -> None:
-        self._changed, self._forks = threading.Condition(), 0
+        self._changed, self._forking = threading.Condition(), False
         if self._in_use or self._kept:
             self._forked_in_use = True
             _inherited.append((self.engine.pool, self._kept))
@@ -164,15 +168,16 @@ class PostgresConnections(Connections):
 
     def __init__(self, location: Location, engine: sa.Engine | None) -> None:
         owned = engine is None
-        self._checkout_seconds = CHECKOUT_SECONDS
+        self._connect_seconds = 0.0
         if engine is None:
             given = {**location.url.query, **location.arguments}
-            engine = _postgres_engine(location, given)
-            # The driver tries each host in turn.
             hosts = f"{location.url.host}{given.get('host')}".count(",") + 1
-            with suppress(ValueError):
-                each = float(str(given.get("connect_timeout", _TCP_LIMITS["connect_timeout"])))
-                self._checkout_seconds += each * hosts
+            defaults = _TCP_LIMITS | (_PRIMARY if hosts > 1 else {})
+            engine = _postgres_engine(
+                location, {k: v for k, v in defaults.items() if k not in given}
+            )
+            with suppress(ValueError):  # The driver will refuse a timeout that is not a number.
+                self._connect_seconds = hosts * float(str((defaults | given)["connect_timeout"]))
         else:
             engine = engine.execution_options(isolation_level="AUTOCOMMIT")
         sa.event.listen(engine, "before_cursor_execute", _begin_statement)
@@ -215,14 +220,14 @@ class PostgresConnections(Connections):
     ) -> Sequence[Sequence[Any]]:
         if not self.owned:  # The hooks of the user's engine see every statement.
             return conn.exec_driver_sql(statement, tuple(parameters)).all()
-        info, driver = conn.info, conn.connection.dbapi_connection
+        info = conn.info
         watch = info[_WATCH]
         watch.begin(statement, sum(map(len, parameters)))
         try:
             if _SESSION not in info:
                 from counterfoil.store.libpq import Session  # psycopg is an optional dependency.
 
-                info[_SESSION] = Session(driver)
+                info[_SESSION] = Session(watch.driver)
             return list(info[_SESSION].fetch(statement, parameters, prepare))
         except self.engine.dialect.loaded_dbapi.Error as error:
             lost = watch.driver.closed
@@ -240,14 +245,14 @@ class PostgresConnections(Connections):
         if self.owned and isinstance(pool, sa.QueuePool) and pool.checkedin():
             return self._connect()
         # The watchdog cannot see a first connection's queries, or the ping of the user's pool.
-        connecting = in_background(self._connect)
+        connecting, seconds = in_background(self._connect), CHECKOUT_SECONDS + self._connect_seconds
         try:
-            return connecting.result(self._checkout_seconds)
+            return connecting.result(seconds)
         except TimeoutError:
-            connecting.add_done_callback(lambda late: late.exception() or late.result().close())
+            connecting.add_done_callback(_return_to_pool)
             raise ConnectionUnusable(
                 f"The store {self._name} cannot be used: no connection was ready in "
-                f"{self._checkout_seconds:.0f} seconds. Check the server and the pool.",
+                f"{seconds:.0f} seconds. Check the server and the pool.",
                 Fault.TIMEOUT,
             ) from None
 
@@ -279,15 +284,20 @@ class PostgresConnections(Connections):
         raise DatabaseError(f"The store {self._name} cannot be used: {fix}.")
 
 
-def _postgres_engine(location: Location, given: dict[str, Any]) -> sa.Engine:
-    arguments: dict[str, Any] = {k: v for k, v in _TCP_LIMITS.items() if k not in given}
-    arguments |= location.arguments | {"prepare_threshold": None, "client_encoding": "utf8"}
+def _postgres_engine(location: Location, defaults: dict[str, str]) -> sa.Engine:
+    required = {"prepare_threshold": None, "client_encoding": "utf8"}
+    arguments = {**defaults, **location.arguments, **required}
     try:
         return sa.create_engine(
             location.url, isolation_level="AUTOCOMMIT", hide_parameters=True, connect_args=arguments
         )
     except ImportError:
         raise ValueError(NEEDS_PSYCOPG) from None
+
+
+def _return_to_pool(late: Future[sa.Connection]) -> None:
+    if not late.exception():
+        late.result().close()
 
 
 def _begin_statement(conn: sa.Connection, _cursor: Any, statement: str, *_: Any) -> None:

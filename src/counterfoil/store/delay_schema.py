@@ -4,7 +4,8 @@ import sqlalchemy as sa
 
 from counterfoil.store.schema import ID, SERIAL, Names, partial_index
 
-# Settings. The log's id is made with its first command; a hold renews the incarnation.
+# These are names of settings. The log gets its id with its first command, and each hold gives
+# it a new incarnation.
 LOG_ID = "log_id"
 INCARNATION = "incarnation"
 
@@ -98,7 +99,7 @@ class DelayTables:
             sa.Column("asked_by", sa.Text),
             sa.Column("reason", sa.Text),
         )
-        # How many live messages each tenant and each route has in each shard.
+        # This counts the live messages of each tenant and each route in each shard.
         self.usage = sa.Table(
             names("delay_usage"),
             self.metadata,

@@ -2,7 +2,6 @@
 
 import sqlite3
 import time
-from collections import Counter
 from enum import StrEnum
 
 import sqlalchemy as sa
@@ -13,6 +12,7 @@ from counterfoil.core.errors import StoreError
 
 DRIVER_ERRORS = (sa.exc.SQLAlchemyError, sqlite3.Error, UnicodeError)
 _REMINDER_SECONDS = 30.0
+_MESSAGES_AT_ONCE = 10
 
 
 class Fault(StrEnum):
@@ -124,21 +124,23 @@ def locked(subject: str) -> RowLocked:
 
 
 class FaultLog:
-    """Counts a store's faults, and logs each kind at once and then every 30 seconds."""
+    """Counts a store's faults, and logs a few of each kind every 30 seconds."""
 
     def __init__(self) -> None:
-        self.counts = Counter(dict.fromkeys(Fault, 0))
+        self.counts = dict.fromkeys(Fault, 0)
         # Until the store has opened, the error goes to whoever opens it, and a log would repeat it.
         self.logging = False
-        self._logged: dict[Fault, tuple[float, int]] = {}
+        self._logged: dict[Fault, tuple[float, set[str]]] = {}
 
     def add(self, fault: Fault, message: str) -> None:
         self.counts[fault] += 1
         if not self.logging:
             return
-        now, count = time.monotonic(), self.counts[fault]
-        logged_at, logged_count = self._logged.get(fault, (now, 0))
-        if fault not in self._logged or now - logged_at >= _REMINDER_SECONDS:
-            self._logged[fault] = now, count
-            skipped = count - logged_count - 1
-            log.warning("%s%s", message, f" ({skipped:,} more of this kind)" if skipped else "")
+        now = time.monotonic()
+        if fault not in self._logged or now - self._logged[fault][0] >= _REMINDER_SECONDS:
+            self._logged[fault] = now, set()
+        _, messages = self._logged[fault]
+        if message not in messages and len(messages) < _MESSAGES_AT_ONCE:
+            messages.add(message)
+            last = len(messages) == _MESSAGES_AT_ONCE
+            log.warning("%s%s", message, " More of these may go unlogged." if last else "")

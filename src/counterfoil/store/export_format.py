@@ -1,4 +1,4 @@
-"""Reads the lines of an export, and checks each row against the table that it is for."""
+"""The format of an export, and a reader that checks each row against its table."""
 
 import json
 import math
@@ -11,22 +11,33 @@ from counterfoil.core.record import Cause
 from counterfoil.core.values import State
 from counterfoil.store import migrations, rows
 from counterfoil.store.catalog import all_tables
-from counterfoil.store.exporting import FORMAT, HEADER, HISTORY, carried
-from counterfoil.store.schema import Names
+from counterfoil.store.schema import SERIAL, Names
 
+HEADER = "counterfoil_export"
+FORMAT = 1
+HISTORY = ("attempts", "decisions")
+# A setting that says which delayed commands this store has imported. It is not exported.
+IMPORTED = "imported:"
 _MAX_ROW_CHARS = 512 * 1024 * 1024
 _AGAIN = "Export the store again, and import the file as it is."
 
 
 class BadExport(Exception):
-    pass
+    """The file is not a whole, valid export."""
 
 
 class Entry(NamedTuple):
+    """One row of an export, with a record's attempts and decisions, and its size in characters."""
+
     table: str
     row: dict[str, Any]
-    history: dict[str, list[dict[str, Any]]]  # a record's attempts and decisions
+    history: dict[str, list[dict[str, Any]]]
     size: int
+
+
+def exported_columns(table: sa.Table) -> list[sa.Column[Any]]:
+    """All but serial numbers, which only keep rows in order, and which an import makes anew."""
+    return [column for column in table.columns if column.type is not SERIAL]
 
 
 def is_header(value: Any) -> bool:
@@ -35,8 +46,8 @@ def is_header(value: Any) -> bool:
 
 def entries(lines: Iterable[tuple[int, Any]]) -> Iterator[Entry]:
     """The rows among numbered JSON values. Raises `BadExport`, at the latest after the last."""
-    shapes = {name: _Shape(table) for name, table in all_tables(Names()).items()}
-    source = _joined(lines)
+    readers = {name: _RowReader(table) for name, table in all_tables(Names()).items()}
+    source = _join_parts(lines)
     _check_header(next(source, (0, None))[1])
     for count, (line, value) in enumerate(source):
         if isinstance(value, dict) and value.keys() == {"end"}:
@@ -48,7 +59,7 @@ def entries(lines: Iterable[tuple[int, Any]]) -> Iterator[Entry]:
                 raise BadExport(f"Line {extra[0]} follows its end. Import one export at a time.")
             return
         try:
-            entry = _entry(value, shapes)
+            entry = _entry(value, readers)
         except ValueError as error:
             raise BadExport(f"On line {line}, {error}. {_AGAIN}") from None
         yield entry
@@ -62,7 +73,7 @@ def _check_header(value: Any) -> None:
         raise BadExport("It was written by a newer Counterfoil. Upgrade this one.")
 
 
-def _joined(lines: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
+def _join_parts(lines: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
     parts: list[str] = []
     size = 0
     for line, value in lines:
@@ -81,7 +92,7 @@ def _joined(lines: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
             yield line, whole
 
 
-class _Shape:
+class _RowReader:
     def __init__(self, table: sa.Table) -> None:
         self._columns = {
             c.name: (
@@ -89,7 +100,7 @@ class _Shape:
                 c.nullable,
                 63 if isinstance(c.type, sa.BigInteger) else 31,
             )
-            for c in carried(table)
+            for c in exported_columns(table)
         }
 
     def read(self, given: dict[str, Any]) -> dict[str, Any]:
@@ -115,23 +126,23 @@ class _Shape:
         return row
 
 
-def _entry(value: Any, shapes: dict[str, _Shape]) -> Entry:
+def _entry(value: Any, readers: dict[str, _RowReader]) -> Entry:
     given = dict(value) if isinstance(value, dict) else {}
     table = given.pop("table", None)
-    if not isinstance(table, str) or table not in shapes or table in HISTORY:
+    if not isinstance(table, str) or table not in readers or table in HISTORY:
         raise ValueError("the row names no table of the store")
     nested = {kind: given.pop(kind, None) for kind in HISTORY} if table == "records" else {}
-    row, history = shapes[table].read(given), {}
+    row, history = readers[table].read(given), {}
     for kind, items in nested.items():
         if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
             raise ValueError(f"{kind} is not a list of rows")
-        history[kind] = [shapes[kind].read(item | {"id": row["id"]}) for item in items]
+        history[kind] = [readers[kind].read(item | {"id": row["id"]}) for item in items]
     if table == "records":
         try:
             rows.from_row(list(row.values()))
             for attempt in history["attempts"]:
                 State(attempt["state"]), Cause(attempt["cause"])
-        except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
+        except rows.DECODE_ERRORS:
             raise ValueError("the record is damaged") from None
     every = [row, *(item for items in history.values() for item in items)]
     size = sum(len(text) for item in every for text in item.values() if type(text) is str)

@@ -1,4 +1,4 @@
-"""Writes a whole store as JSON Lines, with sealed values as they are stored.
+"""Writes a whole store as JSON Lines, with encoded values as they are stored.
 
 A header comes first and a count last. Between them is one line for each row, and a record's line
 holds its attempts and decisions. The format must stay readable for ever.
@@ -14,15 +14,10 @@ import sqlalchemy as sa
 from counterfoil.store import migrations
 from counterfoil.store.catalog import all_tables
 from counterfoil.store.database import Database
+from counterfoil.store.export_format import FORMAT, HEADER, HISTORY, IMPORTED, exported_columns
 from counterfoil.store.rows import encode
-from counterfoil.store.schema import SERIAL
 from counterfoil.store.sql import SqlStore
 
-HEADER = "counterfoil_export"
-FORMAT = 1
-HISTORY = ("attempts", "decisions")
-# A setting that says which delayed commands this store has imported. It is not exported.
-IMPORTED = "imported:"
 # A longer line is written in parts, each of which can at most double when it is escaped again.
 _PART = 400_000
 _PAGE = 200
@@ -46,14 +41,9 @@ def export(store: SqlStore) -> Generator[str, None, None]:
     yield encode({"end": count})
 
 
-def carried(table: sa.Table) -> list[sa.Column[Any]]:
-    """A serial number only keeps rows in order, so the importing store gives its own."""
-    return [column for column in table.columns if column.type is not SERIAL]
-
-
 @contextmanager
 def _snapshot(database: Database) -> Iterator[sa.Connection]:
-    with database.read() as conn:
+    with database.read(admin=True) as conn:
         isolation = " ISOLATION LEVEL REPEATABLE READ READ ONLY" if database.is_postgres else ""
         conn.exec_driver_sql(f"BEGIN{isolation}")
         try:
@@ -64,7 +54,7 @@ def _snapshot(database: Database) -> Iterator[sa.Connection]:
 
 
 def _pages(conn: sa.Connection, table: sa.Table) -> Iterator[list[dict[str, Any]]]:
-    key, names = list(table.primary_key), [column.name for column in carried(table)]
+    key, names = list(table.primary_key), [column.name for column in exported_columns(table)]
     query = first = sa.select(table).order_by(*key).limit(_PAGE)
     while rows := conn.execute(query).mappings().all():
         yield [{name: row[name] for name in names} for row in rows]
@@ -73,9 +63,9 @@ def _pages(conn: sa.Connection, table: sa.Table) -> Iterator[list[dict[str, Any]
 
 
 def _attach(conn: sa.Connection, page: list[dict[str, Any]], kind: str, table: sa.Table) -> None:
-    # Not BETWEEN, in which PostgreSQL refuses a parameter that has a collation.
+    # PostgreSQL refuses a parameter that has a collation in BETWEEN.
     on_the_page = (table.c.id >= page[0]["id"]) & (table.c.id <= page[-1]["id"])
-    query = sa.select(*carried(table)).where(on_the_page)
+    query = sa.select(*exported_columns(table)).where(on_the_page)
     found = defaultdict(list)
     for row in map(dict, conn.execute(query.order_by(*table.primary_key)).mappings()):
         found[row.pop("id")].append(row)

@@ -1,6 +1,7 @@
 """Checks that a store can be trusted with a write. It changes nothing."""
 
 import shutil
+import sqlite3
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
@@ -12,12 +13,21 @@ from counterfoil.store import migrations
 from counterfoil.store.catalog import all_tables
 from counterfoil.store.sql import SqlStore
 
-_RESTORE = "Restore a backup, then run: counterfoil hold set"
+_RESTORE = "Stop every worker, restore a backup, then run: counterfoil hold set"
+_FIRST_WITH_RETURNING = (3, 35)
+# The first release with the fix, by series. Series between these never got it.
+_WAL_RESET_FIXES: dict[tuple[int, ...], tuple[int, ...]] = {
+    (3, 44): (3, 44, 6),
+    (3, 50): (3, 50, 7),
+    (3, 51): (3, 51, 3),
+}
 _LOW_SPACE = 64 << 20
 _RIGHTS = ("SELECT", "INSERT", "UPDATE", "DELETE")
 
 
 class Finding(NamedTuple):
+    """The result of one check, and what to do if it is not "ok"."""
+
     check: str
     level: Literal["ok", "warning", "failed"]
     message: str
@@ -25,7 +35,7 @@ class Finding(NamedTuple):
 
 
 def examine(store: SqlStore, flags: str = "") -> Iterator[Finding]:
-    """`flags` follow each suggested command."""
+    """Run each check in turn. `flags` are added to each command that a fix suggests."""
     database = store.database
     try:
         with database.read() as conn:
@@ -50,12 +60,29 @@ def examine(store: SqlStore, flags: str = "") -> Iterator[Finding]:
         database.dispose()
 
 
+def check_sqlite_version(version: tuple[int, ...]) -> Finding:
+    """Whether the SQLite library that Python uses can run the store, and run it safely."""
+    name = f"SQLite {'.'.join(map(str, version))}"
+    fix = "Use a Python that has SQLite 3.51.3 or later, or use PostgreSQL."
+    if version < _FIRST_WITH_RETURNING:
+        message = f"{name} has no RETURNING, which came in 3.35, so no record can be written."
+        return Finding("sqlite", "failed", message, fix)
+    if version < _WAL_RESET_FIXES.get(version[:2], max(_WAL_RESET_FIXES.values())):
+        message = (
+            f"{name} has the WAL-reset bug: in a rare race, two connections that write at once "
+            "can damage the file. It is fixed in 3.44.6, 3.50.7 and 3.51.3."
+        )
+        return Finding("sqlite", "warning", message, fix)
+    return Finding("sqlite", "ok", f"{name} has RETURNING, and the fix for the WAL-reset bug.")
+
+
 def _sqlite(conn: sa.Connection) -> Iterator[Finding]:
-    said = conn.exec_driver_sql("PRAGMA quick_check(1)").scalar_one()
-    if said == "ok":
+    yield check_sqlite_version(sqlite3.sqlite_version_info)
+    result = conn.exec_driver_sql("PRAGMA quick_check(1)").scalar_one()
+    if result == "ok":
         yield Finding("integrity", "ok", "Every page can be read.")
     else:
-        yield Finding("integrity", "failed", f"It is damaged: {' '.join(said.split())}", _RESTORE)
+        yield Finding("integrity", "failed", f"It is damaged: {' '.join(result.split())}", _RESTORE)
     if conn.exec_driver_sql("PRAGMA journal_mode").scalar_one() == "wal":
         yield Finding("durability", "ok", "Write-ahead log, with a full sync of each commit.")
     else:

@@ -18,16 +18,18 @@ _FINE = (ExecStatus.TUPLES_OK, ExecStatus.COMMAND_OK)
 
 
 class Session:
+    """One connection, and the statements that have been prepared on it."""
+
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self._pgconn = connection.pgconn
         self._loader = Transformer(connection)
         self._prepared: dict[str, bytes] = {}
-        # Prepared statements do not survive every pooler. A pooler makes up its process id.
+        # A pooler may lose prepared statements. It gives itself away by a made-up process id.
         [[pid]] = self.fetch("SELECT pg_backend_pid()", (), prepare=False)
         self._direct = pid == self._pgconn.backend_pid
 
     def fetch(self, statement: str, parameters: Sequence[str], prepare: bool) -> list[Any]:
-        """`statement` has a `%s` for each parameter."""
+        """The rows of `statement`, which has a `%s` for each parameter."""
         values = [parameter.encode() for parameter in parameters]
         result = self._run(statement, values, prepare)
         self._loader.set_pgresult(result)
@@ -42,13 +44,13 @@ class Session:
                 name = self._prepared.get(statement) or self._prepare(statement, len(values))
                 return _checked(self._pgconn.exec_prepared(name, values))
             except (InvalidSqlStatementName, DuplicatePreparedStatement):
-                self._direct = False  # a pooler after all, and nothing was run
+                self._direct = False  # There is a pooler after all. The statement did not run.
                 if self._pgconn.transaction_status != TransactionStatus.IDLE:
                     raise
         return _checked(self._pgconn.exec_params(_numbered(statement, len(values)), values))
 
     def _prepare(self, statement: str, count: int) -> bytes:
-        # In a session that others have used, a name must still mean this statement.
+        # The name is a hash, so that it means this statement even in a shared session.
         name = b"counterfoil_" + hashlib.sha256(statement.encode()).hexdigest()[:32].encode()
         _checked(self._pgconn.prepare(name, _numbered(statement, count)))
         self._prepared[statement] = name
@@ -63,11 +65,11 @@ def _checked(result: PGresult) -> PGresult:
     if result.status in _FINE:
         return result
     state = (result.error_field(DiagnosticField.SQLSTATE) or b"").decode()
-    said = result.error_field(DiagnosticField.MESSAGE_PRIMARY) or result.error_message
+    message = result.error_field(DiagnosticField.MESSAGE_PRIMARY) or result.error_message
     try:
         kind = psycopg.errors.lookup(state) if state else psycopg.OperationalError
     except KeyError:
         kind = psycopg.DatabaseError
-    error = kind(said.decode(errors="replace"))
+    error = kind(message.decode(errors="replace"))
     error.sqlstate = state or None
     raise error

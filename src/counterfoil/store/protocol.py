@@ -1,4 +1,4 @@
-"""What a store must do. It applies steps atomically, and decides nothing."""
+"""What a store must do. It applies rules atomically, and decides nothing."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -10,11 +10,22 @@ from counterfoil.core.values import State
 
 @dataclass(frozen=True)
 class Filter:
-    """Which records to list. Ages and times are those of the last change of state."""
+    """Which records to list. Ages and times are those of a record's last change of state.
+
+    Args:
+        states: Only records in one of these states.
+        command: Only records of the command with this name.
+        workflow_id: Only records that this workflow asked for first, or is waiting for.
+        older_than: Only records at least this many seconds old.
+        newer_than: Only records at most this many seconds old.
+        since: Only records from this time on, in epoch seconds.
+        until: Only records from before this time.
+        flagged: Only records that have a flag.
+    """
 
     states: Collection[State] = ()
     command: str | None = None
-    workflow_id: str | None = None  # it asked first, or is waiting
+    workflow_id: str | None = None
     older_than: float | None = None
     newer_than: float | None = None
     since: float | None = None
@@ -30,6 +41,8 @@ class History(NamedTuple):
 
 
 class Count(NamedTuple):
+    """How many records a command has in one state, and the age in seconds of the oldest."""
+
     command: str
     state: State
     records: int
@@ -38,36 +51,62 @@ class Count(NamedTuple):
 
 @runtime_checkable
 class EffectStore(Protocol):
-    """Each method raises `StoreError` when the store cannot be used."""
+    """Where records are kept. Each method raises `StoreError` when the store cannot be used."""
 
     @property
     def keeps_history(self) -> bool:
         """Whether earlier attempts are kept. If not, no record gets a second attempt."""
 
     async def open(self) -> None:
-        """Get ready. Each call is paired with one `close`, and the pairs may overlap."""
+        """Prepare for use. Each call is paired with one `close`, and the pairs may overlap."""
 
-    async def close(self) -> None: ...
+    async def close(self) -> None:
+        """Undo one `open`. The last call releases what the store holds."""
 
     async def update(self, command_id: str, step: Step, known: Record | None = None) -> Applied:
-        """Apply `step` to the record atomically, and return once the change is durable.
+        """Apply a rule to one record atomically, and return once the change is durable.
 
-        The stored record gets the next `version`. What `step` raises is raised here, with nothing
-        changed. `known` is a hint: the record as the caller last saw it, for a step that needs no
-        exact time.
+        The stored record gets the next `version`.
+
+        Args:
+            command_id: The id of the record, which need not exist.
+            step: The rule. What it raises is raised here, with nothing changed.
+            known: The record as the caller last saw it, given only for a rule that needs no exact
+                time. A store may ignore it, or try it before reading.
         """
 
-    async def history(self, command_id: str) -> History: ...
+    async def history(self, command_id: str) -> History:
+        """The earlier attempts of a record and all of its decisions, oldest first.
+
+        Args:
+            command_id: The id of the record. An unknown id has an empty history.
+        """
 
     async def find(self, where: Filter, after: str | None, limit: int) -> list[Record]:
-        """Up to `limit` records whose ids follow `after`, in order of code point."""
+        """A page of records, in the order of their ids' code points.
+
+        Args:
+            where: Which records to list.
+            after: The last id of the page before, or None for the first page.
+            limit: The most records to return.
+        """
 
     async def due(self, commands: Collection[str], limit: int) -> list[Record]:
-        """Records of `commands` whose `due_at` has come, the earliest first."""
+        """Records whose `due_at` has come, the earliest first.
+
+        Args:
+            commands: The names of the commands whose records are wanted.
+            limit: The most records to return.
+        """
 
     async def counts(self, states: Collection[State] = ()) -> list[Count]:
-        """How many records each command has in each of `states`, or in all."""
+        """How many records each command has in each state.
+
+        Args:
+            states: The states to count. By default, all.
+        """
 
 
 async def read(store: EffectStore, command_id: str) -> Record | None:
+    """The record with this id, if there is one."""
     return (await store.update(command_id, lambda _record, _at: None)).record

@@ -18,12 +18,15 @@ from counterfoil.store.protocol import Filter
 from counterfoil.store.sql import SqlStore, conditions
 
 BATCH = 500
-_SCRUB_WAIT_MS = 2000  # no worker can write meanwhile
+_SCRUB_WAIT_MS = 2000  # No worker can write while a checkpoint waits.
 _ERASED = "its error has been erased"
 
 
 class Pruner:
-    """With `forget`, the id goes too, and its write can then be made again."""
+    """Erases the inputs, outputs and errors of settled records. Its methods block.
+
+    With `forget` it deletes the records, and their writes can then be made again.
+    """
 
     def __init__(self, store: SqlStore, *, forget: bool = False) -> None:
         self._store = store
@@ -36,28 +39,33 @@ class Pruner:
         )
 
     def cutoff(self, age: float) -> float:
-        with self._store.database.read() as conn:
-            return conn.execute(sa.select(self._store.database.now)).scalar_one() - age
+        """The time, on the database's clock, that was `age` seconds ago."""
+        database = self._store.database
+        return database.query(lambda conn: conn.execute(sa.select(database.now)).scalar_one()) - age
 
     def count(self, until: float, command: str | None = None) -> int:
+        """How many records `prune` would change."""
         return sum(map(len, self._batches(self._prunable(until, command))))
 
     def prune(self, until: float, command: str | None = None) -> int:
-        """Records that were settled before `until`, a batch to a transaction."""
+        """Prune the records that were settled before `until`, and return their number.
+
+        Each batch is its own transaction. A locked record is left for the next time.
+        """
         query, count = self._prunable(until, command), 0
         for ids in self._batches(query):
             with self._store.database.write() as conn:
-                # Asked again under the lock, since a redo may have come between.
-                still = query.where(self._tables.records.c.id.in_(ids)).with_for_update()
-                ids = _known(conn.execute(still).all())
+                # The test is repeated under the lock, because a redo may have come in between.
+                still = query.where(self._tables.records.c.id.in_(ids))
+                ids = self._settled(conn.execute(still.with_for_update(skip_locked=True)).all())
                 self._clear(conn, ids)
             count += len(ids)
         return count
 
     def erase(self, command_id: str, *, dry_run: bool = False) -> bool:
-        """One record, whatever its age. Returns whether there is one, or raises `Refused`."""
+        """Erase one record, whatever its age. Returns whether it exists, or raises `Refused`."""
         records = self._tables.records
-        with self._store.database.write() as conn:
+        with self._store.database.write(brief=True) as conn:
             query = sa.select(records).where(records.c.id == command_id).with_for_update()
             if (row := conn.execute(query).first()) is None:
                 return False
@@ -65,7 +73,7 @@ class Pruner:
             self._require_erasable(conn, record)
             if not dry_run:
                 # A fingerprint is a plain hash, from which a short input could be guessed.
-                *_, detail, _ = rows.to_row(record._replace(earlier=()))
+                *_, detail, _ = rows.to_row(rows.successor(record, record._replace(earlier=())))
                 self._clear(conn, [command_id], fingerprint="", detail=detail)
         return True
 
@@ -124,13 +132,13 @@ class Pruner:
         with self._store.database.read() as conn:
             needed, after = set(conn.scalars(self._unfinished)), ""
         while True:
-            with self._store.database.read() as conn:
+            with self._store.database.read(admin=True) as conn:
                 page = query.where(self._tables.records.c.id > after).limit(BATCH)
                 found = conn.execute(page).all()
             if not found:
                 return
             after = found[-1].id
-            if ids := [id for id in _known(found) if id not in needed]:
+            if ids := [id for id in self._settled(found) if id not in needed]:
                 yield ids
 
     def _clear(self, conn: sa.Connection, ids: list[str], **more: str) -> None:
@@ -139,9 +147,9 @@ class Pruner:
         record = {
             **dict.fromkeys(("input", "output", "error")),
             "reason": sa.func.coalesce(c.reason, sa.case((c.error.is_not(None), _ERASED))),
-            # It stood for a comparison with the input, which is going.
+            # This placeholder means "compare with the stored input", which is being erased.
             "fingerprint": sa.case((c.fingerprint == UNCOMPUTED, ""), else_=c.fingerprint),
-            "version": c.version + 1,  # a writer that read the old row must not put it back
+            "version": c.version + 1,  # A writer that read the old row must not put it back.
             **more,
         }
         for table, blank in (
@@ -152,7 +160,13 @@ class Pruner:
             change = table.delete() if self._forget else table.update().values(blank)
             conn.execute(change.where(table.c.id.in_(ids)))
 
-
-def _known(found: Any) -> list[str]:
-    """Giving up on a call does not settle whether it happened."""
-    return [row.id for row in found if "unknown" not in json.loads(row.detail)]
+    def _settled(self, found: Any) -> list[str]:
+        """Leave out damaged records, and those abandoned while their outcome was unknown."""
+        settled = []
+        for row in found:
+            try:
+                if "unknown" not in json.loads(row.detail):
+                    settled.append(row.id)
+            except rows.DECODE_ERRORS:
+                self._store.records.damage_error(row.id)
+        return settled

@@ -1,5 +1,6 @@
 """The records table: a versioned table whose writes also append attempts and decisions."""
 
+import time
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -8,10 +9,12 @@ from sqlalchemy.dialects import sqlite
 
 from counterfoil.core.record import Change, Moment, Record
 from counterfoil.core.values import State
+from counterfoil.core.waiters import due_at
 from counterfoil.store import rows
 from counterfoil.store.database import Database
+from counterfoil.store.errors import Fault
 from counterfoil.store.schema import Names, Tables
-from counterfoil.store.versioned import LOCK_WAIT, VersionedTable
+from counterfoil.store.versioned import LOCK_WAIT, LOG_LOCK_SECONDS, VersionedTable
 
 # How far the database's clock may have gone past the time that an unread claim was stamped with.
 _MAX_CLOCK_LAG = 0.25
@@ -23,7 +26,7 @@ class Records(VersionedTable[Record, Change]):
     restores_deleted = True
 
     def __init__(self, database: Database, names: Names) -> None:
-        tables = Tables(names)
+        self.tables = tables = Tables(names)
         super().__init__(database, names, tables.records)
         self._history = (tables.attempts, tables.decisions)
         self._append_attempts, self._append_decisions = map(self._append, self._history)
@@ -31,9 +34,12 @@ class Records(VersionedTable[Record, Change]):
         on_time = f"{now} - CAST(%s AS double precision) BETWEEN 0 AND {_MAX_CLOCK_LAG}"
         upsert = self._upsert(LOCK_WAIT, f"{self._hold} IS NULL AND {on_time}")
         self._upsert_unread = f"{upsert} RETURNING id, {now}"
+        self._due_locked_since: dict[str, float] = {}
 
     def from_row(self, row: Sequence[Any]) -> Record:
-        return rows.from_row(row)
+        record = rows.from_row(row)
+        due_at(record)  # This raises if a time is not a number, which no rule could work with.
+        return record
 
     def to_row(self, change: Change) -> Sequence[Any]:
         return rows.to_row(change.record)
@@ -63,8 +69,8 @@ class Records(VersionedTable[Record, Change]):
             values = [self._encoded(changes), rows.encode(attempts), rows.encode(decisions)]
             return {row[0] for row in self.database.fetch(conn, statement, values)}
         won = super().write_rows(conn, changes)
-        history: Sequence[Sequence[Any]]
-        for table, history in zip(self._history, (attempts, decisions), strict=True):
+        histories: list[Sequence[Sequence[Any]]] = [attempts, decisions]
+        for table, history in zip(self._history, histories, strict=True):
             columns = table.c.keys()
             if kept := [dict(zip(columns, r, strict=False)) for r in history if r[0] in won]:
                 conn.execute(sqlite.insert(table).on_conflict_do_nothing(), kept)
@@ -74,6 +80,23 @@ class Records(VersionedTable[Record, Change]):
         if self.database.is_postgres:
             return False
         return super().needs_transaction(changes) or _has_history(changes)
+
+    def due(self, conn: sa.Connection, commands: Collection[str], limit: int) -> list[Record]:
+        """Up to `limit` due records of `commands` that are neither damaged nor locked."""
+        c, now = self.table.c, time.monotonic()
+        where = [c.due_at <= self.database.now, c.command.in_(list(commands))]
+        due: list[Record] = []
+        locked_since: dict[str, float] = {}
+        for page in self.pages(conn, where, ["due_at", "id"], limit):
+            for id in self.database.locked(conn, c.id, [record.id for record in page]):
+                locked_since[id] = self._due_locked_since.get(id, now)
+                if now - locked_since[id] >= LOG_LOCK_SECONDS:
+                    self.database.faults.add(Fault.LOCKED, self.lock_error(id).message)
+            due += [record for record in page if record.id not in locked_since]
+            if len(due) >= limit:
+                break
+        self._due_locked_since = locked_since
+        return due[:limit]
 
     def can_write_unread(self, changes: Mapping[str, Change], unread: Collection[str]) -> bool:
         """Whether each of the ids in `unread` gets a claim, and no change has history."""

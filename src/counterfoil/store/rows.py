@@ -1,8 +1,8 @@
 """The stored form of a record. What people query has a column, and the rest is JSON in `detail`.
 
-The names and orders in this file are the format, so a new field of `Record` changes nothing until
-it is added here. A later release may add keys to `detail`, and items to the end of its lists. This
-one ignores them, and writes them back.
+This file fixes the order of the columns and of each list, whatever the order of a class's fields.
+A later release may add keys to `detail`, and items to the end of its lists. This release ignores
+them, and writes them back.
 """
 
 import json
@@ -71,29 +71,8 @@ _COLUMNS = (
     *("input", "output", "error", "reason", "flag", "workflow_id"),
     *("created_at", "updated_at", "version"),
 )
-# The keys of `detail` in order, each with the value for which it is left out.
-_DETAIL: dict[str, Any] = {
-    "namespace": "",
-    "task_queue": "",
-    "step": "",
-    "timeout": 0.0,
-    "claim": None,
-    "terms": CallGuarantees(),
-    "cause": Cause.FIRST,
-    "chain": 1,
-    "redone": 0,
-    "tries": 0,
-    "unknown": None,
-    "retry_at": None,
-    "new_key": False,
-    "own_key": None,
-    "earlier": (),
-    "settled_by": None,
-    "detached": False,
-    "managed_by": None,
-    "rest_until": 0.0,
-    "trace": None,
-}
+# Every other field is a key of `detail`, which is left out while the field has its default.
+_DETAIL = {k: v for k, v in Record._field_defaults.items() if k not in (*_COLUMNS, "waiters")}
 _column_values, _detail_values = attrgetter(*_COLUMNS), attrgetter(*_DETAIL)
 
 
@@ -133,7 +112,7 @@ def to_row(record: Record) -> tuple[Any, ...]:
     if backoff := record.terms.backoff:
         detail["terms"] = list(detail["terms"])
         detail["terms"][_BACKOFF_INDEX] = _BACKOFF.encode(backoff)
-    waiters = [_WAITER.encode(waiter) for waiter in record.waiters]
+    waiters: list[Sequence[Any]] = [_WAITER.encode(waiter) for waiter in record.waiters]
     if isinstance(record, _ExtendedRecord) and record.stored_detail is not None:
         _restore_unknown(record, detail, record.stored_detail)
         waiters = [_WAITER.extend(waiter, record.stored_waiters) for waiter in waiters]

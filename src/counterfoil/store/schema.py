@@ -1,11 +1,11 @@
-"""The tables as they are after the last migration."""
+"""The tables of records and settings, as they are after the last migration."""
 
 import re
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-# Byte order on every database, so that pages and prefix ranges agree.
+# Ids sort by their bytes on every database, so that pages and prefix ranges agree.
 ID = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 SERIAL = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 UNSUCCESSFUL = "state <> 'SUCCEEDED'"
@@ -15,7 +15,7 @@ HOLD = "hold"
 
 @dataclass(frozen=True)
 class Names:
-    """Where the tables live."""
+    """The prefix and schema of a store's tables. Call it to add the prefix to a name."""
 
     prefix: str = "counterfoil_"
     schema: str | None = None

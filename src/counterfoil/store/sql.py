@@ -4,12 +4,11 @@ import asyncio
 import threading
 import uuid
 from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
 from typing import Any, Self, TypeVar
 
 import sqlalchemy as sa
 
-from counterfoil.core.errors import DamagedRecord, StoreError
+from counterfoil.core.errors import StoreError
 from counterfoil.core.record import Applied, Attempt, Cause, Change, Decision, Record, Step
 from counterfoil.core.values import State
 from counterfoil.store import migrations, rows
@@ -18,7 +17,7 @@ from counterfoil.store.delay_schema import INCARNATION
 from counterfoil.store.forks import ForkAware
 from counterfoil.store.protocol import Count, Filter, History
 from counterfoil.store.records import Records
-from counterfoil.store.schema import HOLD, UNSUCCESSFUL, Names, Tables
+from counterfoil.store.schema import HOLD, UNSUCCESSFUL, Names
 from counterfoil.store.unit_of_work import UnitOfWork, isolate, transact
 from counterfoil.store.updates import Updater
 from counterfoil.store.versioned import Row, RowChange, VersionedTable
@@ -56,8 +55,8 @@ class SqlStore(ForkAware):
         if schema is not None and not self.database.is_postgres:
             raise ValueError("SQLite has no schemas: leave the schema out, or use a prefix.")
         self.names = Names(prefix, schema)
-        self.tables = Tables(self.names)
         self.records = Records(self.database, self.names)
+        self.tables = self.records.tables
         # The commit thread calls this with the seconds and the number of records of each commit.
         self.on_commit: Callable[[float, int], None] = lambda _seconds, _records: None
         self._updater = Updater(self.records, lambda *commit: self.on_commit(*commit))
@@ -168,6 +167,14 @@ class SqlStore(ForkAware):
         return isolate(commit, items) if items else [], applied
 
     async def history(self, command_id: str) -> History:
+        """The earlier attempts of a record and all of its decisions, oldest first.
+
+        Args:
+            command_id: The id of the record. An unknown id has an empty history.
+
+        Raises:
+            StoreError: The store cannot be read, or an attempt is damaged.
+        """
         attempts, decisions = self.tables.attempts, self.tables.decisions
         earlier = await self.database.rows(
             sa.select(attempts).where(attempts.c.id == command_id).order_by(attempts.c.number)
@@ -175,67 +182,92 @@ class SqlStore(ForkAware):
         decided = await self.database.rows(
             sa.select(decisions).where(decisions.c.id == command_id).order_by(decisions.c.position)
         )
-        return History(
-            [
-                Attempt._make(r)._replace(cause=Cause(r.cause), state=State(r.state))
-                for r in earlier
-            ],
-            [Decision._make(row[:-1]) for row in decided],
-        )
+        try:
+            made = [
+                Attempt(*r)._replace(cause=Cause(r.cause), state=State(r.state)) for r in earlier
+            ]
+        except ValueError:
+            raise self.records.damage_error(command_id) from None
+        return History(made, [Decision(*row[:-1]) for row in decided])
 
     async def find(self, where: Filter, after: str | None, limit: int) -> list[Record]:
-        table = self.tables.records
-        query = sa.select(table).where(*conditions(self, where)).order_by(table.c.id).limit(limit)
-        if after is not None:
-            query = query.where(table.c.id > after)
-        return [self.records.decode(row) for row in await self.database.rows(query)]
+        """A page of records, in order of id. Damaged records are logged and left out.
+
+        Args:
+            where: Which records to list.
+            after: The last id of the page before, or None for the first page.
+            limit: The most records to return.
+
+        Raises:
+            StoreError: The store cannot be read.
+        """
+        return await self.records.find(conditions(self, where), after, limit)
 
     async def due(self, commands: Collection[str], limit: int) -> list[Record]:
-        c = self.tables.records.c
-        query = (
-            sa.select(self.tables.records)
-            .where(c.due_at <= self.database.now, c.command.in_(list(commands)))
-            .order_by(c.due_at)
-            .limit(limit)
-        )
-        due = []
-        for row in await self.database.rows(query):
-            # It stays due, and must not stop the sweep. Whoever asks for it is told.
-            with suppress(DamagedRecord):
-                due.append(self.records.decode(row))
-        return due
+        """Records whose `due_at` has come, the earliest first.
+
+        Damaged and locked records are logged and left out, so that they hide none behind them.
+
+        Args:
+            commands: The names of the commands whose records are wanted.
+            limit: The most records to return.
+
+        Raises:
+            StoreError: The store cannot be used.
+        """
+        return await self.database.ask(lambda conn: self.records.due(conn, commands, limit))
 
     async def counts(self, states: Collection[State] = ()) -> list[Count]:
+        """How many records each command has in each state.
+
+        Args:
+            states: The states to count. By default, all.
+
+        Raises:
+            StoreError: The store cannot be read.
+        """
         c = self.tables.records.c
         age = self.database.now - sa.func.min(c.updated_at)
         query = (
             sa.select(c.command, c.state, sa.func.count(), age)
-            .where(*conditions(self, Filter(states=states)))
+            .where(*conditions(self, Filter(states=states or list(State))))
             .group_by(c.command, c.state)
         )
         return sorted(Count(r[0], State(r[1]), r[2], r[3]) for r in await self.database.rows(query))
 
     async def held_since(self) -> float | None:
-        """When the hold began, if there is one."""
+        """When the hold began, in epoch seconds, or None if there is no hold.
+
+        Raises:
+            StoreError: The store cannot be read.
+        """
         return (await self.database.ask(lambda conn: self.records.read_rows(conn, ()))).at.hold
 
     async def hold(self) -> None:
-        """Count an id with no record as ambiguous, as is right after restoring a backup."""
-        await asyncio.to_thread(self._set_hold, True)
+        """Treat an id with no record as ambiguous. Call this after restoring a backup.
+
+        Raises:
+            StoreError: The store cannot be written.
+        """
+        await asyncio.to_thread(self.transact, self._begin_hold)
 
     async def lift_hold(self) -> None:
-        await asyncio.to_thread(self._set_hold, False)
+        """End the hold. An id with no record is then sent, even if the store forgot its write.
 
-    def _set_hold(self, held: bool) -> None:
+        Raises:
+            StoreError: The store cannot be written.
+        """
         settings = self.tables.settings
-        with self.database.write() as conn:
-            conn.execute(settings.delete().where(settings.c.name == HOLD))
-            if held:
-                now = conn.scalar(sa.select(self.database.now))
-                conn.execute(settings.insert().values(name=HOLD, value=repr(now)))
-                # Receipts of delayed commands carry this, so those from before can say so.
-                conn.execute(settings.delete().where(settings.c.name == INCARNATION))
-                conn.execute(settings.insert().values(name=INCARNATION, value=uuid.uuid4().hex))
+        delete = settings.delete().where(settings.c.name == HOLD)
+        await asyncio.to_thread(self.transact, lambda unit: unit.conn.execute(delete))
+
+    def _begin_hold(self, unit: RecordUnit) -> None:
+        settings = self.tables.settings
+        unit.load(())
+        # Receipts of delayed commands carry the incarnation, so that older ones can be told apart.
+        values = {HOLD: repr(unit.at.now), INCARNATION: uuid.uuid4().hex}
+        unit.conn.execute(settings.delete().where(settings.c.name.in_(values)))
+        unit.conn.execute(settings.insert(), [{"name": k, "value": v} for k, v in values.items()])
 
 
 def conditions(store: SqlStore, where: Filter) -> list[Any]:
@@ -245,7 +277,7 @@ def conditions(store: SqlStore, where: Filter) -> list[Any]:
     if where.states:
         found.append(c.state.in_([str(state) for state in where.states]))
         if State.SUCCEEDED not in where.states:
-            found.append(sa.text(UNSUCCESSFUL))  # lets the planner use the partial index
+            found.append(sa.text(UNSUCCESSFUL))  # This lets the planner use the partial index.
     if where.command is not None:
         found += [c.id > f"{where.command}:", c.id < f"{where.command};"]
     if where.workflow_id is not None:

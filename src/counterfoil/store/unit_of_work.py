@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from counterfoil.core.errors import StoreError
 from counterfoil.core.record import Moment
-from counterfoil.store.errors import ConnectionUnusable, Fault, RowError, RowLocked, locked
+from counterfoil.store.errors import ConnectionUnusable, Fault, RowError, RowLocked
 from counterfoil.store.versioned import LOCK_WAIT, NO_LOCK_WAIT, Row, RowChange, VersionedTable
 
 T = TypeVar("T")
@@ -61,7 +61,7 @@ class UnitOfWork(Generic[Row, RowChange]):
         self.unusable |= damaged
         if self.contended:
             for id in table.database.locked(self.conn, table.table.c.id, found):
-                self.unusable[id] = locked(f"The {table.noun} {id} in {table.database.name}")
+                self.unusable[id] = table.lock_error(id)
 
     def assume(self, rows: dict[str, Row]) -> None:
         """Take rows from a cache. They may be stale, unless `flush` then writes them."""

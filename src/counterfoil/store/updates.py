@@ -5,14 +5,14 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from functools import partial
-from typing import Generic, NamedTuple
+from typing import Any, Generic, NamedTuple
 
 import sqlalchemy as sa
 
 from counterfoil.common.loops import backoff
 from counterfoil.core.errors import StoreError
 from counterfoil.core.record import Moment
-from counterfoil.store.errors import ConnectionUnusable, Fault, RowLocked, explain, locked
+from counterfoil.store.errors import ConnectionUnusable, Fault, RowLocked, explain
 from counterfoil.store.group_commit import GroupCommit
 from counterfoil.store.records import Records
 from counterfoil.store.unit_of_work import (
@@ -23,12 +23,11 @@ from counterfoil.store.unit_of_work import (
     Updated,
     isolate,
 )
-from counterfoil.store.versioned import Row, RowChange, VersionedTable
+from counterfoil.store.versioned import LOG_LOCK_SECONDS, Row, RowChange, VersionedTable
 
-# How long a caller waits for a locked row, and how long before that wait is logged.
+# A caller waits this long for a locked row.
 LOCKED_ROW_SECONDS = 10.0
-_LOG_LOCK_SECONDS = 1.0
-# Ids that have met a lock stay off the main thread until none has met one for this long.
+# Ids that have met a lock stay off the main thread for up to this long.
 _CONTENDED_SECONDS = 60.0
 # A connection that has been idle for longer may be dead, so it starts with a read, which is safe
 # to repeat, and not with a write.
@@ -49,7 +48,7 @@ class Updater(Generic[Row, RowChange]):
     """Applies rules to the rows of `table`, from any event loop.
 
     A group that meets a lock moves to a second thread, which finds the locked rows and tries them
-    again. The main thread therefore waits only once for each locked row.
+    again. The main thread therefore waits for a locked row only once a minute.
     """
 
     def __init__(
@@ -58,7 +57,7 @@ class Updater(Generic[Row, RowChange]):
         self.table = table
         self._on_commit = on_commit
         self._contended: set[str] = set()
-        self._contended_at = 0.0
+        self._forget_contended_at = 0.0
         self._make_queues()
 
     def _make_queues(self) -> None:
@@ -86,21 +85,22 @@ class Updater(Generic[Row, RowChange]):
             StoreError: The database failed. The change may have been committed, but only once.
         """
         update, retries = _Update(id, rule, known), self._retries
-        if self._contended and time.monotonic() - self._contended_at > _CONTENDED_SECONDS:
+        if self._contended and time.monotonic() > self._forget_contended_at:
             self._contended.clear()
         if id not in self._contended:
             try:
                 return await self._main.submit(update)
             except RowLocked:
+                if not self._contended:
+                    self._forget_contended_at = time.monotonic() + _CONTENDED_SECONDS
                 self._contended.add(id)
         database, began, waits = self.table.database, time.monotonic(), backoff(0.05, 1.0)
         while True:
-            self._contended_at = time.monotonic()
             with suppress(RowLocked):
                 return await retries.submit(update)
-            error = locked(f"The {self.table.noun} {id} in {database.name}")
+            error = self.table.lock_error(id)
             waited = time.monotonic() - began
-            if waited >= _LOG_LOCK_SECONDS:
+            if waited >= LOG_LOCK_SECONDS:
                 database.faults.add(Fault.LOCKED, error.message)
             if waited >= LOCKED_ROW_SECONDS:
                 raise error
@@ -196,12 +196,13 @@ class _GroupWriter(Generic[Row, RowChange]):
             return None
         unit.at = self._estimated_moment()
         results = _run_rules(unit, updates, cached)
-        if unit.at.hold is not None or not table.can_write_unread(unit.changes, unread):
+        changes: dict[str, Any] = unit.changes
+        if unit.at.hold is not None or not table.can_write_unread(changes, unread):
             return None
         # If the write fails, the next group reads: a store that is full can still answer repeats.
         new_groups, self._new_groups = self._new_groups, 0
         self._writing, began = True, time.perf_counter()
-        won = table.write_unread(conn, unit.changes, unit.at.now)
+        won = table.write_unread(conn, changes, unit.at.now)
         if won:
             self._report(began, len(won))
         if unread <= won.keys():

@@ -6,8 +6,9 @@ interpreter's lock once for each row.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
-from itertools import chain
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain, islice
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import sqlalchemy as sa
@@ -15,7 +16,7 @@ import sqlalchemy as sa
 from counterfoil.core.errors import DamagedRecord
 from counterfoil.core.record import Moment
 from counterfoil.store.database import DURABLY, Database
-from counterfoil.store.errors import Fault
+from counterfoil.store.errors import Fault, RowLocked, locked
 from counterfoil.store.rows import DECODE_ERRORS, encode
 from counterfoil.store.schema import HOLD, Names, Tables
 
@@ -25,6 +26,9 @@ RowChange = TypeVar("RowChange")
 # A write gives up on a lock after this long, so that the rest of its group can go on without it.
 LOCK_WAIT = "250ms"
 NO_LOCK_WAIT = "1ms"
+# Writers hold locks for a moment all the time, so only a lock that lasts this long is logged.
+LOG_LOCK_SECONDS = 1.0
+_PAGE = 500
 _SQLITE_ROWS = 1000  # This keeps a statement under SQLite's 32,766 parameters.
 
 
@@ -95,17 +99,54 @@ class VersionedTable(ABC, Generic[Row, RowChange]):
         row that has not been written yet, and that this one replaces.
         """
 
+    def lock_error(self, id: str) -> RowLocked:
+        return locked(f"The {self.noun} {id} in {self.database.name}")
+
+    def damage_error(self, id: str) -> DamagedRecord:
+        """Log and count a damaged row, and return the error for whoever asked for it."""
+        message = (
+            f"The {self.noun} {id} in {self.database.name} is damaged. Restore a backup, and run "
+            "`counterfoil hold set` before any worker uses it."
+        )
+        self.database.faults.add(Fault.DAMAGED, message)
+        return DamagedRecord(message)
+
     def decode(self, row: Sequence[Any]) -> Row:
         """As `from_row`, but a row that cannot be read is logged and raises `DamagedRecord`."""
         try:
             return self.from_row(row)
         except DECODE_ERRORS:
-            message = (
-                f"The {self.noun} {row[0]} in {self.database.name} is damaged. Restore a backup, "
-                "and run `counterfoil hold set` before any worker uses it."
-            )
-        self.database.faults.add(Fault.DAMAGED, message)
-        raise DamagedRecord(message)
+            raise self.damage_error(row[0]) from None
+
+    def pages(
+        self, conn: sa.Connection, where: Sequence[Any], order: Sequence[str], first: int
+    ) -> Iterator[list[Row]]:
+        """The rows that meet `where`, leaving out damaged ones. `order` must end with "id".
+
+        The first page reads `first` rows, and a later one is read only if it is asked for.
+        """
+        key = [self.table.c[name] for name in order]
+        everything = sa.select(self.table).where(*where).order_by(*key)
+        query, size = everything, first
+        while found := conn.execute(query.limit(size)).all():
+            page = []
+            for row in found:
+                with suppress(DamagedRecord):
+                    page.append(self.decode(row))
+            yield page
+            if len(found) < size:
+                return
+            last = [sa.literal(getattr(found[-1], name)) for name in order]
+            query, size = everything.where(sa.tuple_(*key) > sa.tuple_(*last)), max(first, _PAGE)
+
+    async def find(self, where: Sequence[Any], after: str | None, limit: int) -> list[Row]:
+        """Up to `limit` undamaged rows that meet `where` and follow the id `after`, in order."""
+        where = where if after is None else [*where, self.table.c.id > after]
+
+        def collect(conn: sa.Connection) -> list[Row]:
+            return list(islice(chain.from_iterable(self.pages(conn, where, ["id"], limit)), limit))
+
+        return await self.database.ask(collect)
 
     def read_rows(self, conn: sa.Connection, ids: Collection[str]) -> Snapshot[Row]:
         found = self.database.fetch(conn, self._select, [encode(list(ids))])

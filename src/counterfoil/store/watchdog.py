@@ -27,7 +27,8 @@ TICK_SECONDS = 0.5
 _PROBE_SECONDS = 5.0
 _ACTIVITY = (
     "SELECT wait_event_type, wait_event FROM pg_stat_activity WHERE state = 'active' "
-    "AND datname = current_database() AND pid <> pg_backend_pid() AND strpos(query, %s) = 1"
+    "AND datname = current_database() AND pid <> pg_backend_pid() AND strpos(query, %s) > 0 "
+    "AND EXTRACT(EPOCH FROM clock_timestamp() - query_start) >= %s"
 )
 
 
@@ -59,6 +60,8 @@ class Watch:
         self.driver, self.deadlines = driver, deadlines
         self.wait: _Wait | None = None
         self.cut_because: str | None = None
+        # The connection is not handed on while the watchdog is cutting it.
+        self.lock = threading.Lock()
 
     def begin(self, statement: str, size: int = 0) -> None:
         """Start the clock for a statement, which gets one more second for each megabyte."""
@@ -91,8 +94,9 @@ class Watchdog(ForkAware):
         try:
             yield
         finally:
-            with self._lock:
+            with watch.lock:
                 watch.end()
+            with self._lock:
                 self._watches.discard(watch)
 
     def _run(self) -> None:
@@ -114,18 +118,18 @@ class Watchdog(ForkAware):
         waits: list[tuple[str | None, str | None]] = []
         if wait.statement != _ACTIVITY:
             with suppress(Exception):  # A server that cannot be asked counts as silent.
-                waits = in_background(self._server_waits, wait.statement).result(_PROBE_SECONDS)
+                waits = in_background(self._server_waits, wait).result(_PROBE_SECONDS)
         allowed, reason = max(
             (_allowance(wait.deadlines, *event) for event in waits), default=(0, "did not answer")
         )
         if wait.seconds < allowed:
             wait.check_at = wait.seconds + QUERY.silent
             return
-        with self._lock, suppress(Exception):  # The connection may have closed meanwhile.
+        with watch.lock, suppress(Exception):  # The connection may have closed meanwhile.
             if watch.wait is not wait:
                 return
             watch.cut_because = f"it {reason} for {wait.seconds:.0f} seconds"
-            if ("Lock", "relation") in waits:
+            if {kind for kind, _ in waits} == {"Lock"}:
                 # The server would not notice the closed socket until it got the lock.
                 with suppress(Exception):
                     _cancel(watch.driver)
@@ -135,10 +139,10 @@ class Watchdog(ForkAware):
             finally:
                 borrowed.detach()
 
-    def _server_waits(self, statement: str) -> list[Any]:
-        """What the server's sessions that run `statement` are waiting for.
+    def _server_waits(self, wait: _Wait) -> list[Any]:
+        """What the server's sessions that run the statement are waiting for.
 
-        They are found by the statement's text, because a pooler hides the id of a session.
+        They are found by its text and its age, because a pooler hides the id of a session.
         """
         pool = self._engine.pool.recreate()  # The engine's own pool may be full, or silent too.
         try:
@@ -147,7 +151,8 @@ class Watchdog(ForkAware):
                 with self.watching(watch):
                     watch.begin(_ACTIVITY)
                     cursor = conn.cursor()
-                    cursor.execute(_ACTIVITY, (statement.partition("%")[0][:200],))
+                    text = wait.statement.partition("%")[0].strip()[:200]
+                    cursor.execute(_ACTIVITY, (text, wait.seconds / 2))
                     waits = [tuple(row) for row in cursor.fetchall()]
                     conn.rollback()
                     return waits

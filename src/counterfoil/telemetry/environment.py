@@ -1,23 +1,26 @@
 """Reads the standard OTEL_* settings. With none of them, it loads nothing."""
 
-import logging
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
+from counterfoil.common.logs import log
+from counterfoil.telemetry.providers import is_set_up
+
 if TYPE_CHECKING:
     from temporalio.client import Interceptor
-
-log = logging.getLogger("counterfoil")
 
 
 @contextmanager
 def from_environment(service_name: str) -> Iterator[None]:
     """Set up the process's OpenTelemetry SDK, and flush it at the end of the block.
 
-    `OTEL_SERVICE_NAME` overrides `service_name`. A setting that cannot be used is logged, and
-    never stops the program.
+    The standard `OTEL_*` variables choose the exporters. A setting that cannot be used is logged,
+    and never stops the program.
+
+    Args:
+        service_name: The name of the service, unless `OTEL_SERVICE_NAME` is set.
     """
     traces, metrics = _exporters("TRACES"), _exporters("METRICS")
     with ExitStack() as stack:
@@ -32,10 +35,8 @@ def from_environment(service_name: str) -> Iterator[None]:
 
 
 def tracing_interceptors() -> "list[Interceptor]":
-    """For `Client.connect`: Temporal's tracing interceptor if an SDK takes traces, or nothing."""
+    """The interceptors to give `Client.connect`: Temporal's own if tracing is set up, or none."""
     from opentelemetry import trace
-
-    from counterfoil.telemetry.observer import is_set_up
 
     if not is_set_up(trace.get_tracer_provider()):
         return []
@@ -45,7 +46,7 @@ def tracing_interceptors() -> "list[Interceptor]":
 
 
 def _exporters(signal: str) -> list[str]:
-    """The entry points of a signal's exporters."""
+    """The names of the entry points of the exporters for TRACES or METRICS."""
     if _setting("OTEL_SDK_DISABLED") == "true":
         return []
     # The specification's default is OTLP to localhost, which would only log errors for most users.

@@ -1,18 +1,20 @@
 """Levels that are read from the whole store, so that any one worker can report them all."""
 
 import asyncio
+from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager
 from functools import partial
 from types import MappingProxyType
+from weakref import WeakKeyDictionary
 
 from opentelemetry.metrics import CallbackOptions, MeterProvider, Observation
 
-from counterfoil.common.logs import describe, log
+from counterfoil.common.loops import poll_forever
 from counterfoil.core.values import PARKED
 from counterfoil.store import EffectStore
-from counterfoil.telemetry.labels import Names
-from counterfoil.telemetry.meters import SCOPE
+from counterfoil.telemetry.labels import LabelValues
+from counterfoil.telemetry.providers import SCOPE
 
 POLL_SECONDS = 15.0
 
@@ -30,59 +32,56 @@ _GAUGES = MappingProxyType(
 Labels = tuple[tuple[str, str], ...]
 Levels = dict[tuple[str, Labels], float]
 
+# The SDK keeps only the first callback of an instrument, so a provider's plugins share one list.
+_running: "WeakKeyDictionary[MeterProvider, list[Gauges]]" = WeakKeyDictionary()
+
 
 class Gauges:
-    def __init__(self, provider: MeterProvider, store: EffectStore, names: Names) -> None:
-        self._store = store
-        self._names = names
+    """Polls one store for its levels, while any worker of its plugin runs."""
+
+    def __init__(self, provider: MeterProvider, store: EffectStore, labels: LabelValues) -> None:
+        self.store = store
+        self._labels = labels
         self._workers = 0
+        self._last_read: Levels = {}
         self._poller: asyncio.Task[None] | None = None
-        # Replaced whole, since the SDK's thread reads it.
+        # The SDK's thread reads this, so it is replaced and never changed.
         self.levels: Levels = {}
-        # The SDK keeps only the first callback of a gauge, so a provider's plugins share one.
-        self._watched: list[Gauges] = vars(provider).setdefault("_counterfoil_watched", [])
-        if not vars(provider).get("_counterfoil_gauges"):
-            vars(provider)["_counterfoil_gauges"] = [
-                provider.get_meter(SCOPE).create_observable_gauge(
-                    f"counterfoil.{gauge}", [partial(_observe, self._watched, gauge)], *about
-                )
-                for gauge, about in _GAUGES.items()
-            ]
+        if provider not in _running:
+            _create_instruments(provider, _running.setdefault(provider, []))
+        self._running = _running[provider]
 
     @asynccontextmanager
     async def watching(self) -> AsyncIterator[None]:
         """The workers of one plugin share one poller."""
         if self._workers == 0:
-            self._poller = asyncio.create_task(self._poll())
-            self._watched.append(self)
+            self._poller = asyncio.create_task(
+                poll_forever("Reading the gauges from the store", self._refresh, POLL_SECONDS)
+            )
+            self._running.append(self)
         self._workers += 1
         try:
             yield
         finally:
             self._workers -= 1
             if self._workers == 0 and self._poller is not None:
-                self._watched.remove(self)
+                self._running.remove(self)
                 self._poller.cancel()
                 await asyncio.wait([self._poller])
 
-    async def _poll(self) -> None:
+    async def _refresh(self) -> None:
         up = ("store.up", ())
-        seen: Levels = {}
-        while True:
-            try:
-                async with asyncio.timeout(30):
-                    counted = await self._count()
-            except Exception as error:
-                if self.levels.get(up) != 0:
-                    log.warning("The gauges cannot be read from the store: %s", describe(error))
-                self.levels = {up: 0}
-            else:
-                # A series that only stopped would show its last value for minutes.
-                seen = self.levels = dict.fromkeys(seen, 0.0) | counted | {up: 1}
-            await asyncio.sleep(POLL_SECONDS)
+        try:
+            async with asyncio.timeout(30):
+                counted = await self._count()
+        except Exception:
+            self.levels = {up: 0}
+            raise
+        # A series that has ended is set to zero, or it would show its last value for minutes.
+        self.levels = self._last_read = dict.fromkeys(self._last_read, 0.0) | counted | {up: 1}
 
     async def _count(self) -> Levels:
-        # Imported here, since they load SQLAlchemy.
+        # These load SQLAlchemy, which workflow files that import the plugin must not do.
         from counterfoil.awaits.table import AwaitStore
         from counterfoil.delay.sql.backlog import backlogs
         from counterfoil.store.sql import SqlStore
@@ -90,26 +89,48 @@ class Gauges:
         levels: Levels = {}
 
         def note(gauge: str, value: float, **given: str) -> None:
-            labels = tuple((label, self._names.bounded(label, given[label])) for label in given)
+            labels = tuple((label, self._labels.bounded(label, given[label])) for label in given)
             combine = max if gauge.endswith("oldest_age") else sum
             levels[gauge, labels] = combine([levels.get((gauge, labels), 0), value])
 
-        for command, state, records, age in await self._store.counts(PARKED):
+        for command, state, records, age in await self.store.counts(PARKED):
             note("parked.records", records, command=command, state=str(state))
             note("parked.oldest_age", age, command=command, state=str(state))
-        if isinstance(self._store, SqlStore):
-            for step, number in (await AwaitStore(self._store).count_open()).items():
+        if isinstance(self.store, SqlStore):
+            for step, number in (await AwaitStore(self.store).count_open()).items():
                 note("awaits.open", number, step=step)
-            for shard, (lag, age) in (await backlogs(self._store)).items():
+            for shard, (lag, age) in (await backlogs(self.store)).items():
                 note("shard.lag", lag, shard=shard)
                 note("shard.oldest_age", age, shard=shard)
         return levels
 
 
-def _observe(watched: Iterable[Gauges], gauge: str, _: CallbackOptions) -> Iterator[Observation]:
+def _create_instruments(provider: MeterProvider, running: list[Gauges]) -> None:
+    meter = provider.get_meter(SCOPE)
+    for gauge, (unit, description) in _GAUGES.items():
+        callback = partial(_observe, running, gauge)
+        meter.create_observable_gauge(f"counterfoil.{gauge}", [callback], unit, description)
+    meter.create_observable_counter(
+        "counterfoil.store.faults",
+        [partial(_observe_faults, running)],
+        "{fault}",
+        "Times that the store could not do something",
+    )
+
+
+def _observe_faults(running: Iterable[Gauges], _: CallbackOptions) -> Iterator[Observation]:
+    from counterfoil.store.sql import SqlStore
+
+    counts: Counter[str] = Counter()
+    for store in {g.store for g in list(running) if isinstance(g.store, SqlStore)}:
+        counts.update(store.database.faults.counts)
+    return (Observation(count, {"reason": str(fault)}) for fault, count in counts.items())
+
+
+def _observe(running: Iterable[Gauges], gauge: str, _: CallbackOptions) -> Iterator[Observation]:
     worst = min if gauge == "store.up" else max
     values: dict[Labels, float] = {}
-    for gauges in list(watched):
+    for gauges in list(running):
         for (name, labels), value in gauges.levels.items():
             if name == gauge:
                 values[labels] = worst(value, values.get(labels, value))

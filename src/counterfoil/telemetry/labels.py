@@ -1,4 +1,4 @@
-"""A label is a name from the user's code or a value of ours, never an id or a key."""
+"""Keeps the number of series bounded. A label is never an id or a key."""
 
 from collections import defaultdict
 
@@ -6,8 +6,8 @@ MAX_NAMES = 500
 OTHER = "(other)"
 
 
-class Names:
-    """Bounds the values of each label, since a name can be built at run time from an id."""
+class LabelValues:
+    """Limits the values of each label, because a program may build names from ids."""
 
     def __init__(self) -> None:
         self._seen: defaultdict[str, set[str]] = defaultdict(set)

@@ -8,27 +8,26 @@ from opentelemetry.metrics import MeterProvider
 from counterfoil.core.record import Record
 from counterfoil.engine.observer import Observer, Repeat
 from counterfoil.store import EffectStore
-from counterfoil.telemetry.labels import Names
-
-SCOPE = "counterfoil"
+from counterfoil.telemetry.labels import LabelValues
+from counterfoil.telemetry.providers import SCOPE
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 _RECORDS = (1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1000)
 
 
 class Meters(Observer):
-    def __init__(self, provider: MeterProvider, names: Names) -> None:
-        self._bounded = partial(names.bounded, "command")
+    def __init__(self, provider: MeterProvider, labels: LabelValues) -> None:
+        self._bounded = partial(labels.bounded, "command")
         meter = provider.get_meter(SCOPE)
         counter = meter.create_counter
         timer = partial(meter.create_histogram, explicit_bucket_boundaries_advisory=_SECONDS)
-        self._moves = counter("counterfoil.transitions", "{transition}", "Changes of state")
+        self._transitions = counter("counterfoil.transitions", "{transition}", "Changes of state")
         self._repeats = counter("counterfoil.duplicates", "{repeat}", "Repeats that made no call")
         self._flags = counter("counterfoil.flags", "{record}", "Records flagged by a late worker")
         self._calls = timer("counterfoil.call.duration", "s", "Time in a command's function")
-        self._commits = timer("counterfoil.store.commit.duration", "s", "Time of one commit")
+        self._commit_times = timer("counterfoil.store.commit.duration", "s", "Time of one commit")
         self._lateness = timer("counterfoil.delivery.lateness", "s", "From due to published")
-        self._groups = meter.create_histogram(
+        self._commit_sizes = meter.create_histogram(
             "counterfoil.store.commit.size",
             "{record}",
             "Records in one commit",
@@ -40,7 +39,7 @@ class Meters(Observer):
 
     def moved(self, before: Record | None, after: Record) -> None:
         states = {"from": str(before.state) if before else "NONE", "to": str(after.state)}
-        self._moves.add(1, {"command": self._bounded(after.command), **states})
+        self._transitions.add(1, {"command": self._bounded(after.command), **states})
 
     def repeated(self, how: Repeat, record: Record) -> None:
         self._repeats.add(1, {"command": self._bounded(record.command), "outcome": str(how)})
@@ -52,7 +51,7 @@ class Meters(Observer):
         self._lateness.record(max(lateness, 0.0), {"command": self._bounded(command)})
 
     def time_commits(self, store: EffectStore) -> None:
-        """Beside the user's own `on_commit`, and once however often a worker starts."""
+        """Add to the store's `on_commit` hook, once however often a worker starts."""
         before = getattr(store, "on_commit", None)
         if before is not None and getattr(before, "func", None) != self._committed:
             store.on_commit = partial(self._committed, before)  # type: ignore[attr-defined]
@@ -61,5 +60,5 @@ class Meters(Observer):
         self, before: Callable[[float, int], None], seconds: float, records: int
     ) -> None:
         before(seconds, records)
-        self._commits.record(seconds)
-        self._groups.record(records)
+        self._commit_times.record(seconds)
+        self._commit_sizes.record(records)

@@ -12,12 +12,15 @@ from opentelemetry.sdk.resources import SERVICE_NAME, OTELResourceDetector, Reso
 from opentelemetry.sdk.trace import Event, ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
 
-from counterfoil.telemetry.environment import log
-from counterfoil.telemetry.observer import is_set_up
+from counterfoil.common.logs import log
+from counterfoil.telemetry.providers import is_set_up
 
 
 def install(stack: ExitStack, service_name: str, traces: list[str], meters: list[str]) -> None:
-    """A provider that is already there, as under `opentelemetry-instrument`, is left alone."""
+    """Set up providers for the named exporters, and shut them down when `stack` closes.
+
+    A provider that is already set up, as under `opentelemetry-instrument`, is left alone.
+    """
     named = SERVICE_NAME in OTELResourceDetector().detect().attributes
     resource = Resource.create({} if named else {SERVICE_NAME: service_name})
     if not is_set_up(metrics.get_meter_provider()) and (found := _load("metrics", meters)):
@@ -50,14 +53,14 @@ def _load(signal: str, names: list[str]) -> list[Any]:
         try:
             loaded.append(installed[name].load()())
         except Exception as error:
-            # Only the system's words: an exporter's may quote a header that holds a key.
+            # The exporter's own message is not logged, because it may quote a secret header.
             why = getattr(error, "strerror", None) or type(error).__name__
             log.warning("The exporter %r did not start (%s). Check OTEL_EXPORTER_*.", name, why)
     return loaded
 
 
 class WithoutErrorText(SpanExporter):
-    """Temporal's spans quote each error, and a provider's error often quotes the payload."""
+    """Removes error messages from Temporal's spans, because they often quote a payload."""
 
     def __init__(self, exporter: SpanExporter) -> None:
         self._exporter = exporter

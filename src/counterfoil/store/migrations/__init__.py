@@ -37,15 +37,14 @@ def stored_revision(conn: sa.Connection, names: Names) -> str | None:
 
 
 def is_current(database: Database, names: Names) -> bool:
-    with database.read() as conn:
-        return stored_revision(conn, names) == revisions()[-1]
+    return database.query(lambda conn: stored_revision(conn, names)) == revisions()[-1]
 
 
 def upgrade(database: Database, names: Names) -> bool:
     """Migrate under a lock, in one transaction. Returns whether there was anything to do."""
     if is_current(database, names):
         return False
-    with database.write() as conn:
+    with database.write(admin=True) as conn:
         if database.is_postgres:
             lock = zlib.crc32(f"{names.schema}.{names('version')}".encode())
             conn.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.cast(lock, sa.BigInteger))))
@@ -70,7 +69,7 @@ def upgrade_sql(
 
 
 def _run(names: Names, options: dict[str, Any], **target: Any) -> None:
-    # Imported here: Alembic is slow to load, and most starts have nothing to migrate.
+    # Alembic is slow to load, and most starts have nothing to migrate.
     from alembic.operations import Operations
     from alembic.runtime.migration import MigrationContext, MigrationStep
     from alembic.script import ScriptDirectory
@@ -85,7 +84,7 @@ def _run(names: Names, options: dict[str, Any], **target: Any) -> None:
         "fn": steps,
         "version_table": names("version"),
         "version_table_schema": names.schema,
-        "transactional_ddl": False,  # the caller's transaction covers every step
+        "transactional_ddl": False,  # The caller's transaction covers every revision.
     }
     context = MigrationContext.configure(opts=options, **target)
     context.run_migrations(op=Operations(context), names=names)
