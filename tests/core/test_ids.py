@@ -1,4 +1,5 @@
 from datetime import UTC, date, datetime, timedelta, timezone
+from decimal import Decimal
 from enum import Enum, StrEnum
 from uuid import UUID
 
@@ -22,6 +23,13 @@ class Level(Enum):
     [
         ("A-1001", "charge-card:A-1001"),
         (42, "charge-card:42"),
+        (
+            datetime(1, 1, 1, tzinfo=timezone(timedelta(hours=2))),
+            "charge-card:0001-01-01T00%3A00%3A00+02%3A00",
+        ),
+        ((Decimal("12.50"), Decimal("12.5"), Decimal("-0.00")), "charge-card:12.5:12.5:0"),
+        ((Decimal("1E+2"), Decimal("100.0"), Decimal("1E-7")), "charge-card:100:100:0.0000001"),
+        (Decimal("1." + "1" * 40), "charge-card:1." + "1" * 40),
         (("a:b", "c"), "charge-card:a%3Ab:c"),
         (("a", "b:c"), "charge-card:a:b%3Ac"),
         ("a%3Ab", "charge-card:a%253Ab"),
@@ -54,6 +62,12 @@ def test_provider_keys_never_change():
 def test_a_key_that_cannot_identify_a_write_is_refused(key):
     with pytest.raises(ValueError):
         command_id("a", key)
+
+
+@pytest.mark.parametrize("text", ["NaN", "sNaN", "-Infinity", "1E+999999999"])
+def test_a_decimal_that_is_no_amount_is_refused(text):
+    with pytest.raises(ValueError, match=r"finite|digits"):
+        command_id("a", Decimal(text))
 
 
 def test_the_limit_is_inclusive():

@@ -1,18 +1,20 @@
-"""Command ids and provider keys. What this module returns must never change."""
+"""Command ids and provider keys. They are stored and sent, so their spelling must never change."""
 
 import hashlib
 import re
 from datetime import UTC, date, datetime
+from decimal import Decimal
 from enum import Enum
 from uuid import UUID
 
 MAX_KEY_CHARS = 255
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
-# Spelled out, since `str.isprintable` changes with each version of Unicode.
+# The characters are listed, since `str.isprintable` changes with each version of Unicode.
 _FORBIDDEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 def check_name(name: object) -> None:
+    """Raises `ValueError` unless `name` can be the first part of an id."""
     if not isinstance(name, str) or not _NAME.fullmatch(name):
         raise ValueError(
             f"{name!r} cannot name a command: use up to 100 letters, digits, '.', '_' and '-', "
@@ -21,7 +23,12 @@ def check_name(name: object) -> None:
 
 
 def command_id(name: str, key: object) -> str:
-    """`name:key`. Raises `ValueError`, which never quotes the key, if the key is unfit."""
+    """The id `name:key`, for a key of one value or a tuple of values.
+
+    Raises:
+        ValueError: The key cannot identify a write. The message completes the sentence "The
+            key ...", and never quotes the key.
+    """
     parts = key if isinstance(key, tuple | list) else (key,)
     if not parts:
         raise ValueError("is empty")
@@ -58,13 +65,37 @@ def _text(part: object) -> str:
             return str.__str__(part)
         case int() if not isinstance(part, bool):
             return str(int(part))
+        case Decimal():
+            return _decimal_text(part)
         case UUID():
             return str(part)
         case datetime() if part.utcoffset() is not None:
-            return part.astimezone(UTC).isoformat()
+            return _moment_text(part)
         case date():
             return part.isoformat()
-    raise ValueError(f"is a {type(part).__name__}: use text, whole numbers, UUIDs, dates or enums")
+    raise ValueError(
+        f"is a {type(part).__name__}: use text, whole numbers, Decimals, UUIDs, dates or enums"
+    )
+
+
+def _moment_text(moment: datetime) -> str:
+    try:
+        return moment.astimezone(UTC).isoformat()
+    except OverflowError:  # In UTC it would fall outside the years 1 to 9999.
+        return moment.isoformat()
+
+
+def _decimal_text(number: Decimal) -> str:
+    """One spelling for each amount: 12.50 is `12.5`, and 1E+2 is `100`, like the whole number."""
+    if not number.is_finite():
+        raise ValueError("is not a finite number")
+    if not number:
+        return "0"
+    if abs(number.adjusted()) > MAX_KEY_CHARS:
+        raise ValueError(f"has over {MAX_KEY_CHARS} digits: hash it")
+    # `normalize` would round to the precision of the current context.
+    text = format(number, "f")
+    return text.rstrip("0").removesuffix(".") if "." in text else text
 
 
 def provider_key(command_id: str, generation: int, own_key: str | None = None) -> str:
