@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import zlib
 
 import psycopg
 import pytest
@@ -18,7 +19,7 @@ from tests.support import eventually
 
 @pytest.fixture
 def shorten(monkeypatch):
-    """Call it once the store is open, so that a slow start is not cut off."""
+    """Call it to cut every deadline to one second."""
 
     def apply():
         monkeypatch.setattr(watchdog, "COMMAND", watchdog.Deadlines(1, 1, 1))
@@ -117,6 +118,23 @@ async def test_a_long_statement_is_left_alone_while_the_server_works_on_it(
         slow = sa.text("\n SELECT :answer FROM pg_sleep(2.5)").bindparams(answer=42)
         assert await store.database.rows(slow) == [(42,)]
         assert not any(store.database.faults.counts.values())
+
+
+async def test_a_migration_waits_for_another_process_that_is_migrating(postgres_url, shorten):
+    store = SqlStore(postgres_url)
+    lock = zlib.crc32(b"None.counterfoil_version")
+    waited = (
+        "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'advisory' "
+        "AND datname = current_database() AND clock_timestamp() - query_start > '2.5 s'"
+    )
+    with psycopg.connect(postgres_url, autocommit=True) as other:
+        other.execute("SELECT pg_advisory_lock(%s::bigint)", [lock])
+        shorten()
+        opening = asyncio.ensure_future(store.open())
+        await eventually(lambda: opening.done() or other.execute(waited).fetchone() == (1,))
+        assert not opening.done()
+    await opening
+    await store.close()
 
 
 async def test_a_wait_for_a_table_lock_ends_on_the_server_too(postgres_url, shorten):
