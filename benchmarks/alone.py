@@ -5,25 +5,21 @@ import uuid
 from functools import partial
 from typing import Any
 
-from temporalio.converter import DataConverter
-
 from benchmarks.app import Payment, charge
 from benchmarks.measure import Bench, Comparison, Findings, in_turns, median_ms
 from counterfoil.core.admission import Caller
-from counterfoil.engine.codec import StorageCodec
-from counterfoil.engine.dispatcher import Dispatcher
-from counterfoil.engine.engine import Services
+from counterfoil.engine.engine import Engine
+from counterfoil.engine.job import Job
 from counterfoil.store import SqlStore
 
 CALLER = Caller("default", "queue", "workflow", "step", "activity", waits=True)
 
 
-def dispatcher_on(store: SqlStore) -> Dispatcher:
-    return Dispatcher(Services(store, StorageCodec(DataConverter.default)))
-
-
-async def new_command(dispatcher: Dispatcher) -> None:
-    await dispatcher.run(charge, [Payment(uuid.uuid4().hex, 1000)], CALLER, timeout=60)
+async def new_command(engine: Engine) -> None:
+    payloads = engine.codec.data_converter.payload_converter.to_payloads(
+        [Payment(uuid.uuid4().hex, 1000)]
+    )
+    await engine.run(Job(charge, engine.input_for(charge, payloads, ("default", None)), CALLER, 60))
 
 
 async def _two_commits(cursor: Any) -> None:
@@ -46,7 +42,7 @@ async def measure(bench: Bench) -> Findings:
                 cursor = conn.connection.cursor()
                 cursor.execute("CREATE TABLE bare (value text)")
                 works = {
-                    "command": partial(new_command, dispatcher_on(store)),
+                    "command": partial(new_command, Engine(store)),
                     "commits": partial(_two_commits, cursor),
                     "thread": partial(_two_commits_in_a_thread, cursor),
                 }

@@ -2,17 +2,17 @@
 
 import asyncio
 import uuid
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from functools import partial
 
 import sqlalchemy as sa
 
-from benchmarks.alone import dispatcher_on, new_command
+from benchmarks.alone import new_command
 from benchmarks.app import charge
 from benchmarks.measure import Bench, Comparison, Findings, in_turns, median_ms
 from counterfoil import Control, State
-from counterfoil.core.record import Record
+from counterfoil.engine.engine import Engine
 from counterfoil.engine.sweep import Sweep
 from counterfoil.store import SqlStore
 from counterfoil.testing.store_suite import claimed
@@ -27,7 +27,7 @@ async def measure(bench: Bench) -> Findings:
         async with AsyncExitStack() as stack:
             stores = [await stack.enter_async_context(SqlStore(new_store())) for _ in sizes]
             for store, size in zip(stores, sizes, strict=True):
-                await new_command(dispatcher_on(store))
+                await new_command(Engine(store))
                 await asyncio.to_thread(_fill, store, size)
             for work, make in (("Claim", _claim), ("`list --state`", _list), ("Sweep", _sweep)):
                 sides = {
@@ -74,10 +74,7 @@ def _list(store: SqlStore) -> Callable[[], Awaitable[object]]:
 
 
 def _sweep(store: SqlStore) -> Callable[[], Awaitable[object]]:
-    async def deliver(_records: Sequence[Record]) -> None:
-        """No record here has a waiter."""
-
-    sweep = Sweep(dispatcher_on(store).services, {"charge": charge}, deliver)
+    sweep = Sweep(Engine(store), {"charge": charge})
 
     async def expire_one() -> None:
         await claimed(store, f"charge:{uuid.uuid4().hex}", timeout=-1.0)

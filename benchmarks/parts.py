@@ -37,7 +37,7 @@ async def store_rate(store: SqlStore, items: int, at_once: int) -> float:
             claimed = (await store.update(id, partial(admit, request))).record
             assert claimed is not None
             save = partial(reports.succeeded, claimed, reports.CallSuccess("1"))
-            await store.update(id, partial(waiters.noting, CALLER.waiter, save), claimed)
+            await store.update(id, partial(waiters.told, CALLER.waiter, save), claimed)
 
     began = time.perf_counter()
     await asyncio.gather(*(slot() for _ in range(at_once)))

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from counterfoil.engine.attempt import current_attempt
     from counterfoil.plugin import CounterfoilPlugin
     from counterfoil.temporal.command import command
+    from counterfoil.temporal.worker.lifecycle import run_worker
     from counterfoil.temporal.workflow.execute import execute, execute_detailed
     from counterfoil.temporal.workflow.handoff import hand_off
     from counterfoil.temporal.workflow.many import execute_many
@@ -51,6 +52,7 @@ __all__ = [
     "execute_detailed",
     "execute_many",
     "hand_off",
+    "run_worker",
     "wait_for",
 ]
 
@@ -77,6 +79,7 @@ _MODULES = {
     "execute_detailed": "temporal.workflow.execute",
     "execute_many": "temporal.workflow.many",
     "hand_off": "temporal.workflow.handoff",
+    "run_worker": "temporal.worker.lifecycle",
     "wait_for": "awaits.wait",
 }
 

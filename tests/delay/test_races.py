@@ -97,9 +97,6 @@ async def test_not_found_counts_only_from_the_messages_own_task_queue(yard, queu
     async def find(note: Note) -> str:
         raise NotFound
 
-    async def wake_nobody(records):
-        pass
-
     def long_ago(record, at):
         unknown = record.unknown._replace(quiet_at=0.0, lookup_at=0.0, looking=False)
         return Change(record._replace(unknown=unknown))
@@ -109,7 +106,7 @@ async def test_not_found_counts_only_from_the_messages_own_task_queue(yard, queu
     await yard.reaches(A, "UNCERTAIN")
     await yard.stop()
     await yard.store.update("remind:a", long_ago)
-    sweep = Sweep(yard.services, yard.commands, wake_nobody, ("default", queue))
+    sweep = Sweep(yard.engine, yard.commands, ("default", queue))
     assert await sweep.once() == 1
     [lookup] = sweep._lookups
     await lookup

@@ -23,6 +23,7 @@ from counterfoil.delay.model import publishing
 from counterfoil.delay.model.operations import Replay
 from counterfoil.delay.sql.repository import Admit, Due, ShardRepository, Withdrawn
 from counterfoil.delay.sql.transaction import Fenced
+from tests.support.jobs import run_command
 from tests.delay.yard import MONTH, NOW, Destination, Note
 from tests.support import eventually
 
@@ -36,7 +37,7 @@ def from_now(delta):
 
 
 async def by_hand(yard, note):
-    return await yard.dispatcher.run(yard.remind.command, [note], Caller(step="hand"), timeout=30)
+    return await run_command(yard.engine, yard.remind.command, [note], Caller(step="hand"), timeout=30)
 
 
 async def test_a_message_is_published_not_before_its_time_with_its_evidence(yard):
@@ -151,14 +152,14 @@ async def test_a_cancel_that_races_the_due_time_is_never_followed_by_a_publish(y
 
 
 async def test_a_cancel_between_the_fetch_and_the_claim_wins(yard, monkeypatch):
-    fetched, go_on, opened = asyncio.Event(), asyncio.Event(), yard.services.codec.open
+    fetched, go_on, opened = asyncio.Event(), asyncio.Event(), yard.engine.codec.decode_payloads
 
     async def slow_codec(*args):
         fetched.set()
         await go_on.wait()
         return await opened(*args)
 
-    monkeypatch.setattr(yard.services.codec, "open", slow_codec)
+    monkeypatch.setattr(yard.engine.codec, "decode_payloads", slow_codec)
     yard.run()
     await yard.schedule(after=NOW)
     await fetched.wait()

@@ -5,16 +5,12 @@ import time
 from dataclasses import dataclass
 from datetime import timedelta
 
-from temporalio.converter import DataConverter
-
 from counterfoil import Control, command
 from counterfoil.core.definition import definition_of
 from counterfoil.delay import DelayOptions, Route
 from counterfoil.delay.shard.launcher import ShardLauncher
 from counterfoil.delay.shard.loop import Shard
-from counterfoil.engine.codec import StorageCodec
-from counterfoil.engine.dispatcher import Dispatcher
-from counterfoil.engine.engine import Services
+from counterfoil.engine.engine import Engine
 from tests.support import eventually
 
 NOW = timedelta(0)
@@ -54,8 +50,7 @@ class Yard:
         self.client = client
         self.sql = client._sql
         self.store = self.sql.store
-        self.services = Services(self.store, StorageCodec(DataConverter.default))
-        self.dispatcher = Dispatcher(self.services)
+        self.engine = Engine(self.store)
         self.remind = Destination()
         self.route = Route("remind", "q")
         self.commands = {"remind": self.remind.command}
@@ -80,7 +75,7 @@ class Yard:
         async def own():
             await eventually(lambda: self._exists(shard), interval=0.01)
             chosen = DelayOptions(**options)
-            await Shard(shard, self.sql, self.dispatcher, self.commands, "default", chosen).run()
+            await Shard(shard, self.sql, self.engine, self.commands, "default", chosen).run()
 
         if not self._tasks:
             self._tasks.append(asyncio.create_task(self._follow()))

@@ -11,7 +11,7 @@ from temporalio.common import RetryPolicy
 
 from counterfoil import Control, RetryableFailure, execute, execute_many
 from counterfoil.core.errors import StoreError
-from counterfoil.engine.engine import Services
+from counterfoil.engine.engine import Engine
 from counterfoil.store import SqlStore
 from counterfoil.testing.proxy import Fault, FaultProxy
 from tests.recovery.helpers import park, start
@@ -149,7 +149,7 @@ async def test_a_damaged_record_fails_its_activity_and_leaves_no_save_behind(rig
             conn.execute(rig.store.tables.records.update().values(detail="{"))
         with pytest.raises(StoreError, match=r"charge:A in .* is damaged\. Restore a backup"):
             await rig.execute(charge, Payment("A"), retry_policy=RetryPolicy(maximum_attempts=1))
-        assert Services.save.__code__ not in [t.get_coro().cr_code for t in asyncio.all_tasks()]
+        assert Engine.save.__code__ not in [t.get_coro().cr_code for t in asyncio.all_tasks()]
     assert provider.count("A") == (1, 1)
 
 

@@ -11,13 +11,12 @@ from temporalio.contrib.pydantic import pydantic_data_converter
 from counterfoil import CommandFailed, Control
 from counterfoil.core.admission import Caller
 from counterfoil.delay import DelayClient
-from counterfoil.engine.codec import StorageCodec
-from counterfoil.engine.dispatcher import Dispatcher
-from counterfoil.engine.engine import Services
+from counterfoil.engine.engine import Engine
 from counterfoil.store import SqlStore
 from counterfoil.store.catalog import all_tables
 from tests.cli import shop
 from tests.delay.yard import Yard
+from tests.support.jobs import run_command
 
 
 def payment(order, card="good", amount=10):
@@ -39,12 +38,13 @@ class Till:
         return asyncio.run(opened())
 
     async def send(self, cmd, *args, timeout=30, **caller):
-        services = Services(self.store, StorageCodec(self.converter))
+        engine = Engine(self.store, self.converter)
         try:
             asker = Caller("default", "queue", "workflow", **caller)
-            return (await Dispatcher(services).run(cmd, args, asker, timeout=timeout)).output
+            return (await run_command(engine, cmd, args, asker, timeout=timeout)).output
         finally:
-            await services.drain(0.1)
+            await engine.wait_for_tasks(0.1)
+            await engine.close()
 
     def charge(self, order, card="good", amount=10, **options):
         return self.do(lambda: self.send(shop.charge, payment(order, card, amount), **options))

@@ -28,6 +28,12 @@ class Inbox:
         workflow.set_signal_handler(wire.COMPLETE_SIGNAL, self._complete)
         workflow.set_query_handler(wire.CHECK_QUERY, self._check)
 
+    @staticmethod
+    def current() -> "Inbox":
+        inbox = getattr(workflow.get_query_handler(wire.CHECK_QUERY), "__self__", None)
+        assert isinstance(inbox, Inbox)
+        return inbox
+
     async def bequeath(self) -> None:
         """Write the signals that are still held to the store, for the next run to find."""
         # It must end within this workflow task: the next run would miss a signal handled later.

@@ -16,10 +16,10 @@ from counterfoil.awaits.rules import AnswerResult, Await, Correlation, Stamp, Vi
 from counterfoil.awaits.tokens import BadToken, Tokens
 from counterfoil.common.logs import describe, log
 from counterfoil.core.errors import InvalidCommand, StoreError
-from counterfoil.engine.codec import StorageCodec
-from counterfoil.store.protocol import EffectStore
+from counterfoil.core.waiters import Wake
+from counterfoil.engine.engine import Engine
 from counterfoil.temporal import wire
-from counterfoil.temporal.worker.notifier import client_for, signal_wake
+from counterfoil.temporal.worker.notifier import client_for
 
 if TYPE_CHECKING:
     from counterfoil.awaits.table import AwaitStore
@@ -42,12 +42,11 @@ class Completion:
 class AwaitService:
     """With no client, the workers' sweep wakes the workflows."""
 
-    def __init__(
-        self, client: Client | None, store: EffectStore, codec: StorageCodec, tokens: Tokens
-    ) -> None:
+    def __init__(self, client: Client | None, engine: Engine, tokens: Tokens) -> None:
         self.client = client
-        self.store = store
-        self.codec = codec
+        self.engine = engine
+        self.store = engine.store
+        self.codec = engine.codec
         self.tokens = tokens
 
     @cached_property
@@ -118,12 +117,12 @@ class AwaitService:
 
     async def wake(self, record: Await, awake: Waiter | None = None) -> None:
         """Signal the waiters. What fails here stays owed in the store, for a sweep."""
-        if record.wake_at is None or self.client is None:
+        if record.wake_at is None or (notifier := self.engine.notifier) is None:
             return
         asleep = [waiter for waiter in record.waiters if waiter != awake]
-        running = await asyncio.gather(*(signal_wake(self.client, *w, [record.id]) for w in asleep))
-        if None not in running:
-            gone = {waiter for waiter, runs in zip(asleep, running, strict=True) if not runs}
+        results = await asyncio.gather(*(notifier.wake(waiter, [record.id]) for waiter in asleep))
+        if all(result in (Wake.SENT, Wake.GONE) for result in results):
+            gone = {w for w, result in zip(asleep, results, strict=True) if result is Wake.GONE}
             try:
                 await self.table.update(record.id, partial(rules.woken, record, gone))
             except StoreError as error:

@@ -12,17 +12,19 @@ from temporalio.exceptions import FailureError
 
 from counterfoil.awaits.answer_type import Reader, as_json
 from counterfoil.awaits.envelope import beyond_limits
+from counterfoil.awaits.inbox import Inbox
 from counterfoil.awaits.rules import TRANSPORTS, AwaitState, Correlation, Interaction, await_id
 from counterfoil.common.text import trimmed
-from counterfoil.core import ids
+from counterfoil.core.ids import key_of
 from counterfoil.core.decoding import DecodeError
 from counterfoil.core.definition import find_definition
 from counterfoil.core.errors import AwaitTimedOut, CommandConflict, InvalidCommand
 from counterfoil.core.values import seconds
 from counterfoil.temporal import wire
+from counterfoil.temporal.messages import DecisionSignal
 from counterfoil.temporal.workflow.details import summary
 from counterfoil.temporal.workflow.execute import execute
-from counterfoil.temporal.workflow.steps import DecisionSignal, OpenSteps
+from counterfoil.temporal.workflow.steps import OpenSteps
 
 R = TypeVar("R")
 Request = Callable[[Interaction], Any] | Callable[[Any, Interaction], Any]
@@ -112,7 +114,7 @@ async def wait_for(  # type: ignore[misc]
 
 class _Waiting:
     def __init__(self, steps: OpenSteps, id: str, reader: Reader, request: Any) -> None:
-        self._inbox = steps.inbox
+        self._inbox = Inbox.current()
         self._id = id
         self._reader = reader
         self._request = request
@@ -255,8 +257,8 @@ class _Waiting:
             with contextlib.suppress(FailureError):
                 await self._start({"leave": True})
 
-    def describe(self) -> Iterator[dict[str, Any]]:
-        step, key = self._id.partition(":")[0], ids.key_of(self._id)
+    def describe(self, ids: set[str] | None = None) -> Iterator[dict[str, Any]]:
+        step, key = self._id.partition(":")[0], key_of(self._id)
         until = self._until and f"Waiting for an answer until {self._until:%Y-%m-%d %H:%M:%S} UTC"
         yield {
             "id": self._id,
@@ -272,7 +274,7 @@ class _Waiting:
     def wake(self, ids: list[str]) -> None:
         self._woken = self._woken or self._id in ids
 
-    def order(self, order: DecisionSignal) -> None:
+    def decide(self, signal: DecisionSignal) -> None:
         """An await is neither retried nor resolved."""
 
     def indexed(self) -> set[tuple[str, str]]:

@@ -154,8 +154,8 @@ def _destination(command: str, inputs: tuple[str, ...]) -> tuple[str, list[Any]]
 
     from counterfoil.cli.loading import load_command
     from counterfoil.core.definition import definition_of
-    from counterfoil.delay.model.destination import keyed
-    from counterfoil.engine.job import typed
+    from counterfoil.delay.model.destination import with_key
+    from counterfoil.engine.inputs.reading import CommandInput
     from counterfoil.files.jsons import parse
 
     try:
@@ -167,8 +167,8 @@ def _destination(command: str, inputs: tuple[str, ...]) -> tuple[str, list[Any]]
             raise BadInput("Give the command's input with --input JSON.")
         return command, args
     definition = definition_of(load_command(command))
-    checked = typed(definition, args, pydantic_data_converter.payload_converter)
-    definition.command_id(keyed(definition, checked, "any"))
+    converter = pydantic_data_converter.payload_converter
+    with_key(CommandInput(definition, converter, converter.to_payloads(args)), "any").identify()
     return definition.name, args
 
 

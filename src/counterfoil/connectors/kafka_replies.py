@@ -10,13 +10,13 @@ from typing import Any
 from temporalio.client import Client
 
 from counterfoil.awaits.envelope import MAX_ANSWER_BYTES, Envelope, parse_json, read_envelope
+from counterfoil.awaits.feature import AwaitsFeature
 from counterfoil.awaits.rules import AnswerResult, Via
 from counterfoil.awaits.service import AwaitService
-from counterfoil.awaits.tokens import Tokens
 from counterfoil.common.logs import describe, log
 from counterfoil.connectors.framework.config import read_config
 from counterfoil.connectors.kafka import KafkaConnection, client_settings
-from counterfoil.engine.codec import StorageCodec
+from counterfoil.temporal.worker.installation import Installation
 
 __all__ = ["kafka_replies"]
 
@@ -36,11 +36,11 @@ async def kafka_replies(
     """
     from confluent_kafka import Consumer
 
-    plugins: Any = client.config()["plugins"]
-    plugin = next((p for p in plugins if isinstance(getattr(p, "tokens", None), Tokens)), None)
-    if plugin is None:
+    if (installation := Installation.of(client)) is None:
         raise ValueError("kafka_replies needs a client that has a CounterfoilPlugin.")
-    desk = AwaitService(client, plugin.store, StorageCodec(client.data_converter), plugin.tokens)
+    desk = AwaitService(
+        client, installation.engine(client), installation.feature(AwaitsFeature).tokens
+    )
     settings = {
         "logger": logging.getLogger("counterfoil.kafka"),
         **client_settings(read_config(KafkaConnection, connection)),

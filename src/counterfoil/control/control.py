@@ -11,6 +11,7 @@ from typing import Any, Self, TypedDict, Unpack
 from temporalio.client import Client
 from temporalio.converter import DataConverter
 
+from counterfoil.awaits.feature import AwaitsFeature
 from counterfoil.awaits.service import AwaitService, Completion
 from counterfoil.awaits.tokens import Tokens
 from counterfoil.awaits.views import AwaitView, complete, find_open, get_await
@@ -19,13 +20,14 @@ from counterfoil.control.callers import waiting_for
 from counterfoil.control.deciding import UNSET, Decider, OperatorAction
 from counterfoil.control.views import RecordDetails, RecordView, Report
 from counterfoil.core.decisions import Resolution, existing
+from counterfoil.core.definition import commands_among
 from counterfoil.core.errors import Refused
 from counterfoil.core.values import PARKED, State, seconds
-from counterfoil.engine.codec import StorageCodec
-from counterfoil.engine.engine import Services
-from counterfoil.store import Count, EffectStore, Filter, as_store
+from counterfoil.engine.engine import Engine
+from counterfoil.store import Count, Filter, as_store
 from counterfoil.store.protocol import read
-from counterfoil.temporal.worker.runtime import commands_among
+from counterfoil.temporal.worker.installation import Installation
+from counterfoil.temporal.worker.notifier import WorkflowNotifier
 
 DEFAULT_RATE = 50.0
 
@@ -63,19 +65,22 @@ class Control:
         commands: Iterable[Callable[..., Any]] = (),
         data_converter: DataConverter = DataConverter.default,
     ) -> None:
-        plugins: Iterable[Any] = client.config()["plugins"] if client else ()
-        plugin = next((p for p in plugins if isinstance(getattr(p, "store", 0), EffectStore)), None)
-        if store is None and plugin is None:
+        installed = Installation.of(client)
+        if store is None and installed is None:
             raise ValueError("Control needs a client that has a CounterfoilPlugin, or store=.")
         self._client = client
-        self._store = as_store(plugin.store if plugin and store is None else store)
-        self._codec = StorageCodec(client.data_converter if client else data_converter)
-        known = ChainMap(commands_among(commands), plugin.commands if plugin else {})
-        services = Services(self._store, self._codec, plugin and plugin.observer)
-        self._decider = Decider(client, services, known)
-        self._desk = AwaitService(
-            client, self._store, self._codec, getattr(plugin, "tokens", Tokens())
+        self._store = as_store(installed.store if installed and store is None else store)
+        engine = Engine(
+            self._store,
+            client.data_converter if client else data_converter,
+            installed.observer() if installed else None,
+            WorkflowNotifier(client) if client else None,
         )
+        self._codec = engine.codec
+        known = ChainMap(commands_among(commands), installed.commands if installed else {})
+        self._decider = Decider(client, engine, known)
+        tokens = installed.feature(AwaitsFeature).tokens if installed else Tokens()
+        self._desk = AwaitService(client, engine, tokens)
 
     async def __aenter__(self) -> Self:
         await self._store.open()

@@ -19,11 +19,11 @@ from counterfoil.core.definition import definition_of
 from counterfoil.core.errors import Refused
 from counterfoil.core.record import Change, Moment, Record, Step
 from counterfoil.core.values import State
-from counterfoil.engine.engine import Services
+from counterfoil.engine.engine import Engine
+from counterfoil.engine.operator_values import checked_input, checked_output, require_history
 from counterfoil.store import Filter
 from counterfoil.temporal import wire
-from counterfoil.temporal.worker.notifier import WorkflowNotifier, client_for, send_workflow_id
-from counterfoil.temporal.worker.operations import checked_input, checked_output, require_history
+from counterfoil.temporal.worker.notifier import client_for, send_workflow_id
 
 UNSET: Any = object()
 _PAGE = 100
@@ -46,10 +46,10 @@ class OperatorAction:
 
 class Decider:
     def __init__(
-        self, client: Client | None, services: Services, commands: Mapping[str, Callable[..., Any]]
+        self, client: Client | None, engine: Engine, commands: Mapping[str, Callable[..., Any]]
     ) -> None:
         self._client = client
-        self._services = services
+        self._engine = engine
         self._commands = commands
 
     async def one(
@@ -64,7 +64,7 @@ class Decider:
         after = await self._apply(record, attempt, ruling, alone, dry_run)
         report = self._report(after, dry_run)
         if not dry_run:
-            await self._deliver([after])
+            await self._engine.deliver([after])
         if after.detached or (ruling.kind is Resolution.HAPPENED and not dry_run):
             message = report.message + await reset_advice(self._client, record)
             report = replace(report, message=message)
@@ -80,7 +80,7 @@ class Decider:
     ) -> AsyncGenerator[Report, None]:
         loop, after = asyncio.get_running_loop(), None
         next_at = loop.time()
-        while page := await self._services.store.find(where, after, _PAGE):
+        while page := await self._engine.store.find(where, after, _PAGE):
             after = page[-1].id
             waiting = await waiting_for(self._client, page if ruling.sends else [])
             moved: list[Record] = []
@@ -88,7 +88,7 @@ class Decider:
                 for record in page:
                     if not dry_run and rate is not None and next_at > loop.time():
                         # Waiting workflows send as they are woken, so that is what is paced.
-                        await self._deliver(moved)
+                        await self._engine.deliver(moved)
                         moved.clear()
                         await asyncio.sleep(next_at - loop.time())
                     alone = ruling.sends and not waiting[record.id]
@@ -97,7 +97,7 @@ class Decider:
                         next_at = max(next_at + 1 / rate, loop.time())
                     yield report
             finally:
-                await self._deliver(moved)
+                await self._engine.deliver(moved)
 
     async def _in_bulk(
         self,
@@ -128,7 +128,7 @@ class Decider:
     async def _require_not_done(self, record: Record, ruling: OperatorAction) -> None:
         """A job that is run again meets records that have moved on. Its reason marks them."""
         if record.attempt > 1 and ruling.sends and ruling.reason:
-            history = await self._services.store.history(record.id)
+            history = await self._engine.store.history(record.id)
             mark = (ruling.kind, trimmed(ruling.reason))
             if any((d.kind, d.reason) == mark for d in history.decisions):
                 raise Refused(
@@ -154,7 +154,7 @@ class Decider:
                 )
             return None if dry_run else planned[-1]
 
-        applied = await self._services.update(record.id, as_seen)
+        applied = await self._engine.update(record.id, as_seen, wake=False)
         return planned[-1].record if dry_run and planned[-1] else applied.record or record
 
     async def _step(
@@ -166,7 +166,7 @@ class Decider:
                 value = None if ruling.value is UNSET else ruling.value
                 [output] = await self._checked(record, False, value)
             return partial(decisions.resolve, order, ruling.kind, output)
-        require_history(self._services.store, record.id)
+        require_history(self._engine.store, record.id)
         managed = record.managed_by is not None and record.state is not State.SUCCEEDED
         # A record that was imported with no task queue has no worker to send it.
         detached = alone and not managed and record.task_queue != ""
@@ -180,7 +180,7 @@ class Decider:
     async def _checked(self, record: Record, is_input: bool, value: Any) -> list[str]:
         """`value`, sealed by code that has the command's types: this process's, or a worker's."""
         if (fn := self._commands.get(record.command)) is not None:
-            known = (self._services.codec, definition_of(fn), record, value)
+            known = (self._engine.codec, definition_of(fn), record, value)
             return list(await checked_input(*known)) if is_input else [await checked_output(*known)]
         if self._client is None:
             raise _unchecked(record, "Temporal was not reached. Set TEMPORAL_ADDRESS")
@@ -196,10 +196,6 @@ class Decider:
             silence = f"no worker of task queue {record.task_queue!r} answered. Start one"
             raise Refused.of(error) or _unchecked(record, silence) from None
         return sealed
-
-    async def _deliver(self, records: list[Record]) -> None:
-        if self._client is not None and records:
-            await WorkflowNotifier(self._client, self._services.store).deliver(records)
 
     def _report(self, record: Record, dry_run: bool) -> Report:
         if record.detached:

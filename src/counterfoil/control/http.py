@@ -65,7 +65,7 @@ def create_app(
     """
     desk = control._desk
     if resume_keys is not None:
-        desk = AwaitService(desk.client, desk.store, desk.codec, Tokens(resume_keys))
+        desk = AwaitService(desk.client, desk.engine, Tokens(resume_keys))
     doors = _Doors(control, desk, api_tokens, webhook_secrets, max_body_bytes)
 
     @asynccontextmanager

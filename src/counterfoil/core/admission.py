@@ -4,6 +4,7 @@ from functools import partial
 from typing import NamedTuple
 
 from counterfoil.core import evidence, ids, waiters
+from counterfoil.core.fingerprint import share_a_hash
 from counterfoil.core.record import (
     AmbiguityState,
     CallGuarantees,
@@ -22,16 +23,25 @@ ADOPTED = "an earlier try ran before Counterfoil was adopted, and may have writt
 
 
 class Caller(NamedTuple):
-    """Who is asking."""
+    """Who is asking for a write.
+
+    Attributes:
+        step: Names the workflow's step. It is the same on an activity retry, a wake-up or a reset.
+        activity: Names the activity. It is the same on an activity retry.
+        activity_try: Temporal's count of that activity's attempts.
+        waits: Whether the step parks after a failure, and wants to be woken.
+        predates: Whether an earlier try may have called before Counterfoil was adopted.
+        managed_by: The delayed message that is asking, if it is one.
+    """
 
     namespace: str = ""
     task_queue: str = ""
     workflow_id: str | None = None
-    step: str = ""  # the same on an activity retry, a wake-up or a reset
-    activity: str = ""  # the same on an activity retry
+    step: str = ""
+    activity: str = ""
     activity_try: int = 1
-    waits: bool = False  # it parks, and wants to be woken
-    predates: bool = False  # it may have called before there was a store
+    waits: bool = False
+    predates: bool = False
     managed_by: str | None = None
 
     @property
@@ -42,6 +52,14 @@ class Caller(NamedTuple):
 
 
 class ClaimRequest(NamedTuple):
+    """A caller's request to make a write. Most fields go into a new `Record` under the same names.
+
+    Attributes:
+        token: Is unique to this request, so that it can recognise its own claim.
+        may_call: If false, the caller only looks at the record.
+        leaves: The caller will not wait for a call that is in progress, and wants to be woken.
+    """
+
     id: str
     command: str
     fingerprint: str
@@ -52,18 +70,23 @@ class ClaimRequest(NamedTuple):
     token: str
     timeout: float
     may_call: bool = True
+    leaves: bool = False
 
 
 def matches(request: ClaimRequest, record: Record) -> bool:
-    # A record that was imported without its input has no fingerprint.
-    return record.fingerprint in (request.fingerprint, "") or request.fingerprint in record.earlier
+    """Whether the request's input is the record's, or one that a redo has replaced."""
+    # A record that was imported without its input has no fingerprint, and matches any.
+    return record.fingerprint in (request.fingerprint, "") or any(
+        share_a_hash(request.fingerprint, known) for known in (record.fingerprint, *record.earlier)
+    )
 
 
 def admit(request: ClaimRequest, record: Record | None, at: Moment) -> Change | None:
     """Claim the record if a call is allowed. A request with another input changes nothing."""
     if record is not None and not matches(request, record):
         return None
-    return waiters.noting(request.caller.waiter, partial(_admit, request), record, at)
+    rule = partial(_admit, request)
+    return waiters.told(request.caller.waiter, rule, record, at, in_mid_call=request.leaves)
 
 
 def _admit(request: ClaimRequest, record: Record | None, at: Moment) -> Change | None:
@@ -73,13 +96,14 @@ def _admit(request: ClaimRequest, record: Record | None, at: Moment) -> Change |
     match record.state:
         case State.DISPATCHING if record.claim and record.claim.token != request.token:
             caller = request.caller
+            # Temporal has started this activity again, so it has given up on the earlier try.
             retried = (
                 record.claim.activity == caller.activity != ""
                 and record.claim.activity_try < caller.activity_try
             )
             return evidence.expire(record, at, given_up=retried)
         case State.PENDING | State.FAILED_RETRYABLE if from_backup(record, at):
-            return Change(_doubted(record, request, RESTORED, now, now))
+            return Change(_possibly_called(record, request, RESTORED, now, now))
         case _ if not request.may_call:
             return None
         case State.PENDING:
@@ -123,7 +147,7 @@ def next_try(request: ClaimRequest, record: Record, now: float) -> float | None:
 def _resend_at(request: ClaimRequest, record: Record, now: float) -> float | None:
     if not record.terms.hold_for(request.terms.target):
         return None
-    # Both the deploy that called and the one that resends must vouch for the window.
+    # The deploy that made the call and the one that resends it must both declare the window.
     return evidence.resend_at(record, now, request.timeout, request.terms.resend_within)
 
 
@@ -161,16 +185,19 @@ def _first(request: ClaimRequest, at: Moment) -> Change:
         managed_by=caller.managed_by,
     )
     if caller.predates:
-        return Change(_doubted(record, request, ADOPTED, at.now, at.now + request.timeout))
+        return Change(_possibly_called(record, request, ADOPTED, at.now, at.now + request.timeout))
     if at.hold is not None:
-        return Change(_doubted(record, request, RESTORED, at.now, at.now))
+        return Change(_possibly_called(record, request, RESTORED, at.now, at.now))
     return Change(record)
 
 
-def _doubted(
+def _possibly_called(
     record: Record, request: ClaimRequest, reason: str, now: float, quiet_at: float
 ) -> Record:
-    """A call that the store never saw has no terms: a lookup may find it, and nothing else."""
+    """`record` as unknown, since a call that the store never saw may have been made.
+
+    Nothing was declared for that call, so only a lookup that finds the write can settle it.
+    """
     lookup_at = None if request.terms.settle is None else now
     return move(
         record,

@@ -1,9 +1,9 @@
-"""What `@command` declared about a function."""
+"""What `@command` declared about a function, and how a command id follows from its arguments."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from counterfoil.core import ids
@@ -16,18 +16,30 @@ ATTRIBUTE = "__counterfoil__"
 Selector = str | tuple[str, ...] | Callable[..., Any]
 """A field name, a tuple of names, or a function of the command's arguments."""
 
+Lifespan = Callable[[], AbstractAsyncContextManager[Any]]
+"""Gives a context that a worker holds open for as long as it runs."""
+
 
 class _NoSuchField(Exception):
     pass
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Definition:
+    """A command's signature and options. The options are those of `command`, in seconds.
+
+    Attributes:
+        parameters: The function's parameters, without `self`.
+        output_type: The return annotation, or None if there is none.
+        target: For a connector, gives a digest of where the arguments would be sent today.
+        lifespans: What each worker that has the command holds open, such as a connection pool.
+    """
+
     name: str
     activity_name: str
-    parameters: tuple[inspect.Parameter, ...]  # without `self`
+    parameters: tuple[inspect.Parameter, ...]
     arg_types: tuple[Any, ...]
-    output_type: Any  # None if it is not annotated
+    output_type: Any
     is_async: bool
     is_method: bool
     key: Selector
@@ -40,16 +52,13 @@ class Definition:
     resend_within: float | None
     settle: float
     lookup: Callable[..., Any] | None = None
-    # From the arguments to a digest of where a connector would send them today.
     target: Callable[..., str] | None = None
-    # Entered around the run of each worker that has the command.
-    lifespans: list[Callable[[], AbstractAsyncContextManager[Any]]] = field(default_factory=list)
+    lifespans: tuple[Lifespan, ...] = ()
 
-    @property
-    def terms(self) -> CallGuarantees:
-        return CallGuarantees(
-            self.resend_within, self.settle if self.lookup else None, self.backoff
-        )
+    def guarantees(self, args: Sequence[Any]) -> CallGuarantees:
+        """What a call with `args` can rely on if its outcome turns out to be unknown."""
+        settle = self.settle if self.lookup else None
+        return CallGuarantees(self.resend_within, settle, self.backoff, self.target_of(args))
 
     def target_of(self, args: Sequence[Any]) -> str | None:
         return self.target(*args) if self.target else None
@@ -65,7 +74,7 @@ class Definition:
         return [*args, *rest]
 
     def command_id(self, args: Sequence[Any]) -> str:
-        key = self.select("key", self.key, self.complete(args))
+        key = self.select("key", self.key, args)
         try:
             return ids.command_id(self.name, key)
         except ValueError as error:
@@ -75,6 +84,7 @@ class Definition:
             ) from None
 
     def own_provider_key(self, args: Sequence[Any]) -> str | None:
+        """The key that the option `provider_key` selects, if the command has that option."""
         if self.provider_key is None:
             return None
         key = self.select("provider_key", self.provider_key, args)
@@ -85,6 +95,8 @@ class Definition:
         return key
 
     def select(self, option: str, selector: Selector, args: Sequence[Any]) -> Any:
+        """The part of `args` that `selector` picks. `option` names the selector in errors."""
+        args = self.complete(args)
         try:
             if isinstance(selector, str):
                 return self._field(selector, args)
@@ -97,7 +109,7 @@ class Definition:
                 "parameter nor a field of the first argument."
             ) from None
         except Exception as error:
-            # The error's text may quote the input.
+            # Only the error's type is shown, since its text may quote the input.
             raise InvalidCommand(
                 f"{self.name} was not run: its {option}= function raised {type(error).__name__}. "
                 "Correct the input, or the function."
@@ -129,3 +141,17 @@ def definition_of(fn: object) -> Definition:
         name = getattr(fn, "__name__", None) or type(fn).__name__
         raise InvalidCommand(f"{name} is not a command: declare it with @command(name, key=…).")
     return definition
+
+
+def commands_among(activities: Iterable[Callable[..., Any]]) -> dict[str, Callable[..., Any]]:
+    """The commands among `activities`, by name. Raises `ValueError` if two share a name."""
+    commands: dict[str, Callable[..., Any]] = {}
+    for fn in activities:
+        definition = find_definition(fn)
+        if definition is not None and commands.setdefault(definition.name, fn) != fn:
+            first = commands[definition.name]
+            raise ValueError(
+                f"Two commands are named {definition.name!r}: {first.__qualname__} and "
+                f"{fn.__qualname__}. They would share records, so give each its own name."
+            )
+    return commands

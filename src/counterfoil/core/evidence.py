@@ -6,7 +6,7 @@ from counterfoil.core.values import State
 
 MAX_RESENDS = 10
 MAX_LOOKUPS = 12
-# Lets a worker whose call overran say so before anyone resends or trusts a "not found".
+# A worker whose call overran has this long to say so, before a resend or a "not found" counts.
 QUIET_GAP = 1.0
 
 STOPPED = "the worker stopped or stalled in mid-call"
@@ -23,7 +23,7 @@ def expire(record: Record | None, at: Moment, *, given_up: bool = False) -> Chan
 
 
 def resend_at(record: Record, now: float, timeout: float, window: float | None) -> float | None:
-    """The first time from `now` at which a resend is allowed, if its whole call fits."""
+    """The first time from `now` for a resend, if its `timeout` would end inside the `window`."""
     unknown, stored = record.unknown, record.terms.resend_within
     if unknown is None or stored is None or window is None:
         return None
@@ -59,19 +59,21 @@ def begin_lookup(record: Record | None, at: Moment) -> Change | None:
 def end_lookup(
     asked: Record, began: float, absent: bool, record: Record | None, at: Moment
 ) -> Change | None:
-    """The lookup that `began` on the record `asked` said `absent`, or else it failed."""
+    """A lookup of `asked`, which `began` at that time, found the write `absent` or else failed."""
     if record is None or record.unknown is None or record.stamp != asked.stamp:
         return None
     unknown, settle = record.unknown, record.terms.settle
+    # A provider that may still finish the write can be asked, but its "not found" never counts.
+    absent = absent and not record.may_finish_later
     settled_at = unknown.quiet_at + max(settle or 0.0, QUIET_GAP)
     if absent and settle is not None and began >= settled_at:
-        # Inside the window the caller was about to resend, and must not be worse off for this.
+        # Inside the resend window the caller would have sent it again anyway, so it still may.
         free = resend_at(record, at.now, 0.0, record.terms.resend_within) is not None
         decision = Decision(record.id, record.attempt, "not_found", "lookup", at.now, NOT_FOUND)
         return Change(to_retryable(record, at.now, free=free, reason=NOT_FOUND), (), (decision,))
     again: float | None
     if absent:
-        # A look that came too early to count does not use up the allowance.
+        # A lookup that came too early to count is not one of the `MAX_LOOKUPS`.
         unknown = unknown._replace(lookups=max(unknown.lookups - 1, 0))
         again = None if settle is None else settled_at
     else:

@@ -1,4 +1,12 @@
-"""A hash of what an input means. What version 1 returns must never change."""
+"""Hashes of an input, by which a repeat is told from another write under the same key.
+
+A fingerprint is a version and its hashes, joined by colons. Two inputs match if they share a hash.
+
+- `v2` has a hash of what the input means, a hash of the bytes that were sent, or both.
+- `v1`, from release 0.1, has only the first kind.
+
+Stores keep these, so the hash of a given value must never change.
+"""
 
 import dataclasses
 import hashlib
@@ -15,41 +23,57 @@ _PLAIN = frozenset({str, int, bool, type(None)})
 _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
 
 Fallback = Callable[[Any], Any]
-"""Turns a value of a type that is not known here into JSON types."""
+"""Turns a value of a type that `canonical` does not know into one that it does."""
 
 
-def fingerprint(meaning: Any) -> str:
-    """The hash of what `canonical` returned."""
-    return "v1:" + hashlib.sha256(_encode(meaning).encode()).hexdigest()[:32]
+class TooDeep(ValueError):
+    """A value is nested more than `MAX_DEPTH` deep, or contains itself."""
 
 
-def canonical(value: Any, fallback: Fallback, depth: int = 0) -> Any:
-    """`value` in JSON types, with one spelling for each meaning and no class names."""
+def hash_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def fingerprint(meaning: Any, version: str = "v1") -> str:
+    """The fingerprint of a value that `canonical` returned."""
+    return f"{version}:{hash_of(_encode(meaning).encode())}"
+
+
+def share_a_hash(one: str, other: str) -> bool:
+    return one == other or not set(one.split(":")[1:]).isdisjoint(other.split(":")[1:])
+
+
+def canonical(value: Any, fallback: Fallback, depth: int = 0, *, v1: bool = False) -> Any:
+    """`value` in JSON types, with one spelling for each meaning and no class names.
+
+    With `v1`, a model's excluded fields and private attributes are left out, as in release 0.1.
+    """
     if type(value) in _PLAIN:
         return value
     if depth > MAX_DEPTH:
-        raise ValueError(f"is nested more than {MAX_DEPTH} deep")
-    depth += 1
-    if isinstance(value, (list, tuple)):
-        return [canonical(item, fallback, depth) for item in value]
+        raise TooDeep(f"is nested more than {MAX_DEPTH} deep")
+
+    def inner(item: Any) -> Any:
+        return item if type(item) in _PLAIN else canonical(item, fallback, depth + 1, v1=v1)
+
+    if isinstance(value, list | tuple):
+        return [inner(item) for item in value]
     if isinstance(value, Enum):
-        return canonical(value.value, fallback, depth)
-    if (fields := _fields(value)) is not None:
+        return inner(value.value)
+    if (fields := _fields(value, v1)) is not None:
         return {
-            key if type(key) is str else _key(key, fallback, depth): (
-                item if type(item) in _PLAIN else canonical(item, fallback, depth)
-            )
+            key if type(key) is str else _as_key(inner(key)): inner(item)
             for key, item in fields.items()
         }
     match value:
         case float():
             return int(value) if value.is_integer() else float(value)
         case set() | frozenset():
-            return sorted((canonical(item, fallback, depth) for item in value), key=_encode)
+            return sorted(map(inner, value), key=_encode)
         case Decimal():
             return _decimal(value)
         case datetime() if value.utcoffset() is not None:
-            return value.astimezone(UTC).isoformat()
+            return _instant(value)
         case date() | time():
             return value.isoformat()
         case timedelta():
@@ -58,27 +82,34 @@ def canonical(value: Any, fallback: Fallback, depth: int = 0) -> Any:
             return str(value)
         case bytes() | bytearray():
             return value.hex()
-    return canonical(fallback(value), fallback, depth)
+    return inner(fallback(value))
 
 
-def _fields(value: Any) -> Mapping[Any, Any] | None:
+def _fields(value: Any, v1: bool) -> Mapping[Any, Any] | None:
     if hasattr(type(value), "__dataclass_fields__"):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
     if isinstance(value, Mapping):
         return value
-    if (declared := getattr(type(value), "__pydantic_fields__", None)) is not None:
-        sent = {name: getattr(value, name) for name, f in declared.items() if not f.exclude}
-        return sent | (value.__pydantic_extra__ or {})
-    return None
+    if (declared := getattr(type(value), "__pydantic_fields__", None)) is None:
+        return None
+    names = [name for name, field in declared.items() if not (v1 and field.exclude)]
+    private = None if v1 else value.__pydantic_private__
+    return {n: getattr(value, n) for n in names} | (value.model_extra or {}) | (private or {})
 
 
-def _key(key: Any, fallback: Fallback, depth: int) -> str:
-    key = canonical(key, fallback, depth)
+def _as_key(key: Any) -> str:
     return key if isinstance(key, str) else _encode(key)
 
 
+def _instant(value: datetime) -> str:
+    try:
+        return value.astimezone(UTC).isoformat()
+    except OverflowError:  # In UTC, it falls outside the years 1 to 9999.
+        return str(value - datetime.fromtimestamp(0, UTC))
+
+
 def _decimal(value: Decimal) -> int | str:
-    # Not `normalize`, which rounds to the precision of the current context.
+    # `normalize` would round to the precision of the current decimal context.
     sign, digits, exponent = value.as_tuple()
     if not isinstance(exponent, int):
         return str(value)

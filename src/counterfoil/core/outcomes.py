@@ -13,6 +13,7 @@ class RetryableFailure(_ProvenFailure):
     """The write did not happen, and may work later.
 
     Args:
+        message: What the caller and the operator are told.
         retry_after: The least time that a declared `Backoff` waits.
         new_key: The provider caches failures, so the retry needs a new provider key.
         conclusive: This is the provider's own answer for the provider key, so it also
@@ -36,16 +37,38 @@ class RetryableFailure(_ProvenFailure):
 
 
 class TerminalFailure(_ProvenFailure):
-    """The write was refused for good. `conclusive` is as for `RetryableFailure`."""
+    """The write was refused for good. The record goes to `DLQ`.
+
+    Args:
+        message: What the caller and the operator are told.
+        conclusive: As for `RetryableFailure`.
+    """
 
 
 class UserActionRequired(_ProvenFailure):
-    """A person must act first. `conclusive` is as for `RetryableFailure`."""
+    """A person must act first, as for a card that needs authentication. The workflow parks.
+
+    Args:
+        message: What that person must do.
+        conclusive: As for `RetryableFailure`.
+    """
 
 
 class AmbiguousOutcome(Exception):
-    """Nobody knows whether the write happened."""
+    """Nobody knows whether the write happened. Any error that is not classified means the same.
+
+    Args:
+        args: The message, as for any exception.
+        may_finish_later: The provider may still make the write at any time, so a lookup's
+            `NotFound` never counts for it.
+    """
+
+    may_finish_later = False
+
+    def __init__(self, *args: object, may_finish_later: bool = False) -> None:
+        super().__init__(*args)
+        self.may_finish_later = may_finish_later
 
 
 class NotFound(Exception):
-    """Raised by a lookup: the provider has no trace of the write."""
+    """Raised by a lookup to say that the provider has no trace of the write."""

@@ -1,7 +1,7 @@
 """What the store keeps for each command id. Times are epoch seconds on the store's clock.
 
 These are named tuples, not dataclasses: a command copies its record several times, and a frozen
-dataclass of this width takes about five times as long to copy.
+dataclass of this width takes about five times as long to copy. Add new fields at the end.
 """
 
 from collections.abc import Callable
@@ -22,7 +22,7 @@ class Cause(StrEnum):
 
 
 class Flag(StrEnum):
-    """A worker that was given up on came back with news that a person should see."""
+    """Marks a record that a person should look at, although it is not parked."""
 
     LATE_SUCCESS = "late-success"
     POSSIBLE_DUPLICATE = "possible-duplicate"
@@ -38,20 +38,30 @@ class BackoffSchedule(NamedTuple):
 
 
 class CallGuarantees(NamedTuple):
-    """What the command promised when it called. A later deploy cannot add to them."""
+    """What the command had declared when it was called. A later deploy cannot add to this.
+
+    Attributes:
+        resend_within: For how long the provider drops repeats of the provider key.
+        settle: How long after the call a lookup's "not found" starts to count. With None, there
+            was no lookup, and "not found" never counts.
+        target: A digest of where a connector sent the call.
+    """
 
     resend_within: float | None = None
-    settle: float | None = None  # None: a lookup's "not found" proves nothing
+    settle: float | None = None
     backoff: BackoffSchedule | None = None
-    target: str | None = None  # a digest of where a connector sent the call
+    target: str | None = None
 
     def hold_for(self, target: str | None) -> bool:
-        """Whether a resend or a lookup that goes to `target` says anything of the call."""
+        """Whether a resend or a lookup that goes to `target` says anything about the call."""
         return self.target in (None, target)
 
 
 class Claim(NamedTuple):
-    """The right to make one call."""
+    """One worker's right to make one call, from `at` until `deadline`.
+
+    The last three fields say who holds it, as in `Caller`.
+    """
 
     token: str
     at: float
@@ -62,10 +72,19 @@ class Claim(NamedTuple):
 
 
 class AmbiguityState(NamedTuple):
-    """The search for evidence about a call whose outcome is not known."""
+    """The search for evidence about a call whose outcome is unknown.
+
+    Attributes:
+        since: When the first unknown call began. The resend window counts from here.
+        quiet_at: When the latest call is taken to have ended.
+        resend_after: No resend starts before this time.
+        lookup_at: When the next lookup is due, or when the one in progress is given up on.
+        lookups: How many lookups have been tried.
+        looking: Whether a worker is running a lookup.
+    """
 
     since: float
-    quiet_at: float  # when the latest call is taken to have ended
+    quiet_at: float
     resend_after: float = 0.0
     lookup_at: float | None = None
     lookups: int = 0
@@ -73,7 +92,7 @@ class AmbiguityState(NamedTuple):
 
 
 class Waiter(NamedTuple):
-    """A workflow step to wake when the record is no longer as it was `seen`."""
+    """A workflow step to wake when the record's `stamp` is no longer the one that it has `seen`."""
 
     namespace: str
     workflow_id: str
@@ -82,7 +101,36 @@ class Waiter(NamedTuple):
 
 
 class Record(NamedTuple):
-    """One command id and its latest attempt. `input`, `output` and `error` are sealed text."""
+    """One command id and its latest attempt. A store keeps every field as it is given.
+
+    Attributes:
+        generation: Grows each time that the write gets a new provider key.
+        fingerprint: A hash of the input, which a repeat must match.
+        input: The input, encoded as text through the user's payload codec. So are `output` and
+            `error`.
+        reason: Why the record is in its state, in the library's words. It holds no user data.
+        workflow_id: The workflow that asked first. `namespace`, `task_queue`, `step` and `timeout`
+            are that caller's too.
+        updated_at: When the state or the attempt last changed.
+        version: Counts the record's writes. The store sets it.
+        terms: What the command had declared when it was called.
+        chain: The attempt that the latest one resends, or else the latest attempt itself.
+        redone: The attempt that the latest redo opened.
+        tries: The automatic retries since the last decision.
+        unknown: The search for evidence, while a call's outcome is unknown.
+        retry_at: When an automatic retry is due.
+        new_key: Whether the next attempt needs a new provider key.
+        own_key: The user's own provider key, without a generation.
+        earlier: The fingerprints of inputs that a redo replaced.
+        settled_by: The token of the claim that reported success.
+        detached: Whether an operator asked to send it although it has no caller.
+        managed_by: The delayed message that alone may send it when no workflow does.
+        rest_until: Sweeps skip this record until this time.
+        trace: The W3C traceparent of the call that succeeded.
+        may_finish_later: Whether the provider said that it may still make the write at any time.
+        unread_until: Is set while no caller has got the output of a success that came late. The
+            record is flagged at this time.
+    """
 
     id: str
     command: str
@@ -94,46 +142,49 @@ class Record(NamedTuple):
     input: str | None
     output: str | None
     error: str | None
-    reason: str | None  # the library's own words, which hold no user data
+    reason: str | None
     flag: Flag | None
     workflow_id: str | None
     created_at: float
-    updated_at: float  # when the state or the attempt last changed
-    version: int = 0  # set by the store
+    updated_at: float
+    version: int = 0
     waiters: tuple[Waiter, ...] = ()
     namespace: str = ""
     task_queue: str = ""
-    step: str = ""  # the step that asked first
-    timeout: float = 0.0  # what the first caller allowed for one call
+    step: str = ""
+    timeout: float = 0.0
     claim: Claim | None = None
     terms: CallGuarantees = CallGuarantees()
     cause: Cause = Cause.FIRST
-    chain: int = 1  # the attempt that the latest one resends, or else itself
-    redone: int = 0  # the attempt that the latest redo opened
-    tries: int = 0  # automatic retries since the last decision
+    chain: int = 1
+    redone: int = 0
+    tries: int = 0
     unknown: AmbiguityState | None = None
     retry_at: float | None = None
     new_key: bool = False
-    own_key: str | None = None  # the user's provider key, without a generation
-    earlier: tuple[str, ...] = ()  # fingerprints from before a redo
-    settled_by: str | None = None  # the token that reported success
-    detached: bool = False  # an operator asked to send it with no caller
-    managed_by: str | None = None  # the owner that alone may send it with no workflow
-    rest_until: float = 0.0  # a sweep has it
-    trace: str | None = None  # W3C traceparent of the call that succeeded
+    own_key: str | None = None
+    earlier: tuple[str, ...] = ()
+    settled_by: str | None = None
+    detached: bool = False
+    managed_by: str | None = None
+    rest_until: float = 0.0
+    trace: str | None = None
+    may_finish_later: bool = False
+    unread_until: float | None = None
 
     @property
     def stamp(self) -> str:
+        """The attempt and the state, which together change whenever a waiter should look again."""
         return f"{self.attempt}:{self.state}"
 
     @property
     def erased(self) -> bool:
-        # A write may be imported without its input.
+        """Whether the user's data is gone. A record may lack only its input, if it was imported."""
         return self.input is None and self.output is None
 
 
 class Attempt(NamedTuple):
-    """One attempt, as it stood when the next began."""
+    """One attempt of the record `id`, as it stood when the next began. See `Record` for fields."""
 
     id: str
     number: int
@@ -166,7 +217,10 @@ class Attempt(NamedTuple):
 
 
 class Decision(NamedTuple):
-    """What an operator, a lookup or a late worker said of an attempt. `data` is sealed text."""
+    """What an operator, a lookup or a late worker said about an attempt of the record `id`.
+
+    `data` is an input or an output that the decision replaced or could not apply, as stored text.
+    """
 
     id: str
     attempt: int
@@ -185,7 +239,7 @@ class Moment(NamedTuple):
 
 
 class Change(NamedTuple):
-    """The next record, and the history to append in the same transaction."""
+    """The next record, and the attempts and decisions to append in the same transaction."""
 
     record: Record
     attempts: tuple[Attempt, ...] = ()
@@ -193,7 +247,7 @@ class Change(NamedTuple):
 
 
 class Applied(NamedTuple):
-    """A record before and after a step. They are the same object if nothing changed."""
+    """A record before and after a rule, and the store's time. With no change, both are one object."""
 
     before: Record | None
     record: Record | None
@@ -201,7 +255,7 @@ class Applied(NamedTuple):
 
 
 Step = Callable[[Record | None, Moment], Change | None]
-"""A pure function that a store applies atomically, and may run again if it loses a race."""
+"""A rule: a pure function that a store applies atomically, and runs again if it loses a race."""
 
 # A user's own store may hold records that release 0.1 pickled under these class names.
 Schedule, Terms, Unknown = BackoffSchedule, CallGuarantees, AmbiguityState

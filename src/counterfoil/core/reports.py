@@ -1,21 +1,35 @@
-"""What a worker's word about its own call does to the record, however late it comes.
+"""What a worker's report about its own call does to the record, however late the report comes.
 
-`claimed` is the record as it stood when that worker claimed it.
+In each rule, `claimed` is the record as it stood when that worker claimed it. If `record` is None,
+a restored backup has lost it, and it is made again from `claimed`.
 """
 
 from typing import Any, NamedTuple
 
+from counterfoil.core import waiters
 from counterfoil.core.evidence import NOT_FOUND
 from counterfoil.core.record import Change, Decision, Flag, Moment, Record
 from counterfoil.core.transitions import move, to_ambiguous, to_retryable, to_succeeded
 from counterfoil.core.values import State
 
+# A worker's report that its call is still running holds for this many seconds.
 RUNNING_LEASE = 10.0
+# A caller that may come back for a late success has this many seconds, before it is flagged.
+UNREAD_GRACE = 60.0
 OVERRAN = "the call outlived its timeout"
 
 
 class CallFailure(NamedTuple):
-    """A call that did not return. `state` is what it proves, taken alone."""
+    """A call that did not return.
+
+    Attributes:
+        state: What the failure proves, if there was no earlier unknown call.
+        error: The command's own error, as stored text.
+        wait: The least number of seconds before an automatic retry.
+        uncounted: The function was never entered, so it is retried without using up a `Backoff`.
+
+    The other fields are as on `RetryableFailure` and `AmbiguousOutcome`.
+    """
 
     state: State
     error: str | None = None
@@ -23,25 +37,33 @@ class CallFailure(NamedTuple):
     wait: float = 0.0
     new_key: bool = False
     conclusive: bool = False
-    free: bool = False  # the function was never entered, so a retry needs no decision
+    uncounted: bool = False
+    may_finish_later: bool = False
 
 
 class CallSuccess(NamedTuple):
+    """A write that was made. If its `output` could not be stored, `reason` says why."""
+
     output: str | None
-    reason: str | None = None  # why there is no output
+    reason: str | None = None
     trace: str | None = None
     by_lookup: bool = False
+
+
+def not_called(reason: str, may_retry: bool) -> CallFailure:
+    return CallFailure(State.FAILED_RETRYABLE, reason=reason, uncounted=may_retry)
 
 
 def succeeded(
     claimed: Record, success: CallSuccess, record: Record | None, at: Moment
 ) -> Change | None:
-    record = record or claimed  # a restored backup may have lost it
+    """The call of `claimed` returned, or a lookup found its write."""
+    record = record or claimed
     assert claimed.claim is not None
     token = "lookup" if success.by_lookup else claimed.claim.token
     if record.state is State.SUCCEEDED and (success.by_lookup or record.settled_by == token):
         return None
-    flag = _surprise(claimed, record)
+    flag = _flag_for_success(claimed, record)
     settles = record.state is not State.SUCCEEDED and claimed.attempt >= record.redone
     decisions: tuple[Decision, ...] = ()
     if success.by_lookup or flag or record.stamp != claimed.stamp:
@@ -59,39 +81,75 @@ def succeeded(
             reason=success.reason,
             settled_by=token,
             trace=success.trace,
+            unread_until=_unread_until(record, at.now),
         )
     return Change(record, (), decisions)
+
+
+def _unread_until(record: Record, now: float) -> float | None:
+    """When to flag `record`, which is about to succeed, if no caller has got its output by then."""
+    if record.unknown is None or record.state is not State.AMBIGUOUS:
+        return None
+    # A delayed message follows its record by itself, and a flag already calls for a person.
+    if record.managed_by is not None or record.flag is not None:
+        return None
+    terms = record.terms
+    if terms.settle is not None or terms.resend_within is not None:
+        # A caller that cannot be woken was told to come back once the evidence would be in.
+        return max(now, record.unknown.quiet_at + (terms.settle or 0.0)) + UNREAD_GRACE
+    return now + UNREAD_GRACE if record.waiters else now + waiters.WAKE_GRACE
+
+
+def flag_unread(record: Record | None, at: Moment) -> Change | None:
+    """Flag a late success whose output no caller has come for."""
+    if record is None or record.unread_until is None or record.unread_until > at.now:
+        return None
+    if record.flag is not None or waiters.owed(record):
+        return None
+    return Change(record._replace(flag=Flag.LATE_SUCCESS))
 
 
 def failed(
     claimed: Record, failure: CallFailure, record: Record | None, at: Moment
 ) -> Change | None:
+    """The call of `claimed` raised, or never began."""
     record = record or claimed
     now, unknown = at.now, failure.state is State.AMBIGUOUS
-    told: dict[str, Any] = {"error": failure.error, "reason": failure.reason}
+    fields: dict[str, Any] = {"error": failure.error, "reason": failure.reason}
+    if failure.may_finish_later:
+        fields["may_finish_later"] = True
     if not _is_open(claimed, record):
-        if unknown and _holds(claimed, record) and record.state is State.FAILED_RETRYABLE:
-            return Change(to_ambiguous(record, now, quiet_at=now, **told))
+        if unknown and _has_claim(claimed, record) and record.state is State.FAILED_RETRYABLE:
+            return Change(to_ambiguous(record, now, quiet_at=now, **fields))
         return _note_stray_call(claimed, record, now) if unknown else None
     if unknown:
-        return Change(to_ambiguous(record, now, quiet_at=now, **told))
+        return Change(to_ambiguous(record, now, quiet_at=now, **fields))
     if record.attempt > record.chain and not failure.conclusive:
-        told["reason"] = "a resend failed, which says nothing of the first call"
-        return Change(to_ambiguous(record, now, wait=failure.wait, **told))
+        fields["reason"] = "a resend failed, which says nothing of the first call"
+        return Change(to_ambiguous(record, now, wait=failure.wait, **fields))
     if failure.state is State.FAILED_RETRYABLE:
-        return Change(
-            to_retryable(
-                record, now, wait=failure.wait, free=failure.free, new_key=failure.new_key, **told
-            )
-        )
-    return Change(move(record, failure.state, now, unknown=None, **told))
+        fields |= {"wait": failure.wait, "uncounted": failure.uncounted, "new_key": failure.new_key}
+        return Change(to_retryable(record, now, **fields))
+    return Change(move(record, failure.state, now, unknown=None, **fields))
+
+
+def refusal_found(
+    asked: Record, failure: CallFailure, record: Record | None, at: Moment
+) -> Change | None:
+    """A lookup of the record `asked` found that the provider had refused the write."""
+    if record is None or record.stamp != asked.stamp:
+        return None
+    reason = "a lookup found that the provider refused the write"
+    decision = Decision(record.id, record.attempt, "refused", "lookup", at.now, reason)
+    change = failed(record, failure, record, at)
+    return change and change._replace(decisions=(decision,))
 
 
 def still_running(claimed: Record, record: Record | None, at: Moment) -> Change | None:
     """The call is past its deadline and has not ended, so nothing automatic may overlap it."""
     record = record or claimed
-    # "Not found" was believed only because this call was taken to have ended.
-    not_found = _holds(claimed, record) and record.reason == NOT_FOUND
+    # A lookup's "not found" was believed only because this call was taken to have ended.
+    not_found = _has_claim(claimed, record) and record.reason == NOT_FOUND
     if not _is_open(claimed, record) and not not_found:
         return _note_stray_call(claimed, record, at.now)
     quiet_at = at.now + RUNNING_LEASE
@@ -101,34 +159,36 @@ def still_running(claimed: Record, record: Record | None, at: Moment) -> Change 
     return Change(to_ambiguous(record, at.now, quiet_at=quiet_at, reason=OVERRAN))
 
 
-def released(token: str, free: bool, record: Record | None, at: Moment) -> Change | None:
+def released(token: str, may_retry: bool, record: Record | None, at: Moment) -> Change | None:
     """If a claim with `token` did commit, its worker never learned of it and made no call."""
     if record is None or record.claim is None or record.claim.token != token:
         return None
-    reason = "the worker lost touch with the store, and did not call"
-    return failed(record, CallFailure(State.FAILED_RETRYABLE, reason=reason, free=free), record, at)
+    failure = not_called("the worker lost touch with the store, and did not call", may_retry)
+    return failed(record, failure, record, at)
 
 
-def _holds(claimed: Record, record: Record) -> bool:
+def _has_claim(claimed: Record, record: Record) -> bool:
     return record.claim is not None and record.claim == claimed.claim
 
 
 def _is_open(claimed: Record, record: Record) -> bool:
-    return _holds(claimed, record) and record.state in (State.DISPATCHING, State.AMBIGUOUS)
+    """Whether the record is still waiting for the outcome of this very call."""
+    return _has_claim(claimed, record) and record.state in (State.DISPATCHING, State.AMBIGUOUS)
 
 
-def _surprise(claimed: Record, record: Record) -> Flag | None:
-    """What it means that the call of `claimed` may have written, given what was decided since."""
+def _flag_for_success(claimed: Record, record: Record) -> Flag | None:
+    """The flag that a success of `claimed` calls for, given what has been decided since."""
     if claimed.attempt >= record.chain:
         given_up = record.state in (State.FAILED_RETRYABLE, State.USER_ACTION_REQUIRED, State.DLQ)
         return Flag.LATE_SUCCESS if given_up else None
-    only_pending = record.claim is None and record.attempt == claimed.attempt + 1
-    if only_pending and claimed.attempt >= record.redone:
+    retry_not_sent = record.claim is None and record.attempt == claimed.attempt + 1
+    if retry_not_sent and claimed.attempt >= record.redone:
         return Flag.LATE_SUCCESS
     return Flag.POSSIBLE_DUPLICATE
 
 
 def _note_stray_call(claimed: Record, record: Record, now: float) -> Change | None:
+    """Flag a record if an old call may have written after a new attempt was allowed."""
     if claimed.attempt >= record.chain or record.flag is Flag.POSSIBLE_DUPLICATE:
         return None
     reason = f"attempt {claimed.attempt} was still calling after it was given up on"

@@ -1,6 +1,6 @@
 """The transition table, and the moves that every rule is made of.
 
-The rules themselves are pure steps in four modules: `admission` (a caller arrives), `reports` (a
+The rules themselves are pure functions in four modules: `admission` (a caller arrives), `reports` (a
 call ends), `evidence` (deadlines and lookups) and `decisions` (an operator acts).
 """
 
@@ -39,7 +39,7 @@ TRANSITIONS = MappingProxyType(
         (USER_ACTION, RETRYABLE): "an operator says that it did not happen",
         (USER_ACTION, DLQ): "an operator gives up",
         (DLQ, PENDING): "a redo",
-        (DLQ, SUCCEEDED): "a late success",
+        (DLQ, SUCCEEDED): "a late success, or an operator says that it happened",
     }
 )
 
@@ -59,13 +59,13 @@ def next_attempt(
     """Close the latest attempt and open one more."""
     number = record.attempt + 1
     if cause is not Cause.RESEND:
-        fields |= {"chain": number, "unknown": None}
+        fields |= {"chain": number, "unknown": None, "may_finish_later": False}
     if new_key:
         generation = record.generation + 1
         key = ids.provider_key(record.id, generation, record.own_key)
         fields |= {"generation": generation, "provider_key": key}
     cleared = dict.fromkeys(
-        ("claim", "output", "error", "reason", "retry_at", "settled_by", "trace")
+        ("claim", "output", "error", "reason", "retry_at", "settled_by", "trace", "unread_until")
     )
     opened = move(
         record, state, now, attempt=number, cause=cause, new_key=False, **(cleared | fields)
@@ -79,12 +79,27 @@ def to_succeeded(record: Record, now: float, output: str | None, **fields: Any) 
 
 
 def to_retryable(
-    record: Record, now: float, *, wait: float = 0.0, free: bool = False, **fields: Any
+    record: Record,
+    now: float,
+    *,
+    wait: float = 0.0,
+    free: bool = False,
+    uncounted: bool = False,
+    **fields: Any,
 ) -> Record:
-    """Proven not to have happened. A `free` retry needs no `Backoff`."""
+    """`record` once it is proven that nothing was written, with the time of an automatic retry.
+
+    A `free` retry needs no `Backoff`. An `uncounted` one, for a call that never began, also uses
+    none of the attempts that a `Backoff` allows.
+    """
     backoff = record.terms.backoff
     retry_at = None
-    if free and record.tries < MAX_FREE_RETRIES:
+    if uncounted:
+        # The wait grows if it keeps happening, as when every thread of the worker is busy.
+        excess = min(record.attempt - MAX_FREE_RETRIES, 8)
+        retry_at = now if excess < 0 else now + 2.0**excess
+        fields["tries"] = record.tries - 1
+    elif free and record.tries < MAX_FREE_RETRIES:
         retry_at = now
     elif backoff and record.tries + 1 < backoff.attempts:
         growth = backoff.factor ** min(record.tries, 100)
@@ -95,7 +110,7 @@ def to_retryable(
 def to_ambiguous(
     record: Record, now: float, *, quiet_at: float = 0.0, wait: float = 0.0, **fields: Any
 ) -> Record:
-    """The latest call's outcome is unknown, and it may be running until `quiet_at`."""
+    """`record` when its latest call's outcome is unknown. That call may run until `quiet_at`."""
     assert record.claim is not None
     earlier = record.unknown
     unknown = AmbiguityState(

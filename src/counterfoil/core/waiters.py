@@ -1,75 +1,133 @@
-"""Who must be woken about a record, and when the sweep must next look at it."""
+"""Which workflows must be woken about a record, and when the sweep must next look at it."""
 
-from counterfoil.core.record import Change, Moment, Record, Step, Waiter
+from collections.abc import Mapping
+from enum import Enum, auto
+from typing import NamedTuple
+
+from counterfoil.core.record import Change, Flag, Moment, Record, Step, Waiter
 from counterfoil.core.values import FINAL, State
 
-# Whoever moved the record wakes its waiters at once. The sweep steps in if that did not happen.
+WorkflowKey = tuple[str, str]
+"""A namespace and a workflow id."""
+
+# Whoever changes a record wakes its waiters at once. The sweep does it if that has not happened.
 WAKE_GRACE = 2.0
 SWEEP_LEASE = 5.0
+# A record has one entry for each workflow. A step with this prefix stands for several steps.
+_SEVERAL = "+"
 
 
-def noting(waiter: Waiter | None, step: Step, record: Record | None, at: Moment) -> Change | None:
-    """Apply `step`, and note in the same transaction what `waiter` is about to learn."""
-    change = step(record, at)
-    if waiter is None:
+class Wake(Enum):
+    """What came of trying to wake a workflow."""
+
+    SENT = auto()
+    GONE = auto()
+    FAILED = auto()
+
+
+class Postponed(NamedTuple):
+    """The workflow is to be woken after `seconds`, for all the records that have changed by then."""
+
+    seconds: float
+
+
+def told(
+    waiter: Waiter | None,
+    rule: Step,
+    record: Record | None,
+    at: Moment,
+    *,
+    in_mid_call: bool = False,
+) -> Change | None:
+    """Apply `rule` for a caller that is about to be told the result, and note that it was.
+
+    `waiter` is that caller, if it can be woken. While another caller's call is in progress it is
+    noted only with `in_mid_call`, since most callers wait for that call themselves.
+    """
+    change = rule(record, at)
+    before = record = change.record if change else record
+    if record is None or (change is None and record.state is State.DISPATCHING and not in_mid_call):
         return change
-    record = change.record if change else record
-    if record is None or (change is None and record.state is State.DISPATCHING):
+    if record.unread_until is not None:
+        unflagged = None if record.flag is Flag.LATE_SUCCESS else record.flag
+        record = record._replace(unread_until=None, flag=unflagged)
+    if waiter is not None and (entries := _with(waiter, record)) != record.waiters:
+        record = record._replace(waiters=entries)
+    if record is before:
         return change
-    who, noted = waiter[:3], record.waiters
-    waiters = [w for w in noted if w[:3] != who]
-    if record.state not in FINAL:
-        waiter = Waiter(*who, record.stamp)
-        if waiter in noted:
-            return change
-        waiters.append(waiter)
-    elif len(waiters) == len(noted):
-        return change
-    record = record._replace(waiters=tuple(waiters))
     return Change(record, change.attempts, change.decisions) if change else Change(record)
 
 
-def expects(waiter: Waiter, claimed: Record, record: Record | None) -> bool:
+def _with(waiter: Waiter, record: Record) -> tuple[Waiter, ...]:
+    """The record's waiters once `waiter` has seen it. A step that has its answer is removed."""
+    others = [entry for entry in record.waiters if entry[:3] != waiter[:3]]
+    if record.state in FINAL:
+        return tuple(others)
+    entry = Waiter(*waiter[:3], record.stamp)
+    if siblings := [other for other in others if other[:2] == waiter[:2]]:
+        # Another step of this workflow may still wait, so a wake-up that it is owed stays owed.
+        seen = next((s.seen for s in siblings if s.seen != record.stamp), record.stamp)
+        entry = Waiter(*waiter[:2], _SEVERAL + waiter.step, seen)
+        others = [other for other in others if other[:2] != waiter[:2]]
+    return record.waiters if entry in record.waiters else (*others, entry)
+
+
+def expects(waiter: Waiter | None, claimed: Record, record: Record | None) -> bool:
     """Whether `waiter` has heard nothing since the claim, and so will get that call's answer.
 
     If it has, Temporal may have given up on the try that made the call, and will drop its answer.
     """
-    if record is None or record is claimed:
+    if waiter is None or record is None or record is claimed:
         return True
-    return all(noted.seen == claimed.stamp for noted in record.waiters if noted[:3] == waiter[:3])
+    return all(entry.seen == claimed.stamp for entry in record.waiters if entry[:3] == waiter[:3])
 
 
 def owed(record: Record) -> list[Waiter]:
-    """The waiters that have not heard of the latest move."""
+    """The waiters that have not heard of the record's latest change."""
     if not record.waiters or record.state is State.DISPATCHING:
         return []
     return [waiter for waiter in record.waiters if waiter.seen != record.stamp]
 
 
 def delivered(
-    told: Record, woken: set[Waiter], gone: set[Waiter], record: Record | None, at: Moment
+    seen: Record, results: Mapping[WorkflowKey, Wake | Postponed], record: Record | None, at: Moment
 ) -> Change | None:
-    """`woken` were signalled after the record stood as `told`; the workflows of `gone` ended."""
+    """Note the `results` of waking the workflows that were owed a wake-up when it was `seen`."""
     if record is None:
         return None
-    if record.stamp != told.stamp:
-        woken = set()
-    dropped = gone | woken if record.state in FINAL else gone
-    waiters = tuple(
-        w._replace(seen=told.stamp) if w in woken else w for w in record.waiters if w not in dropped
-    )
-    return None if waiters == record.waiters else Change(record._replace(waiters=waiters))
+    tried = {waiter: results[waiter[:2]] for waiter in owed(seen)}
+    unchanged, entries, updated = record.stamp == seen.stamp, [], record
+    for waiter in record.waiters:
+        result = tried.get(waiter)
+        if result is Wake.SENT and unchanged:
+            entries += [] if record.state in FINAL else [waiter._replace(seen=seen.stamp)]
+        elif result is not Wake.GONE:
+            entries.append(waiter)
+    if unchanged and (waits := [r.seconds for r in tried.values() if isinstance(r, Postponed)]):
+        updated = updated._replace(rest_until=at.now + min(waits))
+    if record.unread_until is not None and not entries and Wake.SENT not in tried.values():
+        # Every workflow that asked for this write has ended without its output.
+        updated = updated._replace(flag=record.flag or Flag.LATE_SUCCESS)
+    updated = updated._replace(waiters=tuple(entries))
+    return None if updated == record else Change(updated)
 
 
-def handed_over(told: Record, record: Record | None, at: Moment) -> Change | None:
-    """A one-step workflow has been started to send the detached attempt of `told`."""
-    if record is None or not record.detached or record.stamp != told.stamp:
+def send_started(seen: Record, record: Record | None, at: Moment) -> Change | None:
+    """A workflow has been started to send the attempt of `seen`, which had no caller."""
+    if record is None or not record.detached or record.stamp != seen.stamp:
         return None
     return Change(record._replace(detached=False))
 
 
 def due_at(record: Record) -> float | None:
-    """When the record next needs work that no caller may be there to do."""
+    """When the sweep must next look at a record. A store keeps this time to answer `due`.
+
+    Args:
+        record: The record that is about to be stored.
+
+    Returns:
+        Epoch seconds on the store's clock, or None if the record needs nothing.
+    """
     if record.state is State.DISPATCHING and record.claim:
         return max(record.claim.deadline, record.rest_until)
     times = []
@@ -79,11 +137,13 @@ def due_at(record: Record) -> float | None:
         times.append(record.updated_at)
     if owed(record):
         times.append(record.updated_at + WAKE_GRACE)
+    elif record.unread_until is not None and record.flag is None:
+        times.append(record.unread_until)
     return max(min(times), record.rest_until) if times else None
 
 
-def take(record: Record | None, at: Moment) -> Change | None:
-    """Lease a due record to one sweep, so that one that stays due cannot starve the rest."""
+def lease(record: Record | None, at: Moment) -> Change | None:
+    """Give a due record to one sweep for a while, so that one that stays due starves no other."""
     if record is None or (due := due_at(record)) is None or due > at.now:
         return None
     return Change(record._replace(rest_until=at.now + SWEEP_LEASE))

@@ -10,15 +10,13 @@ from typing import Any
 from temporalio import activity
 from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
-from temporalio.worker import ActivityInboundInterceptor, Interceptor
 
 from counterfoil.common.logs import describe, log
-from counterfoil.core.decoding import DecodeError, decode
 from counterfoil.core.definition import definition_of
 from counterfoil.core.errors import DuplicateCommand, InvalidCommand, StoreError
 from counterfoil.delay import steps
 from counterfoil.delay.client.client import DelayClient
-from counterfoil.delay.model.destination import has_field, keyed
+from counterfoil.delay.model.destination import has_field, with_key
 from counterfoil.delay.model.errors import NoResult
 from counterfoil.delay.model.operations import Schedule
 from counterfoil.delay.model.options import DelayOptions
@@ -29,10 +27,10 @@ from counterfoil.delay.shard.loop import Shard
 from counterfoil.delay.sql.log import RETRY_WINDOW_EXPIRED
 from counterfoil.delay.sql.tables import DelaySql
 from counterfoil.delay.workflows import NATIVE, SHARD, NativeWorkflow, ShardWorkflow
-from counterfoil.engine.job import unfit_input
+from counterfoil.engine.inputs.reading import CommandInput
+from counterfoil.engine.job import Job
 from counterfoil.store.sql import SqlStore
 from counterfoil.temporal.wire import system_queue, unpack
-from counterfoil.temporal.worker.interceptor import CommandInterceptor
 from counterfoil.temporal.worker.runtime import WorkerRuntime, heartbeating
 
 _INTERVAL = 0.5
@@ -42,15 +40,13 @@ _LEAD = 5.0
 
 def service_for(runtime: WorkerRuntime, options: DelayOptions | None) -> "DelayService | None":
     """A store of the user's own making has no command log."""
-    store = runtime.services.store
+    store = runtime.engine.store
     if not isinstance(store, SqlStore):
         return None
     return DelayService(runtime, store, options or DelayOptions())
 
 
-class DelayService(Interceptor):
-    """Also the side worker's interceptor, so that a command may heartbeat from a thread."""
-
+class DelayService:
     def __init__(self, runtime: WorkerRuntime, store: SqlStore, options: DelayOptions) -> None:
         self._runtime = runtime
         self._sql = DelaySql(store)
@@ -64,9 +60,6 @@ class DelayService(Interceptor):
             self.submit,
             self.applied,
         ]
-
-    def intercept_activity(self, next: ActivityInboundInterceptor) -> ActivityInboundInterceptor:
-        return CommandInterceptor(next, self._runtime)
 
     async def sweep(self) -> None:
         lead = min(_LEAD, self._options.idle.total_seconds() / 2)
@@ -97,9 +90,7 @@ class DelayService(Interceptor):
     async def shard(self, name: str) -> None:
         runtime = self._runtime
         namespace = runtime.client.namespace
-        shard = Shard(
-            name, self._sql, runtime.dispatcher, runtime.commands, namespace, self._options
-        )
+        shard = Shard(name, self._sql, runtime.engine, runtime.commands, namespace, self._options)
         # The SDK holds heartbeats back, and sends one for each four fifths of the timeout.
         async with heartbeating():
             await shard.run()
@@ -111,25 +102,21 @@ class DelayService(Interceptor):
             raise InvalidCommand("This is not a native delivery.")
         fn = runtime.command(delivery.operation.route)
         definition = definition_of(fn)
-        try:
-            args = await runtime.services.codec.decode(
-                delivery.operation.body, definition.arg_types
-            )
-        except DecodeError as misfit:
-            raise unfit_input(definition, misfit) from None
+        payloads, converter = await runtime.engine.codec.decode_payloads(delivery.operation.body)
+        given = CommandInput(definition, converter, payloads)
         if delivery.mechanism is Mechanism.PULSAR:
+            args = [*given.checked_args()]
             if not args or not has_field(args[0], "deliver_at"):
                 raise InvalidCommand(f"{definition.name} was not run: it is no Pulsar publish.")
             args[0] = dataclasses.replace(args[0], deliver_at=delivery.operation.deliver_at)
+            given = CommandInput(definition, converter, converter.to_payloads(args), args)
+        timeout = self._options.timeout.total_seconds()
+        job = Job(
+            fn, with_key(given, delivery.message_id), runtime.caller(), timeout, outlast_cancel=True
+        )
         with contextlib.suppress(DuplicateCommand):
             async with heartbeating():
-                await runtime.dispatcher.run(
-                    fn,
-                    keyed(definition, args, delivery.message_id),
-                    runtime.caller(activity.info(), {})._replace(predates=False),
-                    timeout=self._options.timeout.total_seconds(),
-                    outlast_cancel=True,
-                )
+                await runtime.engine.run(job)
 
     @activity.defn(name=steps.SEAL)
     async def seal(self, text: str, packed: RawValue) -> str:
@@ -137,15 +124,11 @@ class DelayService(Interceptor):
         prepared, (_, payloads), info = load(text), unpack(packed), activity.info()
         if not isinstance(prepared.operation, Schedule):
             raise InvalidCommand("Only a schedule has a body.")
-        codec, context = self._runtime.services.codec, (info.namespace, info.workflow_id)
+        codec, context = self._runtime.engine.codec, (info.namespace, info.workflow_id)
         if (fn := self._runtime.commands.get(prepared.operation.route)) is not None:
             # Better to fail the workflow now than to find a dead letter in a month.
-            definition = definition_of(fn)
-            try:
-                args = decode(codec.converter(context), payloads, definition.arg_types)
-            except DecodeError as misfit:
-                raise unfit_input(definition, misfit) from None
-            definition.command_id(keyed(definition, args, prepared.message_id))
+            given = self._runtime.engine.input_for(fn, payloads, context)
+            with_key(given, prepared.message_id).identify()
         body = await codec.encode_payloads(payloads, context)
         operation = dataclasses.replace(prepared.operation, body=body)
         return dataclasses.replace(prepared, operation=operation).text

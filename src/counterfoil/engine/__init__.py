@@ -1,1 +1,1 @@
-"""Admit, call, record, and recover from evidence. Every external write passes through here."""
+"""Claims, calls, records and recovers from evidence. Every external write passes through here."""

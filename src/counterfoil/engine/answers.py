@@ -1,84 +1,103 @@
 """Turns a record into what its caller gets: an output or an error."""
 
 import shlex
-from typing import Any, NamedTuple
+from typing import Any
 
-from temporalio.api.common.v1 import Payload
+from temporalio.common import RawValue
 
 from counterfoil.core import advice
-from counterfoil.core.admission import next_try
-from counterfoil.core.decoding import DecodeError
+from counterfoil.core.admission import ClaimRequest, next_try
+from counterfoil.core.decoding import DecodeError, decode
 from counterfoil.core.errors import CommandFailed, DuplicateCommand
 from counterfoil.core.record import Record
 from counterfoil.core.values import OnDuplicate, State
 from counterfoil.engine.codec import StorageCodec, size_of
-from counterfoil.engine.engine import Services
-from counterfoil.engine.job import Job
+from counterfoil.engine.job import CommandResult, Job
 from counterfoil.engine.observer import Repeat
 from counterfoil.engine.outcome_codec import decode_error, reason_of
+from counterfoil.engine.recorder import Recorder
 
-_SOONEST = 0.05
-
-
-class CommandResult(NamedTuple):
-    output: Any
-    command_id: str
-    attempt: int
-    recorded: bool  # the output came from the store, and this run made no call
-    payload: Payload | None = None  # the output, if it has been converted already
+_SHORTEST_WAIT = 0.05
 
 
-def require_deliverable(record: Record, limit: int | None) -> str:
-    """The sealed output of a success, if Temporal can carry it."""
-    if record.output is None:
+def require_deliverable(record: Record, max_bytes: int | None) -> str:
+    """The stored output of a success. Raises `CommandFailed` if it cannot reach the caller."""
+    output = record.output
+    if output is None:
         reason = record.reason or "its output has been erased"
         raise _undeliverable(record, reason, advice.next_step(record))
-    if limit is not None and len(record.output) * 4 > limit and size_of(record.output) > limit:
+    # A character has at most four bytes, so most outputs need not be measured.
+    if max_bytes is not None and len(output) * 4 > max_bytes and size_of(output) > max_bytes:
         raise _undeliverable(
             record,
-            f"its output is over the {limit:,} bytes that Temporal carries",
+            f"its output is over the {max_bytes:,} bytes that Temporal carries",
             f"Return less. To read this one, run: counterfoil show {shlex.quote(record.id)}",
         )
-    return record.output
+    return output
 
 
-async def recorded(
-    services: Services, job: Job, record: Record, limit: int | None
-) -> CommandResult:
-    step = job.request.caller.step
+async def recorded(recorder: Recorder, job: Job, record: Record) -> CommandResult:
+    """The result for a caller that finds its write already made."""
+    definition, codec, step = job.input.definition, recorder.codec, job.caller.step
     own = step != "" and step in (record.step, record.claim and record.claim.step)
-    if job.definition.on_duplicate is OnDuplicate.FAIL and not own:
-        services.observer.repeated(Repeat.REJECTED, record)
+    if definition.on_duplicate is OnDuplicate.FAIL and not own:
+        recorder.observer.repeated(Repeat.REJECTED, record)
         raise DuplicateCommand(
             f"{record.id} has already been run, and its policy is to fail a repeat. Nothing was "
             "sent. With on_duplicate=OnDuplicate.RETURN_RECORDED, a repeat gets the output.",
             {"command_id": record.id},
         )
-    sealed = require_deliverable(record, limit)
+    stored = require_deliverable(record, job.max_output_bytes)
     try:
-        [output] = await services.codec.decode(sealed, [job.definition.output_type])
-    except DecodeError as misfit:
+        [payload], converter = await codec.decode_payloads(stored)
+        output: Any = RawValue(payload)
+        # A workflow that cannot decode a result is stuck, so the failure is found here instead.
+        if job.check_output or not codec.is_portable:
+            [output] = decode(converter, [payload], [definition.output_type])
+    except DecodeError as error:
         raise _undeliverable(
             record,
-            f"its recorded output cannot be read, since {misfit}",
+            f"its recorded output cannot be read, since {error}",
             "Let the type read old outputs too: a new field needs a default.",
         ) from None
-    services.observer.repeated(Repeat.RETURNED, record)
-    return CommandResult(output, record.id, record.attempt, True)
+    if not codec.is_portable:
+        [payload] = codec.converter(job.caller_context).to_payloads([output])
+    recorder.observer.repeated(Repeat.RETURNED, record)
+    return CommandResult(payload, output, record.id, record.attempt, True)
 
 
-async def failure(codec: StorageCodec, job: Job, record: Record, now: float) -> CommandFailed:
+async def failure(
+    codec: StorageCodec,
+    job: Job,
+    request: ClaimRequest,
+    record: Record,
+    now: float,
+    *,
+    left_early: bool = False,
+) -> CommandFailed:
+    """The error for a record with no output. `left_early` is for a caller that could not wait."""
     cause = await decode_error(codec, record.error)
     reason = reason_of(record.reason, cause) or (
         "another caller is making the call" if record.state is State.DISPATCHING else "not sent yet"
     )
-    again = next_try(job.request, record, now)
-    retry_in = None if again is None else round(max(again - now + 0.01, _SOONEST), 3)
+    again = next_try(request, record, now)
+    if left_early and record.state is State.DISPATCHING and record.claim:
+        # One that will be woken need not look before the deadline. Others look ever more rarely.
+        again = record.claim.deadline
+        if request.caller.waiter is None:
+            again = min(again, now + max(now - record.claim.at, 1.0))
+    retry_in = None if again is None else round(max(again - now + 0.01, _SHORTEST_WAIT), 3)
+    next_step = advice.next_step(record)
     if retry_in is None:
-        next_step = advice.next_step(record)
-        ending = f"{next_step}\n{advice.missing_option(record, job.request.terms)}".rstrip()
+        ending = f"{next_step}\n{advice.missing_option(record, request.terms)}".rstrip()
+    elif retry_in > job.returns_within:
+        retry_in = None
+        ending = next_step = (
+            "The activity's retry policy or timeout allows no more tries, so nothing more will be "
+            f"sent. {next_step}"
+        )
     else:
-        ending = next_step = f"It goes on by itself in {retry_in:.0f} s."
+        ending = next_step = f"It goes on by itself in {max(retry_in, 1):.0f} s."
     error = CommandFailed(
         f"{record.id} is {record.state}: {reason.rstrip('.')}. {ending}",
         _facts(record, reason, next_step) | {"retry_in": retry_in},

@@ -19,60 +19,72 @@ clock: Callable[[], float] = (
 
 @dataclass(frozen=True)
 class CurrentAttempt:
-    """What `current_attempt()` returns."""
+    """What `current_attempt()` returns.
+
+    Attributes:
+        command_id: The write's id, `name:key`.
+        number: The attempt's number, from 1.
+        generation: Starts at 1, and grows each time that the write gets a new provider key.
+        provider_key: The idempotency key to send to the provider.
+        deadline: When the call's timeout ends.
+        first_sent_at: No call for this command id is known to have been made before this time.
+    """
 
     command_id: str
     number: int
     generation: int
     provider_key: str
     deadline: datetime
-    first_sent_at: datetime  # no call for this command id was made before it, as far as is known
+    first_sent_at: datetime
 
 
 class TooLate(Exception):
     """The claim's deadline passed before the call could begin."""
 
 
+@dataclass(slots=True)
 class ActiveCall:
-    """One claim, which lets the command's function be entered once, until `expires`."""
+    """A claim on `record`, which lets the command's function be entered once, until `expires`."""
 
-    __slots__ = ("entered", "expires", "record")
-
-    def __init__(self, record: Record, expires: float) -> None:
-        self.record = record
-        self.expires = expires
-        self.entered = False
+    record: Record
+    expires: float
+    entered: bool = False
 
 
-ACTIVE_CALL: ContextVar[ActiveCall | None] = ContextVar("counterfoil_running", default=None)
+ACTIVE_CALL: ContextVar[ActiveCall | None] = ContextVar("counterfoil_active_call", default=None)
 
 
 def enter(name: str) -> None:
-    running = ACTIVE_CALL.get()
-    if running is None:
+    """Let the function of the command `name` begin, or raise if no claim allows that."""
+    active = ACTIVE_CALL.get()
+    if active is None:
         raise InvalidCommand(
             f"{name} was not run: a command runs only as an activity, on a worker that has the "
             "plugin. Pass plugins=[CounterfoilPlugin(store)] to Client.connect. In a test, use "
             "counterfoil.testing."
         )
-    if running.entered or running.record.command != name:
+    if active.entered or active.record.command != name:
         raise InvalidCommand(
-            f"{name} was not run: it was called from inside {running.record.id}, and one command "
+            f"{name} was not run: it was called from inside {active.record.id}, and one command "
             "makes one write. Run each from the workflow."
         )
-    # Set before the check, so that a timer on another thread never sees a call as not begun.
-    running.entered = True
-    if clock() >= running.expires:
-        running.entered = False
+    # This is set before the check, so that the deadline's timer never misses a call that began.
+    active.entered = True
+    if clock() >= active.expires:
+        active.entered = False
         raise TooLate("the deadline passed before the call began")
 
 
 def current_attempt() -> CurrentAttempt:
-    """Inside a command, the attempt being made. Inside a lookup, the one being asked about."""
-    running = ACTIVE_CALL.get()
-    if running is None:
+    """Inside a command, the attempt being made. Inside a lookup, the one being asked about.
+
+    Raises:
+        RuntimeError: It was called outside a command and its lookup.
+    """
+    active = ACTIVE_CALL.get()
+    if active is None:
         raise RuntimeError("current_attempt() works only inside a command or its lookup.")
-    record = running.record
+    record = active.record
     assert record.claim is not None
     return CurrentAttempt(
         record.id,

@@ -1,7 +1,7 @@
-"""One call, from its claim to its saved outcome. It goes on when its caller gives up on it."""
+"""One call, from its claim to its saved outcome."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import Sequence
 from functools import partial
 from types import TracebackType
 from typing import Any
@@ -9,160 +9,194 @@ from typing import Any
 from temporalio.api.common.v1 import Payload
 
 from counterfoil.core import reports, waiters
+from counterfoil.core.admission import ClaimRequest
 from counterfoil.core.decoding import DecodeError
-from counterfoil.core.errors import StoreError
-from counterfoil.core.record import Applied, Record, Step
+from counterfoil.core.errors import DamagedRecord, StoreError
+from counterfoil.core.record import Applied, Change, Moment, Record, Step
 from counterfoil.core.values import State
 from counterfoil.engine.attempt import ACTIVE_CALL, ActiveCall, clock
 from counterfoil.engine.classify import classify
-from counterfoil.engine.engine import Services
+from counterfoil.engine.inputs.comparing import stored_input
+from counterfoil.engine.inputs.legacy import is_legacy, legacy_fingerprint
 from counterfoil.engine.job import Job
 from counterfoil.engine.observer import Point
 from counterfoil.engine.outcome_codec import encode_error, encode_output
+from counterfoil.engine.recorder import Recorder
 
-# How long an async call may go on after its deadline or a cancellation. A thread cannot be stopped.
+# An async call is cancelled this long after its deadline or its caller's cancellation.
 GRACE = 30.0
+# The caller waits this long past the deadline for the outcome to be saved. The save then goes on.
+_SAVE_WAIT = 5.0
 
 
 class CallTask:
-    def __init__(self, services: Services, job: Job, claimed: Record, expires: float) -> None:
+    """Calls the command in a task of its own, so that the outcome is saved even if the caller goes.
+
+    Attributes:
+        output: What the function returned.
+        payload: The output's payload. It is set only if the output could be stored.
+        traceback: Where the function raised, if it did.
+        cancelled: Whether the caller was cancelled while it waited.
+    """
+
+    def __init__(
+        self,
+        recorder: Recorder,
+        job: Job,
+        request: ClaimRequest,
+        claimed: Record,
+        expires: float,
+        has_generated_defaults: bool,
+    ) -> None:
         self.output: Any = None
-        self.payload: Payload | None = None  # set if the call returned something that was kept
+        self.payload: Payload | None = None
         self.traceback: TracebackType | None = None
         self.cancelled = False
-        self._services = services
+        self._recorder = recorder
         self._job = job
+        self._request = request
         self._claimed = claimed
-        self._running = ActiveCall(claimed, expires)
+        self._has_generated_defaults = has_generated_defaults
+        self._active = ActiveCall(claimed, expires)
         self._calling = True
         self._result: Applied | Exception | None = None
         self._loop = asyncio.get_running_loop()
-        self._wait: asyncio.Future[None] = self._loop.create_future()
+        self._finished: asyncio.Future[None] = self._loop.create_future()
         self._timers = [self._loop.call_later(expires - clock(), self._deadline_passed)]
-        self._watcher: asyncio.Task[None] | None = None
-        self._task = services.spawn(self._fly())
+        self._overrun_reporter: asyncio.Task[None] | None = None
+        self._task = recorder.spawn(self._call_and_save())
 
     async def outcome(self) -> Applied:
         """The record once the call has ended or overrun. A cancellation only sets `cancelled`."""
         while self._result is None:
             try:
-                await self._wait
+                await self._finished
             except asyncio.CancelledError:
                 self.cancelled = True
-                self._wait = self._loop.create_future()
-                self._stop_soon()
+                self._finished = self._loop.create_future()
+                # A worker that stops cancels every activity, and their calls are still wanted.
+                if not self._recorder.stopping:
+                    self._cancel_after_grace()
         if isinstance(self._result, Exception):
             raise self._result
         return self._result
 
-    async def _fly(self) -> None:
-        observer, claimed = self._services.observer, self._claimed
+    async def _call_and_save(self) -> None:
+        recorder, claimed = self._recorder, self._claimed
         try:
-            with observer.attempting(claimed) as trace:
-                step = await self._call(trace)
-                observer.reached(Point.AFTER_CALL, claimed.id)
-                # A success does not depend on the time, so it can skip the store's read.
-                known = claimed if self.payload is not None and self._watcher is None else None
-                applied = await self._services.save(claimed.id, self._noting(step), known)
-                observer.saved(applied.record or claimed)
-                observer.reached(Point.AFTER_SAVE, claimed.id)
+            with recorder.observer.attempting(claimed) as trace:
+                rule = await self._call(trace)
+                recorder.reached(Point.AFTER_CALL, claimed.id)
+                # Saving a success needs no exact time, so the store can skip its read.
+                on_time = self.payload is not None and self._overrun_reporter is None
+                rule = partial(self._for_caller, rule)
+                applied = await recorder.save(claimed.id, rule, claimed if on_time else None)
+                recorder.observer.saved(applied.record or claimed)
+                recorder.reached(Point.AFTER_SAVE, claimed.id)
                 self._finish(applied)
+        except DamagedRecord as error:
+            self._finish(error)
         finally:
-            if self._result is None:
-                self._finish(self._unsaved())
+            self._finish_unsaved()
             for timer in self._timers:
                 timer.cancel()
 
     async def _call(self, trace: str | None) -> Step:
-        job, claimed, codec = self._job, self._claimed, self._services.codec
-        ACTIVE_CALL.set(self._running)
+        """Call the command, and return the rule that records what came of it."""
+        job, claimed = self._job, self._claimed
+        ACTIVE_CALL.set(self._active)
         began = clock()
         try:
             try:
-                args = job.args
-                if claimed.input != job.request.input:
-                    # One provider key always goes with one input, and a redo may have corrected it.
-                    args = await codec.decode(claimed.input or "", job.definition.arg_types)
-                self.output = await job.call(args)
+                self.output = await job.call(await self._arguments())
             finally:
                 self._calling = False
-                if self._watcher is not None:
-                    self._watcher.cancel()
-                if self._running.entered:
-                    with suppress(Exception):  # a broken observer must not cost the outcome
-                        self._services.observer.called(claimed, clock() - began)
+                if self._overrun_reporter is not None:
+                    self._overrun_reporter.cancel()
+                if self._active.entered:
+                    self._recorder.observer.called(claimed, clock() - began)
         except (KeyboardInterrupt, GeneratorExit):
             raise
         except BaseException as error:
             self.traceback = error.__traceback__
             return partial(reports.failed, claimed, await self._failure(error))
-        success, self.payload = await encode_output(codec, self.output, job.context)
-        if trace is not None:
-            success = success._replace(trace=trace)
-        return partial(reports.succeeded, claimed, success)
+        codec = self._recorder.codec
+        success, self.payload = await encode_output(codec, self.output, job.caller_context)
+        return partial(reports.succeeded, claimed, success._replace(trace=trace))
+
+    async def _arguments(self) -> Sequence[Any]:
+        """The record's own input. One provider key always goes with one input.
+
+        It may differ from this caller's, since a redo can correct it.
+        """
+        given, claimed = self._job.input, self._claimed
+        if claimed.input == self._request.input:
+            return given.args
+        # A payload codec may give other text each time for the same bytes.
+        if not self._has_generated_defaults and claimed.fingerprint.endswith(given.bytes_hash()):
+            return given.args
+        try:
+            return (await stored_input(self._recorder.codec, given.definition, claimed)).args
+        except DecodeError:
+            if is_legacy(claimed) and legacy_fingerprint(given) == claimed.fingerprint:
+                return given.args
+            raise
 
     async def _failure(self, error: BaseException) -> reports.CallFailure:
-        self._running.expires = 0.0
-        if self._running.entered:
-            failure = classify(error, self._job.definition)
+        self._active.expires = 0.0
+        if self._active.entered:
+            failure = classify(error, self._job.input.definition)
         elif isinstance(error, DecodeError):
             reason = f"the stored input cannot be read, since {error}"
             return reports.CallFailure(State.FAILED_RETRYABLE, reason=reason)
         else:
-            free = self._services.store.keeps_history
-            failure = reports.CallFailure(
-                State.FAILED_RETRYABLE, reason="no call was made", free=free
-            )
+            failure = reports.not_called("no call was made", self._recorder.store.keeps_history)
         if isinstance(error, asyncio.CancelledError):
             return failure
-        sealed = await encode_error(self._services.codec, error, self._job.context)
-        return failure._replace(error=sealed)
+        encoded = await encode_error(self._recorder.codec, error, self._job.caller_context)
+        return failure._replace(error=encoded)
 
     def _deadline_passed(self) -> None:
-        self._running.expires = 0.0  # from here on, a call that has not begun never will
-        if self._calling and self._running.entered:
-            self._watcher = self._services.spawn(self._watch())
-            self._stop_soon()
+        # From here on, a call that has not begun never will.
+        self._active.expires = 0.0
+        if self._calling and self._active.entered:
+            self._overrun_reporter = self._recorder.spawn(self._report_overrun())
+            self._cancel_after_grace()
         elif self._calling:
-            self._loop.call_soon(self._stop)
-        # The caller must not wait for ever on a store that is down. The save goes on without it.
-        self._timers.append(self._loop.call_later(5.0, lambda: self._finish(self._unsaved())))
+            self._loop.call_soon(self._cancel)
+        self._timers.append(self._loop.call_later(_SAVE_WAIT, self._finish_unsaved))
 
-    async def _watch(self) -> None:
-        step = self._noting(partial(reports.still_running, self._claimed))
+    async def _report_overrun(self) -> None:
+        """Keep telling the store that the call still runs, so that no resend overlaps it."""
+        rule = partial(self._for_caller, partial(reports.still_running, self._claimed))
         while True:
-            self._finish(await self._services.save(self._claimed.id, step))
+            self._finish(await self._recorder.save(self._claimed.id, rule))
             await asyncio.sleep(reports.RUNNING_LEASE / 4)
 
-    def _stop_soon(self) -> None:
-        if self._job.definition.is_async:
-            self._timers.append(self._loop.call_later(GRACE, self._stop))
+    def _cancel_after_grace(self) -> None:
+        # A thread cannot be interrupted.
+        if self._job.input.definition.is_async:
+            self._timers.append(self._loop.call_later(GRACE, self._cancel))
 
-    def _stop(self) -> None:
+    def _cancel(self) -> None:
         if self._calling:
             self._task.cancel()
 
-    def _noting(self, step: Step) -> Step:
-        # A caller that has had its answer learns of the rest by a wake-up.
-        waiter = self._job.request.caller.waiter
-        if waiter is None:
-            return step
-        return lambda record, at: waiters.noting(
-            waiter
-            if self._result is None and waiters.expects(waiter, self._claimed, record)
-            else None,
-            step,
-            record,
-            at,
-        )
+    def _for_caller(self, rule: Step, record: Record | None, at: Moment) -> Change | None:
+        """Apply `rule`, and note that the caller learns the result, if it still waits for one."""
+        waiter = self._job.caller.waiter
+        if self._result is None and waiters.expects(waiter, self._claimed, record):
+            return waiters.told(waiter, rule, record, at)
+        return rule(record, at)
 
     def _finish(self, result: Applied | Exception) -> None:
         if self._result is None:
             self._result = result
-            if not self._wait.done():
-                self._wait.set_result(None)
+            if not self._finished.done():
+                self._finished.set_result(None)
 
-    def _unsaved(self) -> StoreError:
-        return StoreError(
-            f"The outcome of {self._claimed.id} is not saved yet. The call will not be repeated."
-        )
+    def _finish_unsaved(self) -> None:
+        if self._result is None:
+            name = self._claimed.id
+            message = f"The outcome of {name} is not saved yet. The call will not be repeated."
+            self._finish(StoreError(message))

@@ -1,4 +1,4 @@
-"""What an exception from a command proves."""
+"""What an exception from a command proves about its write."""
 
 import asyncio
 
@@ -29,17 +29,22 @@ def classify(error: BaseException, definition: Definition) -> CallFailure:
             return CallFailure(State.DLQ, conclusive=error.conclusive)
         case UserActionRequired():
             return CallFailure(State.USER_ACTION_REQUIRED, conclusive=error.conclusive)
+        case AmbiguousOutcome():
+            return CallFailure(State.AMBIGUOUS, may_finish_later=error.may_finish_later)
         case asyncio.CancelledError():
             return CallFailure(State.AMBIGUOUS, reason="the call was cancelled before it ended")
-        case AmbiguousOutcome() | CounterfoilError():
+        case CounterfoilError():
             return CallFailure(State.AMBIGUOUS)
+        case ApplicationError(non_retryable=True):
+            return CallFailure(State.DLQ)
     wait = error.next_retry_delay if isinstance(error, ApplicationError) else None
-    for kind in type(error).__mro__:  # the closest declared class wins
+    # The declared class that is closest to the error's own decides.
+    for kind in type(error).__mro__:
         if kind in definition.terminal:
             return CallFailure(State.DLQ)
         if kind in definition.retryable:
             return CallFailure(State.FAILED_RETRYABLE, wait=wait.total_seconds() if wait else 0.0)
+        # A timeout is an OSError, but declaring OSError must not say that it wrote nothing.
         if kind is TimeoutError:
-            break  # declaring OSError must not vouch for a timeout
-    final = isinstance(error, ApplicationError) and error.non_retryable
-    return CallFailure(State.DLQ if final else State.AMBIGUOUS)
+            break
+    return CallFailure(State.AMBIGUOUS)

@@ -1,4 +1,4 @@
-"""Values to stored text and back, through the user's own converter and codec.
+"""Turns payloads into the text that the store keeps, and back, through the user's payload codec.
 
 Plain JSON is stored as it is, one value to a line. Anything else is `#` and a JSON array: the
 namespace and workflow id that the converter was bound to, whether a codec ran, and the payloads
@@ -16,30 +16,34 @@ from temporalio.converter import DataConverter, PayloadConverter, WorkflowSerial
 from counterfoil.core.decoding import DecodeError, decode
 
 Context = tuple[str, str | None]
-"""A namespace and a workflow id."""
+"""The namespace and the workflow id for which a value is encoded."""
 
 
 class StorageCodec:
+    """Encodes what the store keeps as the user's data converter would encode it for Temporal.
+
+    Attributes:
+        is_portable: Whether a payload that was converted for one workflow can be read by any
+            other. It cannot if the user's payload converter depends on the serialization context.
+    """
+
     def __init__(self, converter: DataConverter) -> None:
         self.data_converter = converter
-        bound = converter.with_context(WorkflowSerializationContext("default", "counterfoil"))
-        self._plain = (
-            converter.payload_codec is None
-            and bound.payload_converter is converter.payload_converter
-        )
+        bound = self._bound(("default", "counterfoil"))
+        self.is_portable = bound.payload_converter is converter.payload_converter
 
     def converter(self, context: Context) -> PayloadConverter:
-        return (self.data_converter if self._plain else self._bound(context)).payload_converter
+        return (self.data_converter if self.is_portable else self._bound(context)).payload_converter
 
     async def encode(self, values: Sequence[Any], context: Context) -> str:
         return await self.encode_payloads(self.converter(context).to_payloads(values), context)
 
     async def encode_payloads(self, payloads: Sequence[Payload], context: Context) -> str:
-        if self._plain and (text := _as_lines(payloads)) is not None:
-            return text
-        codec = self._bound(context).payload_codec
+        codec = self.data_converter.payload_codec and self._bound(context).payload_codec
         if codec is not None:
             payloads = await codec.encode(payloads)
+        elif self.is_portable and (text := _as_lines(payloads)) is not None:
+            return text
         data = base64.b64encode(Payloads(payloads=payloads).SerializeToString()).decode()
         return "#" + json.dumps([*context, codec is not None, data])
 
@@ -49,13 +53,14 @@ class StorageCodec:
         return decode(converter, payloads, [None] * len(payloads) if types is None else types)
 
     async def decode_payloads(self, text: str) -> tuple[Sequence[Payload], PayloadConverter]:
+        """The payloads in `text`, and the converter that can read them."""
         if not text.startswith("#"):
             lines = text.split("\n") if text else []
             return [_from_line(line) for line in lines], self.data_converter.payload_converter
-        namespace, workflow_id, coded, data = json.loads(text[1:])
+        namespace, workflow_id, used_codec, data = json.loads(text[1:])
         bound = self._bound((namespace, workflow_id))
         payloads: Sequence[Payload] = Payloads.FromString(base64.b64decode(data)).payloads
-        if coded:
+        if used_codec:
             if bound.payload_codec is None:
                 raise DecodeError("it was stored through a payload codec, and there is none here")
             payloads = await bound.payload_codec.decode(payloads)
@@ -68,27 +73,33 @@ class StorageCodec:
         )
 
 
-def size_of(sealed: str) -> int:
-    """About how many bytes Temporal would have to carry."""
-    if sealed.startswith("#"):
-        return len(sealed) * 3 // 4
-    return len(sealed) if sealed.isascii() else len(sealed.encode())
+def size_of(encoded: str) -> int:
+    """About how many bytes Temporal would carry for the stored text `encoded`."""
+    if encoded.startswith("#"):
+        return len(encoded) * 3 // 4
+    return len(encoded) if encoded.isascii() else len(encoded.encode())
 
 
 def _as_lines(payloads: Sequence[Payload]) -> str | None:
+    """One line for each payload, or None if `_from_line` could not give them all back."""
     lines = []
     for payload in payloads:
         metadata, data = payload.metadata, payload.data
         encoding = metadata.get("encoding") if len(metadata) == 1 else None
         if encoding == b"binary/null":
             data = b"null"
-        elif encoding != b"json/plain" or data[:1] in (b"", b"#") or b"\n" in data or 0 in data:
+        elif encoding != b"json/plain" or not _fits_a_line(data):
             return None
         lines.append(data)
     try:
         return b"\n".join(lines).decode()
     except UnicodeDecodeError:
         return None
+
+
+def _fits_a_line(data: bytes) -> bool:
+    # The line `null` stands for None, which reaches no validator. JSON's own null does.
+    return data != b"null" and data[:1] not in (b"", b"#") and b"\n" not in data and 0 not in data
 
 
 def _from_line(line: str) -> Payload:

@@ -1,103 +1,225 @@
-"""What every part of dispatch works with: the store, the codec, and work that outlives callers."""
+"""The engine: it runs a command against its record, and calls the command at most once."""
 
 import asyncio
 import itertools
+import os
 import secrets
-from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
-from counterfoil.common.logs import describe, log
-from counterfoil.core import waiters
-from counterfoil.core.record import Applied, Record, Step
-from counterfoil.engine.codec import StorageCodec
-from counterfoil.engine.observer import Observer
-from counterfoil.store.protocol import EffectStore
+from temporalio.api.common.v1 import Payload
 
-T = TypeVar("T")
-ClaimTransaction = Callable[[str, Step], Awaitable[Applied]]
-"""Applies a step in place of `store.update`, perhaps with more in the same transaction."""
+from counterfoil.common.loops import backoff
+from counterfoil.core import evidence, reports
+from counterfoil.core.admission import ClaimRequest, admit, matches, next_try
+from counterfoil.core.definition import definition_of
+from counterfoil.core.errors import DamagedRecord, StoreError
+from counterfoil.core.record import Applied, Record
+from counterfoil.core.values import State
+from counterfoil.engine import answers
+from counterfoil.engine.attempt import clock
+from counterfoil.engine.call import CallTask
+from counterfoil.engine.codec import Context
+from counterfoil.engine.inputs import defaults
+from counterfoil.engine.inputs.comparing import matching_fingerprint
+from counterfoil.engine.inputs.reading import CommandInput
+from counterfoil.engine.job import CommandResult, Job
+from counterfoil.engine.lookups import look_up
+from counterfoil.engine.observer import Point, Repeat
+from counterfoil.engine.recorder import Recorder
+
+# After an outage of the store, a worker whose claim has expired may be about to save its result.
+_LATE_SAVE_SECONDS = 2.0
+# How long a stopping engine waits past the last deadline, for saves and for calls that overran.
+_DRAIN_SECONDS = 10.0
+
+# A claim's token is unique without a system call, which would release the GIL for each command.
+_TOKEN_PREFIX = secrets.token_hex(12)
+_token_numbers = itertools.count()
 
 
-class Services:
-    """`wake` is told of each record whose waiters have not heard of its latest move."""
+class Engine(Recorder):
+    """Runs commands. Workers, `Control`, shards and `CommandTester` each have one.
 
-    def __init__(
-        self,
-        store: EffectStore,
-        codec: StorageCodec,
-        observer: Observer | None = None,
-        wake: Callable[[Record], None] | None = None,
-    ) -> None:
-        self.store = store
-        self.codec = codec
-        self.observer = observer or Observer()
-        self._wake = wake
-        self._tasks: set[asyncio.Task[Any]] = set()
-        self._closed = False
-        self._origin = secrets.token_hex(12)
-        self._serial = itertools.count()
+    It needs no Temporal client, and leaves opening and closing the store to its owner.
 
-    def new_token(self) -> str:
-        """Unique to one claim. Asking the system for random bytes each time would drop the GIL."""
-        return f"{self._origin}{next(self._serial):x}"
+    Args:
+        store: Keeps the records.
+        converter: The user's data converter, through which all that is stored passes.
+        observer: Is told of each call and each change of state.
+        notifier: Wakes the workflows that wait. Without one, a worker's sweep wakes them.
+        crash_hook: Is called at each `Point`, and may raise to simulate a crash there.
+    """
 
-    async def update(
-        self,
-        command_id: str,
-        step: Step,
-        known: Record | None = None,
-        gate: ClaimTransaction | None = None,
-    ) -> Applied:
-        applied = await (
-            gate(command_id, step) if gate else self.store.update(command_id, step, known)
+    _last_deadline = 0.0
+
+    def input_for(
+        self, fn: Callable[..., Any], payloads: Sequence[Payload], context: Context
+    ) -> CommandInput:
+        """The input of the command `fn`, from payloads that were converted for `context`."""
+        return CommandInput(definition_of(fn), self.codec.converter(context), payloads)
+
+    async def run(self, job: Job) -> CommandResult:
+        """Call the command if its record allows a call, and return the output.
+
+        Raises:
+            CommandFailed: There is no output. Its `state` says what is known of the write.
+            CommandConflict: The command id is on record with another input.
+            DuplicateCommand: The write was made by another step, and repeats are set to fail.
+            InvalidCommand: The input is wrong, and nothing was stored or sent.
+            StoreError: The store cannot be used now. It is safe to run the job again.
+        """
+        deadline = clock() + job.timeout
+        request, kept_defaults = await self._request_for(job)
+        self.reached(Point.BEFORE_CLAIM, request.id)
+        request, applied, asked_at = await self._try_to_claim(job, request)
+        record = applied.record
+        if not (record and record.claim and record.claim.token == request.token):
+            if record is not None and record.state is State.DISPATCHING:
+                self.observer.repeated(Repeat.IN_PROGRESS, record)
+            return await self._answer(job, request, applied, deadline)
+
+        # Counted from before the store read its clock, this is never later than the store's time.
+        remaining = record.claim.deadline - applied.now if record.state is State.DISPATCHING else 0
+        expires = asked_at + remaining
+        self._last_deadline = max(self._last_deadline, expires)
+        self.reached(Point.AFTER_CLAIM, record.id)
+        call = CallTask(self, job, request, record, expires, kept_defaults)
+        try:
+            applied = await call.outcome()
+        finally:
+            if call.cancelled and not job.outlast_cancel:
+                raise asyncio.CancelledError
+        done = applied.record
+        if done and done.settled_by == request.token and call.payload is not None:
+            answers.require_deliverable(done, job.max_output_bytes)
+            return CommandResult(call.payload, call.output, done.id, done.attempt, False)
+        try:
+            return await self._answer(job, request, applied, 0.0 if call.cancelled else deadline)
+        except Exception as error:
+            if error.__cause__ is not None and call.traceback is not None:
+                error.__cause__.__traceback__ = call.traceback
+            raise
+
+    async def drain(self, grace: float = _DRAIN_SECONDS) -> None:
+        """Let each call reach its own deadline, wait `grace` seconds more, and cancel the rest."""
+        self.stopping = True
+        await self.wait_for_tasks(max(self._last_deadline - clock(), 0.0) + grace)
+        await self.close()
+
+    async def _request_for(self, job: Job) -> tuple[ClaimRequest, bool]:
+        """The request for a claim, and whether its input holds generated defaults.
+
+        All of it is read from the input now, before the function has a chance to change that.
+        """
+        given = job.input
+        command_id, fingerprint, own_key = given.identify(job.command_id)
+        guarantees = given.definition.guarantees(given.args)
+        if not self.store.keeps_history:
+            guarantees = guarantees._replace(resend_within=None, backoff=None)
+        payloads = defaults.keep(given.payloads, given.args)
+        request = ClaimRequest(
+            command_id,
+            given.definition.name,
+            fingerprint,
+            await self.codec.encode_payloads(payloads, job.context or job.caller_context),
+            own_key,
+            guarantees,
+            job.caller,
+            # A forked child has the same prefix and the same count, but not the same process id.
+            f"{_TOKEN_PREFIX}{os.getpid():x}-{next(_token_numbers):x}",
+            job.timeout,
         )
-        before, record, _ = applied
-        if record is not None and (
-            before is None or before.state is not record.state or before.attempt != record.attempt
-        ):
-            self.observer.moved(before, record)
-            if self._wake and waiters.owed(record):
-                self._wake(record)
-        if record is not None and record.flag is not (before.flag if before else None):
-            log.error("%s is flagged %s. Run: counterfoil show", record.id, record.flag)
-            if record.flag is not None:
-                self.observer.flagged(record)
-        return applied
+        return request, payloads is not given.payloads
 
-    async def save(self, command_id: str, step: Step, known: Record | None = None) -> Applied:
-        """Update until it works. A result that cannot be saved is never a reason to call again."""
-        delay = 0.02
-        while True:
-            try:
-                return await self.update(command_id, step, known)
-            except Exception as error:
-                if self._closed:
+    async def _try_to_claim(
+        self, job: Job, request: ClaimRequest
+    ) -> tuple[ClaimRequest, Applied, float]:
+        """The request as the record knows it, the store's reply, and when the store was asked.
+
+        Every try has the same token, so a claim whose reply was lost is recognised as our own.
+        """
+        waits, give_up = backoff(0.02, 5.0), clock() + min(job.timeout / 4, 5.0)
+        try:
+            while True:
+                asked_at, rule = clock(), partial(admit, request)
+                try:
+                    applied = await self.update(request.id, rule, transaction=job.transaction)
+                except StoreError as error:
+                    wait = next(waits)
+                    if isinstance(error, DamagedRecord) or clock() + wait >= give_up:
+                        raise
+                    await asyncio.sleep(wait)
+                    continue
+                except asyncio.CancelledError:
+                    # A worker that stops cancels its activities, but lets those that began end.
+                    if self.stopping and job.outlast_cancel and clock() < give_up:
+                        continue
                     raise
-                if delay < 0.03:
-                    log.warning("Saving %s will be tried again: %s", command_id, describe(error))
-            known = None
-            await asyncio.sleep(delay)
-            delay = min(delay * 2, 0.5)
+                if applied.record is None or matches(request, applied.record):
+                    return request, applied, asked_at
+                known = await matching_fingerprint(self.codec, job.input, applied.record)
+                request = request._replace(fingerprint=known)
+        except DamagedRecord:
+            raise
+        except (StoreError, asyncio.CancelledError):
+            # The claim may have committed without our hearing of it. Release it, or it expires as
+            # AMBIGUOUS and needs an operator.
+            rule = partial(reports.released, request.token, self.store.keeps_history)
+            self.spawn(self.save(request.id, rule))
+            raise
 
-    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._ended)
-        return task
+    async def _answer(
+        self, job: Job, request: ClaimRequest, applied: Applied, deadline: float
+    ) -> CommandResult:
+        """Answer from the record, after waiting for an outcome that is about to be known.
 
-    async def drain(self, patience: float) -> None:
-        """Let calls and saves end. What is left after `patience` is recorded as unknown."""
-        loop = asyncio.get_running_loop()
-        give_up = loop.time() + patience
-        while self._tasks and loop.time() < give_up:
-            await asyncio.wait(self._tasks, timeout=give_up - loop.time())
-        self._closed = True
-        for task in self._tasks:
-            task.cancel()
-        if self._tasks:
-            await asyncio.wait(self._tasks, timeout=5)
+        No call starts here, since part of the time that the caller allowed for it is gone.
+        """
+        began, waits = clock(), backoff(0.01, 0.5, 1.5)
+        request, lookup = request._replace(may_call=False), None
+        while True:
+            _, record, now = applied
+            if record is None:
+                raise StoreError(f"The record {request.id} was deleted while it was in use.")
+            if record.state is State.SUCCEEDED:
+                return await answers.recorded(self, job, record)
+            if clock() >= deadline:
+                break
+            definition = job.input.definition
+            if definition.lookup and lookup is None and evidence.lookup_due(record, now):
+                lookup = self.spawn(look_up(self, job.fn, definition, record.id))
+            looking = lookup is not None and not lookup.done()
+            if not looking and not _outcome_is_near(request, record, now):
+                break
+            if job.may_wait is not None and not job.may_wait(clock() - began):
+                # The caller asks again later. One that can be woken is woken before that.
+                rule = partial(admit, request._replace(leaves=True))
+                _, record, now = applied = await self.update(record.id, rule)
+                if record is None or record.state is State.SUCCEEDED:
+                    continue
+                raise await answers.failure(self.codec, job, request, record, now, left_early=True)
+            if job.heartbeat is not None:
+                job.heartbeat()
+            if lookup is not None and looking:
+                await asyncio.wait([lookup], timeout=0.5)
+            else:
+                await asyncio.sleep(next(waits))
+            applied = await self.update(record.id, partial(admit, request))
+        raise await answers.failure(self.codec, job, request, record, now)
 
-    def _ended(self, task: asyncio.Task[Any]) -> None:
-        self._tasks.discard(task)
-        if not task.cancelled() and (error := task.exception()) is not None:
-            log.warning("Background work failed: %s", describe(error))
+
+def _outcome_is_near(request: ClaimRequest, record: Record, now: float) -> bool:
+    """Whether a call, a lookup or a late save is likely to change `record` soon."""
+    unknown = record.unknown
+    if record.state is not State.AMBIGUOUS or unknown is None:
+        return record.state is State.DISPATCHING
+    if unknown.looking and unknown.lookup_at is not None and unknown.lookup_at > now:
+        return True
+    return (
+        record.reason == evidence.STOPPED
+        and now < record.updated_at + _LATE_SAVE_SECONDS
+        and not request.caller.waits
+        and next_try(request, record, now) is None
+    )

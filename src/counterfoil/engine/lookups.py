@@ -8,62 +8,77 @@ from typing import Any, get_args
 
 from counterfoil.common.logs import describe, log
 from counterfoil.core import evidence, reports
+from counterfoil.core.decoding import DecodeError
 from counterfoil.core.definition import Definition
 from counterfoil.core.outcomes import NotFound
 from counterfoil.core.record import Record, Step
 from counterfoil.engine.attempt import ACTIVE_CALL, ActiveCall
-from counterfoil.engine.engine import Services
+from counterfoil.engine.classify import classify
+from counterfoil.engine.inputs.comparing import stored_input
 from counterfoil.engine.job import in_thread
-from counterfoil.engine.outcome_codec import encode_output
+from counterfoil.engine.outcome_codec import encode_error, encode_output
+from counterfoil.engine.recorder import Recorder
 
 
 class _NoAnswer(Exception):
-    pass
+    """The lookup could not be asked, or gave no answer. The message is safe for a log."""
 
 
 async def look_up(
-    services: Services,
+    recorder: Recorder,
     fn: Callable[..., Any],
     definition: Definition,
     command_id: str,
     *,
     trust_absence: bool = True,
 ) -> None:
-    """Run the lookup that is due, unless another worker has taken it. Run it in its own task."""
-    before, record, began = await services.update(command_id, evidence.begin_lookup)
+    """Run the lookup that is due, unless another worker has taken it. It needs its own task.
+
+    Without `trust_absence`, only an answer that the write was made counts.
+    """
+    before, record, began = await recorder.update(command_id, evidence.begin_lookup)
     if record is None or record is before or not (record.unknown and record.unknown.looking):
         return
-    step: Step
+    context = (record.namespace, record.workflow_id)
+    rule: Step
     try:
         async with asyncio.timeout(evidence.lookup_timeout(record)):
-            output = await _ask(services, fn, definition, record)
+            output = await _ask(recorder, fn, definition, record)
     except NotFound:
-        step = partial(evidence.end_lookup, record, began, trust_absence)
+        rule = partial(evidence.end_lookup, record, began, trust_absence)
     except Exception as error:
-        why = error if isinstance(error, _NoAnswer) else describe(error)
-        log.warning("The lookup of %s proved nothing: %s", command_id, why)
-        step = partial(evidence.end_lookup, record, began, False)
+        failure = classify(error, definition)
+        if failure.conclusive and trust_absence:
+            failure = failure._replace(error=await encode_error(recorder.codec, error, context))
+            rule = partial(reports.refusal_found, record, failure)
+        else:
+            why = error if isinstance(error, _NoAnswer) else describe(error)
+            log.warning("The lookup of %s proved nothing: %s", command_id, why)
+            rule = partial(evidence.end_lookup, record, began, False)
     else:
-        context = (record.namespace, record.workflow_id)
-        success, _ = await encode_output(services.codec, output, context)
-        step = partial(reports.succeeded, record, success._replace(by_lookup=True))
-    await services.save(command_id, step)
+        success, _ = await encode_output(recorder.codec, output, context)
+        rule = partial(reports.succeeded, record, success._replace(by_lookup=True))
+    await recorder.save(command_id, rule)
 
 
 async def _ask(
-    services: Services, fn: Callable[..., Any], definition: Definition, record: Record
+    recorder: Recorder, fn: Callable[..., Any], definition: Definition, record: Record
 ) -> Any:
     lookup = definition.lookup
-    if lookup is None or record.input is None:
-        raise _NoAnswer("the command no longer has a lookup, or the record has no input")
+    if lookup is None:
+        raise _NoAnswer("the command no longer has a lookup")
     if inspect.ismethod(fn) and definition.is_method:
         lookup = partial(lookup, fn.__self__)
-    args = await services.codec.decode(record.input, definition.arg_types)
+    try:
+        args = (await stored_input(recorder.codec, definition, record)).args
+    except DecodeError as error:
+        raise _NoAnswer(f"the stored input cannot be read, since {error}") from None
     if not record.terms.hold_for(definition.target_of(args)):
         raise _NoAnswer("the command's connection or config has changed since the call")
-    running = ActiveCall(record, 0.0)
-    running.entered = True  # a lookup may not call the command
-    ACTIVE_CALL.set(running)
+    # Marking the call as entered keeps the lookup from calling the command itself.
+    ACTIVE_CALL.set(ActiveCall(record, 0.0, entered=True))
+    # The command's defaults apply, even if the lookup declares none or other ones.
+    args = definition.complete(args)
     if inspect.iscoroutinefunction(lookup):
         output = await lookup(*args)
     else:

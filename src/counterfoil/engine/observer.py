@@ -1,14 +1,16 @@
-"""The one hook for all instrumentation. Each method does nothing unless it is overridden."""
+"""The one hook for all instrumentation."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from enum import StrEnum
+from typing import Any
 
+from counterfoil.common.loops import FailureLog
 from counterfoil.core.record import Record
 
 
 class Point(StrEnum):
-    """The places at which a crash leaves something different behind."""
+    """The places in a command's run at which a crash leaves something different behind."""
 
     BEFORE_CLAIM = "before_claim"
     AFTER_CLAIM = "after_claim"
@@ -17,74 +19,136 @@ class Point(StrEnum):
 
 
 class Repeat(StrEnum):
+    """What a caller got when it asked for a write that another had made or was making."""
+
     RETURNED = "returned"
     REJECTED = "rejected"
     IN_PROGRESS = "in_progress"
 
 
 class Observer:
+    """Is told of each call and each change of state. Override the methods that you need.
+
+    The methods run on the worker's event loop, so they must not block. An exception from one is
+    logged, and changes no outcome.
+    """
+
     def reached(self, point: Point, command_id: str) -> None:
         """A run of a command got to `point`."""
 
     def attempting(self, claimed: Record) -> AbstractContextManager[str | None]:
-        """Surrounds a call and its save. What it yields is kept as the success's `trace`."""
+        """A context that surrounds one call and the saving of its outcome.
+
+        Args:
+            claimed: The record as it was claimed for this call.
+
+        Returns:
+            A context manager. Text that it yields is kept as the `trace` of a success.
+        """
         return nullcontext()
 
     def called(self, claimed: Record, seconds: float) -> None:
-        """The command's function returned or raised."""
+        """The command's function returned or raised.
+
+        Args:
+            claimed: The record as it was claimed for this call.
+            seconds: How long the function ran.
+        """
 
     def saved(self, record: Record) -> None:
-        """Inside `attempting`: the outcome is durable, and this is the record."""
+        """The outcome of a call is durable. This runs inside `attempting`.
+
+        Args:
+            record: The record with that outcome.
+        """
 
     def moved(self, before: Record | None, after: Record) -> None:
-        """A record's state or attempt changed."""
+        """A record's state or attempt changed.
+
+        Args:
+            before: The record as it was, or None if it is new.
+            after: The record as it is now.
+        """
 
     def repeated(self, how: Repeat, record: Record) -> None:
-        """A caller met a write that was already made, or being made."""
+        """A caller asked for a write that was already made, or was being made.
+
+        Args:
+            how: What that caller got.
+            record: The write's record.
+        """
 
     def flagged(self, record: Record) -> None:
-        """A worker that was given up on brought news that a person should see."""
+        """A record was flagged for a person to look at.
+
+        Args:
+            record: The record. Its `flag` says why.
+        """
 
     def published(self, command: str, lateness: float) -> None:
-        """A delayed message was published, `lateness` seconds after its delivery time."""
+        """A delayed message was published.
+
+        Args:
+            command: The name of its destination command.
+            lateness: The seconds from its delivery time until it was published.
+        """
 
 
 class CompositeObserver(Observer):
-    """Tells two observers. Where both give a trace, the second's is kept."""
+    """Tells several observers in order, and keeps an error in one from affecting a command."""
 
-    def __init__(self, first: Observer, second: Observer) -> None:
-        self._first = first
-        self._second = second
+    def __init__(self, *observers: Observer) -> None:
+        self._observers = observers
+        self._failures = FailureLog("An observer's hook", "and its error was ignored")
+
+    def _tell(self, hook: str, *args: Any) -> None:
+        for observer in self._observers:
+            try:
+                getattr(observer, hook)(*args)
+            except Exception as error:
+                self._failures.failed(error)
 
     @contextmanager
     def attempting(self, claimed: Record) -> Iterator[str | None]:
-        with self._first.attempting(claimed) as outer, self._second.attempting(claimed) as inner:
-            yield inner or outer
+        # `ExitStack` would let one context swallow or replace the call's own exception.
+        entered, trace = [], None
+        for observer in self._observers:
+            try:
+                context = observer.attempting(claimed)
+                trace = context.__enter__() or trace
+                entered.append(context)
+            except Exception as error:
+                self._failures.failed(error)
+        raised: BaseException | None = None
+        try:
+            yield trace
+        except BaseException as error:
+            raised = error
+            raise
+        finally:
+            for context in reversed(entered):
+                try:
+                    context.__exit__(raised and type(raised), raised, None)
+                except Exception as error:
+                    self._failures.failed(error)
 
     def reached(self, point: Point, command_id: str) -> None:
-        self._first.reached(point, command_id)
-        self._second.reached(point, command_id)
+        self._tell("reached", point, command_id)
 
     def called(self, claimed: Record, seconds: float) -> None:
-        self._first.called(claimed, seconds)
-        self._second.called(claimed, seconds)
+        self._tell("called", claimed, seconds)
 
     def saved(self, record: Record) -> None:
-        self._first.saved(record)
-        self._second.saved(record)
+        self._tell("saved", record)
 
     def moved(self, before: Record | None, after: Record) -> None:
-        self._first.moved(before, after)
-        self._second.moved(before, after)
+        self._tell("moved", before, after)
 
     def repeated(self, how: Repeat, record: Record) -> None:
-        self._first.repeated(how, record)
-        self._second.repeated(how, record)
+        self._tell("repeated", how, record)
 
     def flagged(self, record: Record) -> None:
-        self._first.flagged(record)
-        self._second.flagged(record)
+        self._tell("flagged", record)
 
     def published(self, command: str, lateness: float) -> None:
-        self._first.published(command, lateness)
-        self._second.published(command, lateness)
+        self._tell("published", command, lateness)

@@ -1,4 +1,4 @@
-"""Seals what a call returned or raised. Nothing here fails: an outcome must always be saved."""
+"""Encodes what a call returned or raised. Nothing here raises, as an outcome must be saved."""
 
 import asyncio
 from typing import Any
@@ -20,21 +20,23 @@ _CODEC_WAITS = (0.0, 0.2, 1.0, 3.0)
 async def encode_output(
     codec: StorageCodec, value: Any, context: Context
 ) -> tuple[CallSuccess, Payload | None]:
+    """The success to record, and the output's payload if the output can be stored."""
     try:
         [payload] = codec.converter(context).to_payloads([value])
     except Exception as error:
         problem = f"{type(value).__name__} cannot be serialised: {type(error).__name__}"
         return CallSuccess(None, f"its output was not kept ({problem})"), None
-    for wait in _CODEC_WAITS:  # a codec may call a key service
+    # A payload codec may fail for a moment, if it calls a key service.
+    for wait in _CODEC_WAITS:
         if wait:
             await asyncio.sleep(wait)
         try:
-            sealed = await codec.encode_payloads([payload], context)
+            encoded = await codec.encode_payloads([payload], context)
         except Exception as error:
             problem = f"the codec raised {type(error).__name__}"
             continue
-        if size_of(sealed) <= MAX_STORED_BYTES:
-            return CallSuccess(sealed), payload
+        if size_of(encoded) <= MAX_STORED_BYTES:
+            return CallSuccess(encoded), payload
         problem = f"it is over {MAX_STORED_BYTES >> 20} MB"
         break
     return CallSuccess(None, f"its output was not kept ({problem})"), None
@@ -50,20 +52,20 @@ async def encode_error(codec: StorageCodec, error: BaseException, context: Conte
         forms.insert(0, [*words, *error.details])
     for values in forms:
         try:
-            sealed = await codec.encode(values, context)
+            encoded = await codec.encode(values, context)
         except Exception:
             continue
-        if values is words or size_of(sealed) <= _MAX_ERROR_BYTES:
-            return sealed
+        if values is words or size_of(encoded) <= _MAX_ERROR_BYTES:
+            return encoded
     return None
 
 
-async def decode_error(codec: StorageCodec, sealed: str | None) -> ApplicationError | None:
-    """The stored error, the same for every caller."""
-    if sealed is None:
+async def decode_error(codec: StorageCodec, encoded: str | None) -> ApplicationError | None:
+    """The stored error, so that the first caller and every later one see the same cause."""
+    if encoded is None:
         return None
     try:
-        payloads, converter = await codec.decode_payloads(sealed)
+        payloads, converter = await codec.decode_payloads(encoded)
         kind, message = decode(converter, payloads[:2], [str, str])
     except Exception as error:
         why = (
@@ -74,6 +76,6 @@ async def decode_error(codec: StorageCodec, sealed: str | None) -> ApplicationEr
 
 
 def reason_of(reason: str | None, error: ApplicationError | None) -> str:
-    """The library's words and the command's, as one phrase."""
+    """The library's `reason` and the command's own error, joined in one phrase."""
     said = error and ": ".join(filter(None, (error.type, error.message)))
     return f"{reason} ({said})" if reason and said else reason or said or ""

@@ -1,18 +1,19 @@
-"""Does the work that records are due, so that a crash delays a workflow and never strands it.
+"""Does the work that is due on records, so that a crash delays a workflow and never strands it.
 
-The sweep never sends: only a live caller does, or an operator's one-step workflow.
+The sweep expires claims, runs lookups and wakes workflows. It never calls a command: only a live
+caller does, or the workflow that an operator's retry starts.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from counterfoil.common.logs import describe, log
-from counterfoil.core import evidence, waiters
+from counterfoil.common.loops import FailureLog, poll_forever
+from counterfoil.core import evidence, reports, waiters
 from counterfoil.core.definition import definition_of
-from counterfoil.core.record import Change, Moment, Record
-from counterfoil.engine.engine import Services
+from counterfoil.core.record import Applied, Change, Moment, Record
 from counterfoil.engine.lookups import look_up
+from counterfoil.engine.recorder import Recorder
 
 INTERVAL = 1.0
 _PAGE = 200
@@ -20,63 +21,60 @@ _MAX_LOOKUPS_AT_ONCE = 32
 
 
 class Sweep:
-    """`deliver` wakes the waiters of records, and starts the detached ones.
-
-    `home` is the worker's namespace and task queue.
-    """
+    """Sweeps the records of `commands`. `home` is the worker's namespace and task queue."""
 
     def __init__(
         self,
-        services: Services,
+        recorder: Recorder,
         commands: Mapping[str, Callable[..., Any]],
-        deliver: Callable[[Sequence[Record]], Awaitable[None]],
         home: tuple[str, str] | None = None,
     ) -> None:
-        self._home = home
-        self._services = services
+        self._recorder = recorder
         self._commands = commands
-        self._deliver = deliver
+        self._home = home
         self._lookups: set[asyncio.Task[None]] = set()
+        self._failures = FailureLog("Sweeping a record")
 
     async def run(self) -> None:
-        failing = False
-        while True:
-            full = False
-            try:
-                full = await self.once() == _PAGE
-                failing = False
-            except Exception as error:
-                if not failing:
-                    log.warning("The sweep failed, and will go on trying: %s", describe(error))
-                failing = True
-            await asyncio.sleep(0 if full else INTERVAL)
+        """Sweep until cancelled."""
+
+        async def sweep_page() -> bool:
+            return await self.once() > _PAGE // 2
+
+        await poll_forever("The sweep", sweep_page, INTERVAL)
 
     async def once(self) -> int:
-        """Act on one page of due records, and return how many there were."""
-        due = await self._services.store.due(self._commands.keys(), _PAGE)
-        taken = await asyncio.gather(*(self._services.update(r.id, _take) for r in due))
-        mine = [(record, now) for before, record, now in taken if record and record is not before]
-        for record, now in mine:
+        """Act on one page of due records, and return how many this sweep took."""
+        due = await self._recorder.store.due(self._commands.keys(), _PAGE)
+        results = await asyncio.gather(*map(self._lease, due))
+        leased = [
+            (record, now) for before, record, now in results if record and record is not before
+        ]
+        for record, now in leased:
             if evidence.lookup_due(record, now) and len(self._lookups) < _MAX_LOOKUPS_AT_ONCE:
-                fn = self._commands[record.command]
-                task = self._services.spawn(
-                    look_up(
-                        self._services,
-                        fn,
-                        definition_of(fn),
-                        record.id,
-                        trust_absence=self._is_ours(record),
-                    )
-                )
-                self._lookups.add(task)
-                task.add_done_callback(self._lookups.discard)
-        await self._deliver([record for record, _ in mine if record.rest_until])
-        return len(mine)
+                self._start_lookup(record)
+        await self._recorder.deliver([record for record, _ in leased if record.rest_until])
+        return len(leased)
 
-    def _is_ours(self, record: Record) -> bool:
-        """Another queue's command may be bound to another account, where ours finds nothing."""
-        return self._home in (None, (record.namespace, record.task_queue))
+    async def _lease(self, record: Record) -> Applied:
+        try:
+            return await self._recorder.update(record.id, _act_or_lease)
+        except Exception as error:
+            # A record that is locked or damaged must not hold up the rest of the page.
+            self._failures.failed(error)
+            return Applied(None, None, 0.0)
+
+    def _start_lookup(self, record: Record) -> None:
+        fn = self._commands[record.command]
+        # On another task queue the command may use another account, where ours finds nothing.
+        ours = self._home in (None, (record.namespace, record.task_queue))
+        lookup = look_up(self._recorder, fn, definition_of(fn), record.id, trust_absence=ours)
+        task = self._recorder.spawn(lookup)
+        self._lookups.add(task)
+        task.add_done_callback(self._lookups.discard)
 
 
-def _take(record: Record | None, at: Moment) -> Change | None:
-    return evidence.expire(record, at) or waiters.take(record, at)
+def _act_or_lease(record: Record | None, at: Moment) -> Change | None:
+    return (
+        evidence.expire(record, at) or reports.flag_unread(record, at) or waiters.lease(record, at)
+    )

@@ -14,8 +14,7 @@ from counterfoil.common.text import message_of, trimmed
 from counterfoil.core.decoding import DecodeError, decode
 from counterfoil.core.definition import Definition
 from counterfoil.core.errors import InvalidCommand
-from counterfoil.core.fingerprint import fingerprint
-from counterfoil.engine.job import meaning
+from counterfoil.engine.inputs.reading import CommandInput
 from counterfoil.files.coercion import RowCoercer
 from counterfoil.files.rows import BadRow, Row
 from counterfoil.temporal.workflow.many import MAX_ITEM_BYTES
@@ -89,9 +88,7 @@ class Arguments:
         if sum(payload.ByteSize() for payload in payloads) > MAX_ITEM_BYTES:
             raise BadRow(row.line, f"the input is over the limit of {MAX_ITEM_BYTES:,} bytes")
         try:
-            command_id = definition.command_id(args)
-            definition.own_provider_key(args)
-            digest = fingerprint(meaning(definition, args, self._converter))
+            command_id, digest, _ = CommandInput(definition, self._converter, payloads).identify()
         except InvalidCommand as error:
             problem = error.message.removeprefix(f"{definition.name} was not run: ")
             key = definition.key

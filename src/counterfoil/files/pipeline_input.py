@@ -9,7 +9,7 @@ from counterfoil.core.decoding import DecodeError
 from counterfoil.core.definition import definition_of
 from counterfoil.core.errors import InvalidCommand
 from counterfoil.core.fingerprint import canonical, fingerprint
-from counterfoil.engine.job import meaning
+from counterfoil.engine.inputs.reading import meaning
 from counterfoil.files import BadRow, Row
 from counterfoil.files.arguments import Checked, adapter_for, schema_of
 from counterfoil.files.coercion import RowCoercer
@@ -54,7 +54,7 @@ class PipelineRows:
             typed = code.plain(value, plan["takes"], as_json=False)
             return code.command_id(plan, value, value), fingerprint(canonical(typed, str))
         argument = code.read(value, plan["takes"], definition.arg_types[0] or Any)
-        meant = meaning(definition, [argument], self._converter)
+        meant = meaning(definition, [argument])
         return code.command_id(plan, value, argument), fingerprint(meant)
 
 

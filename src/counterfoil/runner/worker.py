@@ -13,20 +13,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import Any
 
-from temporalio.client import Client
-from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from counterfoil.awaits.service import AwaitService
 from counterfoil.cli.temporal import Connection
 from counterfoil.core.definition import definition_of
 from counterfoil.core.record import Record
-from counterfoil.engine.observer import Observer, Point
+from counterfoil.engine.observer import Observer
 from counterfoil.plugin import CounterfoilPlugin
-from counterfoil.runner.fallback import ConfinedDesk, confine
 from counterfoil.runner.workflow import Slice, SliceInterceptor
 from counterfoil.store.sql import SqlStore
-from counterfoil.temporal.worker.runtime import WorkerRuntime
 
 _QUEUES = "counterfoil-run."
 _ACTIVITIES = 4
@@ -44,28 +39,11 @@ def is_home_queue(task_queue: str) -> bool:
     return task_queue.startswith(_QUEUES)
 
 
-class _Plugin(CounterfoilPlugin):
-    home: str
-    on_dev_server: bool
-
-    def _runtime(
-        self, client: Client, task_queue: str, commands: dict[str, Callable[..., Any]]
-    ) -> WorkerRuntime:
-        runtime = super()._runtime(client, self.home, commands)
-        if self.on_dev_server:
-            confine(runtime)
-        return runtime
-
-    def _desk(self, runtime: WorkerRuntime) -> AwaitService:
-        kind = ConfinedDesk if self.on_dev_server else AwaitService
-        return kind(runtime.client, self.store, runtime.services.codec, self.tokens)
-
-
 def plugin_for(
     connection: Connection, store: SqlStore, home: str, **options: Any
 ) -> CounterfoilPlugin:
-    plugin = _Plugin(store, **options)
-    plugin.home, plugin.on_dev_server = home, connection.local
+    plugin = CounterfoilPlugin(store, **options)
+    plugin.installation.home_queue, plugin.installation.on_dev_server = home, connection.local
     return plugin
 
 
@@ -93,21 +71,12 @@ async def working(
             interceptors=[SliceInterceptor(definition_of(fn))],
             plugins=[plugin],
         ):
-            try:
-                yield private
-            finally:
-                watching.stopping = True
+            yield private
 
 
 class _Watching(Observer):
     def __init__(self, on_call: Callable[[Record], None]) -> None:
-        self.stopping = False
         self._on_call = on_call
-
-    def reached(self, point: Point, command_id: str) -> None:
-        # A worker takes a while to cancel its activities, and would go on claiming rows meanwhile.
-        if self.stopping and point is Point.BEFORE_CLAIM:
-            raise ApplicationError("The run was stopped", category=ApplicationErrorCategory.BENIGN)
 
     def called(self, claimed: Record, seconds: float) -> None:
         self._on_call(claimed)

@@ -1,5 +1,6 @@
 """The `@command` decorator."""
 
+import dataclasses
 import functools
 import inspect
 import typing
@@ -10,10 +11,11 @@ from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, cast, o
 from temporalio import activity
 
 from counterfoil.core import ids
-from counterfoil.core.definition import ATTRIBUTE, Definition, Selector
+from counterfoil.core.definition import ATTRIBUTE, Definition, Selector, definition_of
 from counterfoil.core.record import BackoffSchedule
 from counterfoil.core.values import Backoff, OnDuplicate, seconds
 from counterfoil.engine.attempt import enter
+from counterfoil.temporal import sdk_internals
 
 P = ParamSpec("P")
 Rest = ParamSpec("Rest")
@@ -76,6 +78,10 @@ def command(
         fingerprint: The part of the input that must match on a repeat, given like `key`.
         provider_key: The idempotency key that you already send, given like `key`.
         activity_name: The activity's type, if it is not the function's name.
+
+    Raises:
+        TypeError: An option has the wrong type, or the function cannot be a command.
+        ValueError: The name or an option has a value that is not allowed.
     """
     ids.check_name(name)
     if retry is not None and not isinstance(retry, Backoff):
@@ -102,21 +108,33 @@ def command(
         raise ValueError(f"{name} lists one exception as both retryable and terminal")
 
     def declare(fn: Callable[P, R]) -> Command[P, R]:
-        if hasattr(fn, "__temporal_activity_definition"):
+        if sdk_internals.is_activity(fn):
             raise TypeError(f"{name}: use @command in place of @activity.defn, not as well as it")
-        shape = _shape(name, fn)
-        definition = Definition(activity_name=activity_name or fn.__name__, **shape, **options)
-        guarded = _guarded(fn, definition)
-        setattr(guarded, ATTRIBUTE, definition)
-        guarded.lookup = functools.partial(_declare_lookup, definition)
-        # A thread that is interrupted in mid-call loses its result.
-        activity.defn(name=definition.activity_name, no_thread_cancel_exception=True)(guarded)
-        return cast("Command[P, R]", guarded)
+        signature = _signature(name, fn)
+        return _build(
+            fn, Definition(activity_name=activity_name or fn.__name__, **signature, **options)
+        )
 
     return declare
 
 
+def derive(cmd: Callable[P, R], **changes: Any) -> Command[P, R]:
+    """A new command with the function of `cmd`, and `changes` to the fields of its definition."""
+    return _build(cast(Any, cmd).__wrapped__, dataclasses.replace(definition_of(cmd), **changes))
+
+
+def _build(fn: Callable[P, R], definition: Definition) -> Command[P, R]:
+    guarded = _guarded(fn, definition)
+    setattr(guarded, ATTRIBUTE, definition)
+    guarded.lookup = functools.partial(_declare_lookup, guarded)
+    # A thread that is interrupted in mid-call would lose its result.
+    activity.defn(name=definition.activity_name, no_thread_cancel_exception=True)(guarded)
+    return cast("Command[P, R]", guarded)
+
+
 def _guarded(fn: Callable[..., Any], definition: Definition) -> Any:
+    """`fn`, wrapped so that it runs only under a claim."""
+
     async def call_async(*args: Any, **kwargs: Any) -> Any:
         enter(definition.name)
         return await fn(*args, **kwargs)
@@ -132,7 +150,7 @@ def _guarded(fn: Callable[..., Any], definition: Definition) -> Any:
     return functools.wraps(fn)(call_async if definition.is_async else call_sync)
 
 
-def _shape(name: str, fn: Callable[..., Any]) -> dict[str, Any]:
+def _signature(name: str, fn: Callable[..., Any]) -> dict[str, Any]:
     if inspect.isgeneratorfunction(fn) or inspect.isasyncgenfunction(fn):
         raise TypeError(f"{name}: a command returns its output, and cannot be a generator")
     parameters = list(inspect.signature(fn).parameters.values())
@@ -150,14 +168,15 @@ def _shape(name: str, fn: Callable[..., Any]) -> dict[str, Any]:
     }
 
 
-def _declare_lookup(definition: Definition, fn: Lookup) -> Lookup:
+def _declare_lookup(cmd: object, fn: Lookup) -> Lookup:
+    definition = definition_of(cmd)
     if definition.lookup is not None:
         raise TypeError(f"{definition.name} already has a lookup")
     try:
         inspect.signature(fn).bind(*[None] * (len(definition.parameters) + definition.is_method))
     except TypeError:
         raise TypeError(f"The lookup of {definition.name} must take the same arguments") from None
-    definition.lookup = fn
+    setattr(cmd, ATTRIBUTE, dataclasses.replace(definition, lookup=fn))
     return fn
 
 

@@ -1,7 +1,8 @@
-"""What workflows and activities say to each other. Histories hold it, so it only ever grows."""
+"""The names and the payload format that histories hold. None of them may ever change."""
 
 import json
-from collections.abc import Mapping, Sequence
+import zlib
+from collections.abc import Sequence
 from typing import Any
 
 from temporalio.api.common.v1 import Payload, Payloads
@@ -31,6 +32,7 @@ COMMAND_ATTRIBUTE = "CounterfoilCommand"
 DEFAULT_TIMEOUT = 60.0
 
 _encode = json.JSONEncoder(separators=(",", ":")).encode
+_COMPRESSED = "zlib"
 _PACKED = {"encoding": b"binary/protobuf", "messageType": b"temporal.api.common.v1.Payloads"}
 
 
@@ -41,13 +43,9 @@ def system_queue(task_queue: str) -> str:
 
 def json_payload(value: Any) -> Payload:
     payload = Payload(data=_encode(value).encode())
-    payload.metadata["encoding"] = b"json/plain"  # quicker than through the constructor
+    # This is quicker than passing the metadata to the constructor.
+    payload.metadata["encoding"] = b"json/plain"
     return payload
-
-
-def read_header(headers: Mapping[str, Payload]) -> dict[str, Any]:
-    payload = headers.get(HEADER)
-    return {} if payload is None else dict(json.loads(payload.data.decode()))
 
 
 def pack(head: Any, payloads: Sequence[Payload]) -> RawValue:
@@ -56,9 +54,16 @@ def pack(head: Any, payloads: Sequence[Payload]) -> RawValue:
     return RawValue(Payload(metadata=_PACKED, data=data))
 
 
+def compress(packed: RawValue) -> RawValue:
+    """A smaller payload that `unpack` reads as it would `packed`. Release 0.1 cannot read it."""
+    return pack(_COMPRESSED, [Payload(data=zlib.compress(packed.payload.data))])
+
+
 def unpack(packed: RawValue) -> tuple[Any, list[Payload]]:
     head, *payloads = Payloads.FromString(packed.payload.data).payloads
-    return json.loads(head.data), payloads
+    if (content := json.loads(head.data)) == _COMPRESSED:
+        return unpack(RawValue(Payload(data=zlib.decompress(payloads[0].data))))
+    return content, payloads
 
 
 def is_packed(value: RawValue) -> bool:

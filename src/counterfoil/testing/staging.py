@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
 from counterfoil.core.record import Applied, Record, Step
-from counterfoil.engine.observer import Observer, Point
+from counterfoil.engine.observer import Point
 from counterfoil.store.sql import SqlStore
 
 T = TypeVar("T")
@@ -35,14 +35,14 @@ class SkippingStore(SqlStore):
         return applied._replace(now=applied.now + ahead)
 
 
-class Crasher(Observer):
+class Crasher:
     """Stops one try of a command at the first of `planned`, so that no later step of it runs."""
 
     def __init__(self, planned: list[Crash]) -> None:
         self.crashed: Crash | None = None
         self._planned = planned
 
-    def reached(self, point: Point, command_id: str) -> None:
+    def reached(self, point: Point) -> None:
         if self._planned and self._planned[0].point is point:
             self.crashed = self._planned.pop(0)
             raise asyncio.CancelledError

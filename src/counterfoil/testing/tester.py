@@ -10,6 +10,7 @@ from contextlib import AsyncExitStack, ExitStack
 from datetime import timedelta
 from typing import Any, NamedTuple, Self
 
+from temporalio.api.common.v1 import Payload
 from temporalio.converter import DataConverter
 from temporalio.testing import ActivityEnvironment
 
@@ -23,9 +24,9 @@ from counterfoil.core.errors import CommandFailed, StoreError
 from counterfoil.core.values import State, seconds
 from counterfoil.engine.attempt import current_attempt, enter
 from counterfoil.engine.codec import StorageCodec
-from counterfoil.engine.dispatcher import Dispatcher
-from counterfoil.engine.engine import Services
-from counterfoil.engine.job import typed
+from counterfoil.engine.engine import Engine
+from counterfoil.engine.inputs.reading import CommandInput
+from counterfoil.engine.job import Job
 from counterfoil.engine.observer import Point
 from counterfoil.testing.staging import Crash, Crasher, Failure, SkippingStore, in_a_loop, now
 
@@ -144,8 +145,8 @@ class CommandTester:
     ) -> Any:
         """With `relay`, each try is another workflow's, as when several share a key."""
         converter = self._codec.converter((_NAMESPACE, None))
-        args = typed(definition, definition.complete(args), converter)
-        command_id = definition.command_id(args)
+        payloads = converter.to_payloads(args)
+        command_id = CommandInput(definition, converter, payloads).identify().command_id
         self._commands[definition.name], self._timeout = cmd, max(self._timeout, timeout)
         # The step that parked is no duplicate of itself, and any other is a new workflow's.
         caller = self._caller(self._parked.pop(command_id, None))
@@ -153,12 +154,14 @@ class CommandTester:
             for lifespan in definition.lifespans:
                 await stack.enter_async_context(lifespan())
             try:
-                output = await self._until_settled(cmd, definition, args, caller, timeout, relay)
+                output = await self._until_settled(
+                    cmd, definition, payloads, caller, timeout, relay
+                )
             except CommandFailed:
                 self._parked[command_id] = caller.step
                 raise
         try:
-            return decode(converter, converter.to_payloads([output]), [definition.output_type])[0]
+            return decode(converter, [output], [definition.output_type])[0]
         except DecodeError as misfit:
             raise AssertionError(
                 f"No workflow can read the output of {command_id}: {misfit}."
@@ -173,14 +176,14 @@ class CommandTester:
         self,
         cmd: Callable[..., Any],
         definition: Definition,
-        args: Sequence[Any],
+        payloads: Sequence[Payload],
         caller: Caller,
         timeout: float,
         relay: bool,
-    ) -> Any:
+    ) -> Payload:
         while True:
             crasher = Crasher(self._crashes[definition.name])
-            services = Services(self._store, self._codec, crasher)
+            engine = Engine(self._store, self._codec.data_converter, crash_hook=crasher.reached)
             environment = ActivityEnvironment()
             environment.info = dataclasses.replace(
                 environment.info,
@@ -192,15 +195,18 @@ class CommandTester:
                 start_to_close_timeout=timedelta(seconds=timeout),
             )
             try:
-                result = await environment.run(
-                    Dispatcher(services).run,
-                    cmd,
-                    args,
-                    caller,
-                    timeout=timeout,
-                    definition=definition,
-                    invoke=lambda given: self._call(cmd, definition, given),
+                given = CommandInput(
+                    definition, engine.codec.converter((_NAMESPACE, None)), payloads
                 )
+                job = Job(
+                    cmd,
+                    given,
+                    caller,
+                    timeout,
+                    context=(_NAMESPACE, None),
+                    invoke=lambda args: self._call(cmd, definition, args),
+                )
+                result = await environment.run(engine.run, job)
             except CommandFailed as failure:
                 if failure.retry_in is None:
                     raise
@@ -210,9 +216,10 @@ class CommandTester:
                     raise
                 wait = max(timeout, crasher.crashed.down_for)
             else:
-                return result.output
+                return result.payload
             finally:
-                await services.drain(1.0)
+                await engine.wait_for_tasks(1.0)
+                await engine.close()
             self._store.ahead += wait
             again = caller._replace(activity_try=caller.activity_try + 1)
             caller = self._caller(None) if relay else again

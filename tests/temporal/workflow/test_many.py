@@ -16,7 +16,7 @@ from counterfoil import (
     execute_many,
 )
 from counterfoil.core.errors import InvalidCommand
-from counterfoil.temporal.workflow import many
+from counterfoil.temporal.workflow import budget, chunks
 from tests.recovery.helpers import events, failure
 from tests.recovery.provider import LOST_REPLY, WRITE, Gate, Payment, Provider, receipt, s
 from tests.support import eventually
@@ -50,7 +50,7 @@ async def test_many_items_take_few_activities_and_come_back_in_order(sqlite_rig)
 async def test_no_more_calls_are_in_flight_or_claimed_than_concurrency(
     sqlite_rig, sync, monkeypatch
 ):
-    monkeypatch.setattr(many, "CHUNK_ITEMS", 5)
+    monkeypatch.setattr(chunks, "CHUNK_ITEMS", 5)
     rig, provider, gate = sqlite_rig, Provider(), Gate()
     charge, orders = provider.command(sync=sync), [f"o{i}" for i in range(20)]
     for order in orders:
@@ -206,8 +206,8 @@ async def test_a_cancelled_batch_records_the_calls_in_flight_and_starts_no_more(
 async def test_a_batch_stops_with_advice_before_temporal_would_end_its_history(
     sqlite_rig, monkeypatch, limit, value
 ):
-    monkeypatch.setattr(many, "CHUNK_ITEMS", 2)
-    monkeypatch.setattr(many, limit, value)
+    monkeypatch.setattr(chunks, "CHUNK_ITEMS", 2)
+    monkeypatch.setattr(budget, limit, value)
     provider = Provider()
     charge, items = provider.command(), [Payment(f"o{i}") for i in range(40)]
     async with sqlite_rig.worker(charge):

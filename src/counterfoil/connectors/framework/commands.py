@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, get_type_hints
 
 from counterfoil.connectors.framework.config import ConfigError
 from counterfoil.connectors.framework.provider import Call
-from counterfoil.core.definition import Selector, definition_of
+from counterfoil.core.definition import Selector
 from counterfoil.core.outcomes import TerminalFailure
 from counterfoil.engine.attempt import ACTIVE_CALL, clock, current_attempt
-from counterfoil.temporal.command import Command, command
+from counterfoil.temporal.command import Command, command, derive
 
 if TYPE_CHECKING:
     from counterfoil.connectors.framework.binding import BoundOperation
@@ -63,9 +63,7 @@ def as_command(
     )(send)
     if offered.lookup:
         declared.lookup(look_up)
-    definition_of(declared).target = lambda _: bound._target()
-    definition_of(declared).lifespans.append(bound.binding.lifespan)
-    return declared
+    return derive(declared, target=lambda _: bound._target(), lifespans=(bound.binding.lifespan,))
 
 
 def sending_call() -> Call:

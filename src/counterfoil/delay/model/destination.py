@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from counterfoil.core.definition import Definition
+from counterfoil.engine.inputs.reading import CommandInput
 
 _LONGEST_KEY = 160
 
@@ -18,6 +19,14 @@ def keyed(definition: Definition, args: Sequence[Any], message_id: str) -> Seque
     if len(message_id) > _LONGEST_KEY or message_id.count("%") > 20:
         message_id = hashlib.sha256(message_id.encode()).hexdigest()
     return [dataclasses.replace(first, id=message_id), *args[1:]]
+
+
+def with_key(given: CommandInput, message_id: str) -> CommandInput:
+    """`given` with its key filled in as by `keyed`. Raises `InvalidCommand` if it is wrong."""
+    args = keyed(given.definition, given.checked_args(), message_id)
+    if args is given.args:
+        return given
+    return CommandInput(given.definition, given.converter, given.converter.to_payloads(args), args)
 
 
 def has_field(value: Any, name: str) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 from counterfoil.common.logs import describe, log
 from counterfoil.common.text import trimmed
 from counterfoil.core.admission import Caller
-from counterfoil.core.decoding import DecodeError
+from counterfoil.core.decoding import DecodeError, decode
 from counterfoil.core.definition import definition_of
 from counterfoil.core.errors import (
     CommandConflict,
@@ -21,7 +21,7 @@ from counterfoil.core.errors import (
 )
 from counterfoil.core.record import Applied, Record, Step
 from counterfoil.delay.model import publishing
-from counterfoil.delay.model.destination import keyed
+from counterfoil.delay.model.destination import with_key
 from counterfoil.delay.model.ids import task_queue_of
 from counterfoil.delay.model.message import MessageState, Stored
 from counterfoil.delay.model.options import DelayOptions
@@ -39,7 +39,9 @@ from counterfoil.delay.sql.repository import (
 from counterfoil.delay.sql.tables import DelaySql
 from counterfoil.delay.sql.transaction import Fenced
 from counterfoil.engine.attempt import clock
-from counterfoil.engine.dispatcher import Dispatcher
+from counterfoil.engine.engine import Engine
+from counterfoil.engine.inputs.reading import CommandInput
+from counterfoil.engine.job import Job
 from counterfoil.store.group_commit import GroupCommit
 
 _POLL = 0.1
@@ -62,15 +64,14 @@ class Shard:
         self,
         name: str,
         sql: DelaySql,
-        dispatcher: Dispatcher,
+        engine: Engine,
         commands: Mapping[str, Callable[..., Any]],
         namespace: str,
         options: DelayOptions,
     ) -> None:
         self._name = name
         self._sql = sql
-        self._dispatcher = dispatcher
-        self._services = dispatcher.services
+        self._engine = engine
         self._commands = commands
         self._options = options
         self._caller = Caller(namespace, task_queue_of(name))
@@ -86,7 +87,7 @@ class Shard:
             with contextlib.suppress(Fenced):
                 await self._own()
         finally:
-            await asyncio.shield(self._services.spawn(self._leave()))
+            await asyncio.shield(self._engine.spawn(self._leave()))
 
     async def _own(self) -> None:
         owned, failing = False, False
@@ -152,7 +153,7 @@ class Shard:
         try:
             settled: Stored = await self._commits.submit(await self._dispatch(route, lane, due))
             if settled.state is MessageState.PUBLISHED and not settled.recorded:
-                self._services.observer.published(route, settled.updated_at - due.deliver_at)
+                self._engine.observer.published(route, settled.updated_at - due.deliver_at)
         except (Withdrawn, Fenced):
             pass
         except Exception as error:
@@ -172,7 +173,10 @@ class Shard:
             return _unusable(due, no_such_command(route))
         definition = definition_of(fn)
         try:
-            opened = await self._services.codec.decode(due.body, definition.arg_types)
+            payloads, converter = await self._engine.codec.decode_payloads(due.body)
+            given = CommandInput(
+                definition, converter, payloads, decode(converter, payloads, definition.arg_types)
+            )
         except Exception as error:
             why = (
                 error
@@ -190,13 +194,15 @@ class Shard:
             return applied
 
         try:
-            await self._dispatcher.run(
-                fn,
-                keyed(definition, opened, due.message_id),
-                self._caller._replace(step=due.message_id, managed_by=due.message_id),
-                timeout=self._options.timeout.total_seconds(),
-                executor=lane.threads,
-                gate=gate,
+            await self._engine.run(
+                Job(
+                    fn,
+                    with_key(given, due.message_id),
+                    self._caller._replace(step=due.message_id, managed_by=due.message_id),
+                    timeout=self._options.timeout.total_seconds(),
+                    executor=lane.threads,
+                    transaction=gate,
+                )
             )
         except CommandFailed as failed:
             retry_in = failed.retry_in

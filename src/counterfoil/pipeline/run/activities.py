@@ -9,11 +9,11 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
 from counterfoil.connectors import ConfigError
-from counterfoil.core import ids
 from counterfoil.core.decoding import DecodeError
 from counterfoil.core.definition import Definition, definition_of
 from counterfoil.core.record import BackoffSchedule
 from counterfoil.core.values import Backoff, OnDuplicate
+from counterfoil.engine.inputs.reading import CommandInput
 from counterfoil.pipeline import plan as plans
 from counterfoil.pipeline import usercode
 from counterfoil.pipeline.check.scope import Command
@@ -108,11 +108,13 @@ class Activities:
             fn, declared, argument, command_id = prepare(plan, value)
         definition = dataclasses.replace(
             declared,
-            key=lambda *_: ids.key_of(command_id),
             on_duplicate=OnDuplicate(plan["on_duplicate"] or declared.on_duplicate),
             backoff=_backoff(plan["attempts"]) if "attempts" in plan else declared.backoff,
         )
-        output = await run_as_activity(self._runtime, fn, definition, [argument])
+        info = activity.info()
+        converter = self._runtime.engine.codec.converter((info.namespace, info.workflow_id))
+        sent = CommandInput(definition, converter, converter.to_payloads([argument]), [argument])
+        output = (await run_as_activity(self._runtime, fn, sent, command_id=command_id)).output
         with _refusing(f"{command_id} succeeded, but its output cannot go to the next step"):
             return self._code.values.write(output, declared.output_type or Any)
 

@@ -1,6 +1,6 @@
 """Puts pipelines on a worker. `CounterfoilPlugin` calls this."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager
 from functools import partial
 from pathlib import Path
@@ -21,32 +21,42 @@ from counterfoil.pipeline.run.calling import Code
 from counterfoil.pipeline.run.operations import MARK, OperationCommands
 from counterfoil.pipeline.run.trust import Trust
 from counterfoil.pipeline.run.workflow import PipelineWorkflow
+from counterfoil.temporal.worker.features import Feature, WorkerParts
 from counterfoil.temporal.worker.runtime import WorkerRuntime
 
 
-def host(
-    given: Iterable[Pipeline | File], runtime: WorkerRuntime, plugin: Plugin, *, signs_tokens: bool
-) -> tuple[list[type], list[Callable[..., Any]]]:
-    """Adds the pipelines' commands to the runtime, and returns their workflows and activities.
+class PipelineFeature(Feature):
+    def __init__(
+        self, given: Iterable[Pipeline | File], plugin: Plugin, *, signs_tokens: bool
+    ) -> None:
+        self._listed = [p if isinstance(p, Pipeline) else Pipeline(p) for p in given]
+        self._plugin = plugin
+        self._signs_tokens = signs_tokens
 
-    Raises `PipelineError`, before anything connects, if one of them cannot run.
-    """
-    listed = [p if isinstance(p, Pipeline) else Pipeline(p) for p in given]
-    pipelines = load_all(listed, runtime.task_queue, runtime.commands, signs_tokens=signs_tokens)
-    if not pipelines:
-        return [], []
-    trust = _trust(pipelines.values())
-    operations = OperationCommands(partial(_connections, pipelines), trust.require)
-    for fn in _commands(pipelines.values(), operations):
-        runtime.commands.setdefault(definition_of(fn).name, fn)
-    runtime.from_record = partial(_command_of, runtime.services.codec, operations)
-    runtime.lifespans.append(operations.lifespan)
-    topics = {
-        replies: loaded for loaded in pipelines.values() for replies in loaded.planned.replies
-    }
-    for replies, loaded in topics.items():
-        runtime.lifespans.append(partial(_read_replies, runtime.client, plugin, loaded, replies))
-    return [PipelineWorkflow], Activities(pipelines, runtime, operations, Code(trust)).all()
+    def add_workflow_code(self, parts: WorkerParts) -> None:
+        parts.workflows.append(PipelineWorkflow)
+
+    def add_to_worker(self, runtime: WorkerRuntime, parts: WorkerParts) -> None:
+        """Raises `PipelineError`, before anything connects, if one of the pipelines cannot run."""
+        pipelines = load_all(
+            self._listed, runtime.task_queue, runtime.commands, signs_tokens=self._signs_tokens
+        )
+        if not pipelines:
+            return
+        trust = _trust(pipelines.values())
+        operations = OperationCommands(partial(_connections, pipelines), trust.require)
+        for fn in _commands(pipelines.values(), operations):
+            runtime.commands.setdefault(definition_of(fn).name, fn)
+        runtime.command_from_record = partial(_command_of, runtime.engine.codec, operations)
+        parts.lifespans.append(operations.lifespan)
+        topics = {
+            replies: loaded for loaded in pipelines.values() for replies in loaded.planned.replies
+        }
+        for replies, loaded in topics.items():
+            parts.lifespans.append(
+                partial(_read_replies, runtime.client, self._plugin, loaded, replies)
+            )
+        parts.activities += Activities(pipelines, runtime, operations, Code(trust)).all()
 
 
 def commands_of(pipelines: Collection[Loaded]) -> list[Command]:

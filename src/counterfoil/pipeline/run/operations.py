@@ -12,11 +12,10 @@ from typing import Any
 from counterfoil.connectors import Binding, BoundOperation, ConfigError
 from counterfoil.connectors.framework.commands import lookup_call, sending_call
 from counterfoil.core import ids
-from counterfoil.core.definition import definition_of
 from counterfoil.pipeline.check.bindings import find_provider, is_path
 from counterfoil.pipeline.check.scope import Command
 from counterfoil.pipeline.plan import OperationPlan
-from counterfoil.temporal.command import command
+from counterfoil.temporal.command import command, derive
 
 MARK = "pipeline_operation"
 
@@ -59,10 +58,7 @@ class OperationCommands:
 
     def for_lookups(self, name: str, plan: OperationPlan) -> Command:
         """The worker's entry for the name. Its sweep may meet records of any earlier plan."""
-        declared = self._declare(name, self._bound(plan))
-        definition_of(declared).lookup = self._look_up
-        definition_of(declared).resend_within = None
-        return declared
+        return derive(self.command(name, plan), lookup=self._look_up, resend_within=None)
 
     def _declare(self, name: str, bound: BoundOperation) -> Command:
         async def send(call: dict[str, Any]) -> Any:
@@ -77,11 +73,12 @@ class OperationCommands:
             settle=bound.guarantees.settle,
             activity_name=f"counterfoil.pipeline.{name}",
         )(send)
-        definition_of(declared).output_type = bound.operation.output_type
-        definition_of(declared).target = lambda call: self._bound(call[MARK])._target()
-        if bound.guarantees.lookup:
-            declared.lookup(self._look_up)
-        return declared
+        return derive(
+            declared,
+            output_type=bound.operation.output_type,
+            target=lambda call: self._bound(call[MARK])._target(),
+            lookup=self._look_up if bound.guarantees.lookup else None,
+        )
 
     async def _look_up(self, call: dict[str, Any]) -> Any:
         operation = await self._holding(call[MARK])

@@ -1,123 +1,165 @@
 """The activity that runs one chunk of `execute_many`."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
-from typing import Any
 
 from temporalio import activity
 from temporalio.api.common.v1 import Payload
+from temporalio.api.enums.v1 import PendingActivityState
+from temporalio.client import Client, WorkflowExecutionStatus
 from temporalio.common import RawValue
+from temporalio.service import RPCError
 
-from counterfoil.core.decoding import DecodeError, decode
-from counterfoil.core.definition import definition_of
 from counterfoil.core.errors import CommandFailed, CounterfoilError, StoreError
-from counterfoil.engine.answers import CommandResult
-from counterfoil.engine.job import unfit_input
+from counterfoil.engine.attempt import clock
+from counterfoil.engine.job import Job
 from counterfoil.temporal import wire
-from counterfoil.temporal.worker.runtime import HEADER, WorkerRuntime, heartbeating
+from counterfoil.temporal.messages import (
+    Chunk,
+    ItemError,
+    ItemOutput,
+    ItemReply,
+    Receipt,
+    Unanswered,
+    Undelivered,
+    pack_replies,
+)
+from counterfoil.temporal.worker.interceptor import HEADER
+from counterfoil.temporal.worker.notifier import RPC_TIMEOUT
+from counterfoil.temporal.worker.runtime import WorkerRuntime, heartbeating
 
 _REPLY_BYTES = 1_000_000
+# An item waits this long for another caller's outcome, and is then left to the workflow.
+_WAIT_SECONDS = 1.0
+# A chunk that is claiming asks this often whether its workflow still wants it.
+_CHECK_SECONDS = 0.5
 
-Item = tuple[int, Sequence[Payload]]
 
-
-class Batches:
+class BatchActivity:
     def __init__(self, runtime: WorkerRuntime) -> None:
         self._runtime = runtime
 
     @activity.defn(name=wire.BATCH_ACTIVITY)
     async def run(self, packed: RawValue) -> RawValue:
-        head, payloads = wire.unpack(packed)
-        source = iter(payloads)
-        items = [(index, list(islice(source, count))) for index, count in head["items"]]
-        chunk = _Chunk(self._runtime, self._runtime.command(head["command"]), items)
+        chunk = Chunk.unpack(packed)
         async with heartbeating():
-            await chunk.run(head["concurrency"])
-        return chunk.reply()
+            replies = await _ChunkRun(self._runtime, chunk).run()
+        return pack_replies(list(_within_budget(replies)), chunk.compact)
 
 
-class _Chunk:
-    def __init__(
-        self, runtime: WorkerRuntime, fn: Callable[..., Any], items: Sequence[Item]
-    ) -> None:
-        header = HEADER.get()
+class _ChunkRun:
+    """An item is claimed only when it can be called at once, so a crash leaves few in doubt."""
+
+    def __init__(self, runtime: WorkerRuntime, chunk: Chunk) -> None:
         self._runtime = runtime
-        self._fn = fn
-        self._definition = definition_of(fn)
-        self._items = items
-        self._timeout = header["timeout"]
-        self._caller = runtime.caller(activity.info(), header)
-        context = (self._caller.namespace, self._caller.workflow_id)
-        self._converter = runtime.services.codec.converter(context)
-        self._results: dict[int, CommandResult | CounterfoilError] = {}
-        self._trouble: Exception | None = None
+        self._chunk = chunk
+        self._fn = runtime.command(chunk.command)
+        self._header = HEADER.get()
+        self._caller = runtime.caller(self._header)
+        self._todo = iter(chunk.items)
+        self._replies: dict[int, ItemReply] = {}
+        self._error: Exception | None = None
+        self._wanted = True
+        # Threads start only as needed. One whose call overran must not hold up the next item.
+        self._threads = ThreadPoolExecutor(len(chunk.items), thread_name_prefix="counterfoil-batch")
 
-    async def run(self, concurrency: int) -> None:
-        """An item is claimed only when a slot is free, so a crash leaves few in doubt."""
-        slots, todo = min(concurrency, len(self._items)), iter(self._items)
-        # Threads start only as needed. One whose call overran must not keep its slot's next item.
-        threads = ThreadPoolExecutor(len(self._items), thread_name_prefix="counterfoil-batch")
+    async def run(self) -> list[ItemReply]:
+        engine = self._runtime.engine
+        sending = engine.spawn(self._send_all())
+        unwanted = asyncio.create_task(until_unwanted(self._runtime.client))
         try:
-            async with asyncio.TaskGroup() as group:
-                for _ in range(slots):
-                    group.create_task(self._slot(todo, threads))
+            while not (sending.done() or unwanted.done()):
+                try:
+                    await asyncio.wait([sending, unwanted], return_when=asyncio.FIRST_COMPLETED)
+                except asyncio.CancelledError:
+                    # A worker that stops cancels its activities, but the workflow wants a reply.
+                    if not engine.stopping:
+                        raise
         finally:
-            threads.shutdown(wait=False)
-        if self._trouble is not None:
-            raise self._trouble  # Temporal runs the chunk again, and the store answers for the done
+            # The calls in flight go on by themselves, and save their outcomes.
+            self._wanted = False
+            unwanted.cancel()
+        if not sending.done():
+            raise ApplicationError(
+                "The workflow has cancelled these items.", category=ApplicationErrorCategory.BENIGN
+            )
+        if self._error is not None:
+            # Temporal runs the chunk again, and finished items return their recorded outputs.
+            raise self._error
+        untried = Unanswered(untried=True)
+        return [self._replies.get(index, untried) for index, _ in self._chunk.items]
 
-    async def _slot(self, todo: Iterator[Item], threads: ThreadPoolExecutor) -> None:
-        definition, caller = self._definition, self._caller
-        for index, payloads in todo:
-            if self._trouble is not None:
-                return
-            try:
-                self._results[index] = await self._runtime.dispatcher.run(
-                    self._fn,
-                    self._arguments(payloads),
-                    caller._replace(step=f"{caller.step}/{index}"),
-                    timeout=self._timeout,
-                    definition=definition,
-                    payloads=payloads,
-                    executor=threads,
-                )
-            except Exception as error:
-                if isinstance(error, CounterfoilError) and not isinstance(error, StoreError):
-                    self._results[index] = error
-                else:
-                    self._trouble = error
-
-    def _arguments(self, payloads: Sequence[Payload]) -> list[Any]:
+    async def _send_all(self) -> None:
         try:
-            return decode(self._converter, payloads, self._definition.arg_types)
-        except DecodeError as misfit:
-            raise unfit_input(self._definition, misfit) from None
+            count = min(self._chunk.concurrency, len(self._chunk.items))
+            await asyncio.gather(*(self._send_items(first=n == 0) for n in range(count)))
+        finally:
+            self._threads.shutdown(wait=False)
 
-    def reply(self) -> RawValue:
-        """One entry for each item. Those that do not fit are asked for again, from the store."""
-        entries: list[Any] = []
-        outputs: list[Payload] = []
-        room = _REPLY_BYTES
-        for index, _ in self._items:
-            result = self._results[index]
-            entry: Any
-            if isinstance(result, CommandResult):
-                entry = [result.command_id, result.attempt, result.recorded]
-                payload = result.payload or self._converter.to_payloads([result.output])[0]
-                size = payload.ByteSize() + len(result.command_id) + 20
-            else:
-                facts = result.facts
-                if isinstance(result, CommandFailed):
-                    facts = facts | {"indexed": self._runtime.indexed}
-                entry = {"type": result.type, "message": result.message, "facts": facts}
-                payload, size = None, wire.json_payload(entry).ByteSize()
-            if size > room and entries:
-                entries.append(isinstance(result, CommandResult) and not result.recorded)
-                continue
+    async def _send_items(self, *, first: bool) -> None:
+        for index, payloads in self._todo:
+            # A stopping worker leaves the rest to another. It still runs one item, since a workflow
+            # of release 0.1 cannot go on from a reply that answers none.
+            if self._error or not self._wanted or (self._runtime.engine.stopping and not first):
+                return
+            first = False
+            try:
+                self._replies[index] = await self._send(index, payloads)
+            except Exception as error:
+                self._error = error
+
+    async def _send(self, index: int, payloads: Sequence[Payload]) -> ItemReply:
+        caller, runtime = self._caller, self._runtime
+        given = runtime.engine.input_for(self._fn, payloads, (caller.namespace, caller.workflow_id))
+        job = Job(
+            self._fn,
+            given,
+            caller._replace(step=f"{caller.step}/{index}"),
+            self._header.timeout or wire.DEFAULT_TIMEOUT,
+            executor=self._threads,
+            may_wait=lambda seconds: seconds < _WAIT_SECONDS,
+            max_output_bytes=runtime.max_output_bytes,
+        )
+        try:
+            result = await runtime.engine.run(job)
+        except (DamagedRecord, RowLocked) as error:
+            return _parked_by(error, given.identify().command_id)
+        except StoreError:
+            raise
+        except CounterfoilError as error:
+            extra = {"indexed": runtime.indexed} if isinstance(error, CommandFailed) else {}
+            return ItemError(error.type, error.message, error.facts | extra)
+        receipt = Receipt(result.command_id, result.attempt, result.recorded)
+        return ItemOutput(receipt, result.payload)
+
+
+def _parked_by(error: StoreError, command_id: str) -> ItemError:
+    """The reply for an item whose record cannot be used, so that only that item waits."""
+    log.warning("%s waits, and the rest of its batch goes on: %s", command_id, error.message)
+    locked = isinstance(error, RowLocked)
+    facts = {
+        "command_id": command_id,
+        "state": str(State.DISPATCHING if locked else State.AMBIGUOUS),
+        "attempt": 0,
+        "reason": error.message,
+        "next": "It goes on once its record can be used.",
+        "retry_in": _LOCKED_RETRY_SECONDS if locked else None,
+    }
+    return ItemError(CommandFailed.__name__, f"{command_id} was not sent. {error.message}", facts)
+
+
+def _within_budget(replies: Sequence[ItemReply]) -> Iterator[ItemReply]:
+    """`replies`, with those that do not fit in one payload left for the workflow to ask again."""
+    room = _REPLY_BYTES
+    for position, reply in enumerate(replies):
+        size = 0
+        if isinstance(reply, ItemOutput):
+            size = reply.payload.ByteSize() + len(reply.receipt.command_id) + 20
+        elif isinstance(reply, ItemError):
+            size = wire.json_payload(reply).ByteSize()
+        if size <= room or position == 0:
             room -= size
-            entries.append(entry)
-            if payload is not None:
-                outputs.append(payload)
-        return wire.pack(entries, outputs)
+            yield reply
+        else:
+            yield Undelivered(reply.receipt) if isinstance(reply, ItemOutput) else Unanswered(False)

@@ -1,6 +1,5 @@
 """The command behind `hand_off`. Its provider is Temporal, and its provider key a workflow id."""
 
-import json
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -10,6 +9,7 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from counterfoil.core import ids
+from counterfoil.core.decoding import json_or_bytes
 from counterfoil.core.outcomes import (
     AmbiguousOutcome,
     NotFound,
@@ -22,9 +22,9 @@ from counterfoil.temporal import wire
 from counterfoil.temporal.command import command
 from counterfoil.temporal.worker.notifier import client_for
 
-# The shortest retention that Temporal allows. Past it, a workflow that ran may be forgotten.
+# This is the shortest retention that Temporal allows. Past it, a finished run may be forgotten.
 REMEMBERED_FOR = timedelta(hours=1)
-_NOT_NOW = (
+_RETRYABLE = (
     RPCStatusCode.PERMISSION_DENIED,
     RPCStatusCode.UNAUTHENTICATED,
     RPCStatusCode.NOT_FOUND,
@@ -40,8 +40,7 @@ def _workflow_id(target: dict[str, Any], _input: RawValue) -> str:
 
 
 def _meaning(target: dict[str, Any], input: RawValue) -> Any:
-    is_json = input.payload.metadata.get("encoding", b"").startswith(b"json/")
-    return {"input": json.loads(input.payload.data) if is_json else input.payload.data or None}
+    return {"input": json_or_bytes(input.payload)}
 
 
 class Handoffs:
@@ -72,7 +71,7 @@ class Handoffs:
         except RPCError as error:
             if error.status is RPCStatusCode.INVALID_ARGUMENT:
                 raise TerminalFailure(f"Temporal refused the start: {error.message}") from None
-            if error.status in _NOT_NOW:
+            if error.status in _RETRYABLE:
                 raise RetryableFailure(f"Temporal refused the start: {error.message}") from None
             raise
         return workflow_id

@@ -1,9 +1,11 @@
-"""Sends every activity that is a command through dispatch."""
+"""Runs every activity that is a command through the engine."""
 
 import asyncio
 import dataclasses
 import threading
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from datetime import UTC, datetime
 from typing import Any
 
 from temporalio import activity
@@ -11,16 +13,31 @@ from temporalio.worker import (
     ActivityInboundInterceptor,
     ActivityOutboundInterceptor,
     ExecuteActivityInput,
+    Interceptor,
 )
 
-from counterfoil.core.definition import Definition, find_definition
+from counterfoil.core.definition import find_definition
 from counterfoil.core.errors import CommandFailed
-from counterfoil.engine.job import Invoke, typed
+from counterfoil.engine.inputs.reading import CommandInput
+from counterfoil.engine.job import CommandResult, Invoke, Job
 from counterfoil.temporal import wire
-from counterfoil.temporal.worker.runtime import HEADER, WorkerRuntime, raise_if_cancelled
+from counterfoil.temporal.messages import Receipt, StepHeader
+from counterfoil.temporal.worker.payloads import as_result, payloads_of
+from counterfoil.temporal.worker.runtime import WorkerRuntime
+
+# The header of the activity that is running, for the library's own activities to read.
+HEADER: ContextVar[StepHeader] = ContextVar("counterfoil_header")
 
 
-class CommandInterceptor(ActivityInboundInterceptor):
+class CommandInterceptor(Interceptor):
+    def __init__(self, runtime: WorkerRuntime) -> None:
+        self._runtime = runtime
+
+    def intercept_activity(self, next: ActivityInboundInterceptor) -> ActivityInboundInterceptor:
+        return _Inbound(next, self._runtime)
+
+
+class _Inbound(ActivityInboundInterceptor):
     def __init__(self, next: ActivityInboundInterceptor, runtime: WorkerRuntime) -> None:
         super().__init__(next)
         self._runtime = runtime
@@ -30,7 +47,7 @@ class CommandInterceptor(ActivityInboundInterceptor):
         super().init(self._heartbeats)
 
     async def execute_activity(self, input: ExecuteActivityInput) -> Any:
-        HEADER.set(wire.read_header(input.headers))
+        HEADER.set(header := StepHeader.read(input.headers))
         definition = find_definition(input.fn)
         if definition is None:
             return await self.next.execute_activity(input)
@@ -39,46 +56,56 @@ class CommandInterceptor(ActivityInboundInterceptor):
             given = input if args is input.args else dataclasses.replace(input, args=args)
             return self.next.execute_activity(given)
 
-        return await run_as_activity(
-            self._runtime, input.fn, definition, input.args, invoke, self._heartbeats.pulse
+        info, codec = activity.info(), self._runtime.engine.codec
+        converter = codec.converter((info.namespace, info.workflow_id))
+        # The SDK decodes without the types if the caller left out arguments that have defaults.
+        typed = input.args if len(input.args) == len(definition.parameters) else None
+        given = CommandInput(definition, converter, payloads_of(input.args, converter), typed)
+        result = await run_as_activity(
+            self._runtime, input.fn, given, invoke=invoke, heartbeat=self._heartbeats.keep_alive
         )
+        if header.detailed:
+            receipt = Receipt(result.command_id, result.attempt, result.recorded)
+            return wire.pack(receipt, [result.payload])
+        return as_result(result.output, result.payload) if codec.is_portable else result.output
 
 
 async def run_as_activity(
     runtime: WorkerRuntime,
     fn: Callable[..., Any],
-    definition: Definition,
-    args: Sequence[Any],
+    given: CommandInput,
+    *,
+    command_id: str | None = None,
     invoke: Invoke | None = None,
-    pulse: Callable[[], None] | None = None,
-) -> Any:
-    """Run a command as the whole of the current activity, and return the activity's result."""
+    heartbeat: Callable[[], None] | None = None,
+) -> CommandResult:
+    """Run a command as the whole of the current activity. The options are those of `Job`."""
     info, header = activity.info(), HEADER.get()
-    caller = runtime.caller(info, header)
-    converter = runtime.services.codec.converter((caller.namespace, caller.workflow_id))
-    if len(args) < len(definition.parameters):
-        args = typed(definition, args, converter)
-    try:
-        result = await runtime.dispatcher.run(
+    returns_within = float("inf") if header.parks else _time_for_retries(info)
+    with runtime.limited_waiting() as may_wait:
+        job = Job(
             fn,
-            args,
-            caller,
-            timeout=header.get("timeout") or _timeout(info),
-            definition=definition,
+            given,
+            runtime.caller(header),
+            header.timeout or _timeout(info),
+            command_id=command_id,
             invoke=invoke,
-            pulse=pulse,
+            heartbeat=heartbeat,
+            # A caller that cannot come back waits in its slot, as that is its only chance.
+            may_wait=may_wait if returns_within > 0 else None,
             outlast_cancel=True,
+            check_output=not header.untyped,
+            max_output_bytes=runtime.max_output_bytes,
+            returns_within=returns_within,
         )
-    except CommandFailed as error:
-        if not header.get("parks"):
-            raise
-        # `execute` keeps the time itself, so that a signal can cut the wait short.
-        final = CommandFailed(error.message, error.facts | {"indexed": runtime.indexed})
-        raise final from error.__cause__
-    if not header.get("detailed"):
-        return result.output
-    head = [result.command_id, result.attempt, result.recorded]
-    return wire.pack(head, converter.to_payloads([result.output]))
+        try:
+            return await runtime.engine.run(job)
+        except CommandFailed as error:
+            if not header.parks:
+                raise
+            # The workflow times the next try itself, so that a signal can cut the wait short.
+            final = CommandFailed(error.message, error.facts | {"indexed": runtime.indexed})
+            raise final from error.__cause__
 
 
 def _timeout(info: activity.Info) -> float:
@@ -86,8 +113,21 @@ def _timeout(info: activity.Info) -> float:
     return limit.total_seconds() if limit else wire.DEFAULT_TIMEOUT
 
 
+def _time_for_retries(info: activity.Info) -> float:
+    """The seconds within which Temporal would run this activity again after a `CommandFailed`."""
+    if (policy := info.retry_policy) and (
+        0 < policy.maximum_attempts <= info.attempt
+        or CommandFailed.__name__ in (policy.non_retryable_error_types or ())
+    ):
+        return 0.0
+    if info.schedule_to_close_timeout is None:
+        return float("inf")
+    closes_at = info.scheduled_time + info.schedule_to_close_timeout
+    return (closes_at - datetime.now(UTC)).total_seconds()
+
+
 class _Heartbeats(ActivityOutboundInterceptor):
-    """Keeps the user's latest details, and takes heartbeats from the threads of a batch."""
+    """Keeps the user's latest heartbeat details, and takes heartbeats from any thread."""
 
     def __init__(self, next: ActivityOutboundInterceptor) -> None:
         super().__init__(next)
@@ -102,8 +142,11 @@ class _Heartbeats(ActivityOutboundInterceptor):
         else:
             self._loop.call_soon_threadsafe(self.next.heartbeat, *details)
 
-    def pulse(self) -> None:
-        raise_if_cancelled()
+    def keep_alive(self) -> None:
+        """Send a heartbeat for an activity that is waiting, without erasing the user's details."""
+        # Temporal cancels no task for a sync activity, so one that waits has to ask.
+        if activity.is_cancelled():
+            raise asyncio.CancelledError
         info = activity.info()
         if info.heartbeat_timeout:
             self.heartbeat(*(info.heartbeat_details if self._details is None else self._details))

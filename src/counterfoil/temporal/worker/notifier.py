@@ -1,23 +1,31 @@
-"""Tells Temporal what the store already knows: wakes waiters, and starts detached sends."""
+"""Tells Temporal what the store already knows: it wakes workflows, and starts sends for orphans."""
 
-import asyncio
-from collections import defaultdict
-from collections.abc import Sequence
+import hashlib
+import time
 from datetime import timedelta
-from functools import partial
 
-from temporalio.client import Client
+from temporalio.client import Client, WorkflowHandle
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError, RPCStatusCode
 
-from counterfoil.common.logs import log
-from counterfoil.core import waiters
+from counterfoil.common.logs import describe, log
 from counterfoil.core.record import Record
-from counterfoil.store.protocol import EffectStore
+from counterfoil.core.waiters import Postponed, Wake, WorkflowKey
 from counterfoil.temporal import wire
 
 RPC_TIMEOUT = timedelta(seconds=5)
 _IDS_IN_A_SIGNAL = 500
+# A cluster on SQL takes workflow ids of this many characters. Others take 1,000 bytes.
+_MAX_ID_BYTES = 255
+
+# Temporal ends a workflow at 51,200 events, and each wake-up adds about ten. So a workflow whose
+# history is longer than `_SHORT_HISTORY` is woken for a few records only at intervals. The interval
+# starts at a second, and doubles with each `_EVENTS_PER_DOUBLING`.
+_SHORT_HISTORY = 2000
+_EVENTS_PER_DOUBLING = 3000
+_MANY_RECORDS = 100
+# Sweeps find the postponed records within this many seconds of an interval's end.
+_OPEN_SECONDS = 5.0
 
 
 def client_for(client: Client, namespace: str) -> Client:
@@ -30,80 +38,84 @@ def client_for(client: Client, namespace: str) -> Client:
 
 
 def send_workflow_id(record: Record) -> str:
+    """The id of the workflow that sends the latest attempt of a record that has no caller."""
     # The time tells apart two stores that share a namespace and a command id.
-    return f"counterfoil:{record.id}:{record.attempt}:{record.created_at * 1000:.0f}"
-
-
-async def signal_wake(
-    client: Client, namespace: str, workflow_id: str, ids: list[str]
-) -> bool | None:
-    """Tell a workflow to look at `ids`. Returns whether it runs, or None if nobody said."""
-    handle = client_for(client, namespace).get_workflow_handle(workflow_id)
-    try:
-        for start in range(0, len(ids), _IDS_IN_A_SIGNAL):
-            some = ids[start : start + _IDS_IN_A_SIGNAL]
-            payload = some[0] if len(some) == 1 else some
-            await handle.signal(wire.WAKE_SIGNAL, payload, rpc_timeout=RPC_TIMEOUT)
-    except Exception as error:
-        if isinstance(error, RPCError) and error.status is RPCStatusCode.NOT_FOUND:
-            return False
-        log.warning("Waking %r will be tried again: %s", workflow_id, type(error).__name__)
-        return None
-    return True
+    ending = f":{record.attempt}:{record.created_at * 1000:.0f}"
+    name = f"counterfoil:{record.id}"
+    if len((name + ending).encode()) > _MAX_ID_BYTES:
+        name = f"counterfoil:{record.command}:{hashlib.sha256(record.id.encode()).hexdigest()}"
+    return name + ending
 
 
 class WorkflowNotifier:
-    """What fails here stays due in the store, and a sweep tries it again."""
+    """The engine's `Notifier` for Temporal.
 
-    def __init__(self, client: Client, store: EffectStore) -> None:
-        self._client = client
-        self._store = store
-        self._queued: dict[str, Record] = {}
-        self._task: asyncio.Task[None] | None = None
+    Args:
+        only_queue: For a worker on a dev server, whose store may also serve a real cluster. It
+            then starts sends only for this task queue, and takes no workflow for gone just because
+            its own server lacks it.
+    """
 
-    def soon(self, record: Record) -> None:
-        """Deliver in the background, together with whatever else is queued by then."""
-        self._queued[record.id] = record
-        if self._task is None or self._task.done():
-            self._task = asyncio.create_task(self._flush())
+    def __init__(self, client: Client, *, only_queue: str | None = None) -> None:
+        self.client = client
+        self._only_queue = only_queue
 
-    async def finish(self) -> None:
-        if self._task is not None:
-            await asyncio.wait([self._task])
+    async def wake(self, workflow: WorkflowKey, ids: list[str]) -> Wake | Postponed:
+        namespace, workflow_id = workflow
+        handle = client_for(self.client, namespace).get_workflow_handle(workflow_id)
+        known_here = self._only_queue is None
+        try:
+            if len(ids) < _MANY_RECORDS or not known_here:
+                events = (await handle.describe(rpc_timeout=RPC_TIMEOUT)).history_length
+                known_here = True
+                if len(ids) < _MANY_RECORDS and (wait := wait_before_waking(events, time.time())):
+                    return Postponed(wait)
+            await _signal(handle, ids)
+        except Exception as error:
+            if isinstance(error, RPCError) and error.status is RPCStatusCode.NOT_FOUND:
+                return Wake.GONE if known_here else Wake.FAILED
+            log.warning("Waking %r will be tried again: %s", workflow_id, _why(error))
+            return Wake.FAILED
+        return Wake.SENT
 
-    async def _flush(self) -> None:
-        while self._queued:
-            records, self._queued = list(self._queued.values()), {}
-            await self.deliver(records)
+    async def start_send(self, record: Record) -> bool:
+        if self._only_queue not in (None, record.task_queue):
+            return False
+        try:
+            await client_for(self.client, record.namespace).start_workflow(
+                wire.SEND,
+                record.id,
+                id=send_workflow_id(record),
+                task_queue=wire.system_queue(record.task_queue),
+                id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+                rpc_timeout=RPC_TIMEOUT,
+            )
+        except Exception as error:
+            log.warning("Starting the send of %s will be tried again: %s", record.id, _why(error))
+            return False
+        return True
 
-    async def deliver(self, records: Sequence[Record]) -> None:
-        ids: dict[tuple[str, str], list[str]] = defaultdict(list)
-        for record in records:
-            for workflow in {waiter[:2] for waiter in waiters.owed(record)}:
-                ids[workflow].append(record.id)
-        reached = await asyncio.gather(
-            *(signal_wake(self._client, *key, found) for key, found in ids.items())
-        )
-        running = dict(zip(ids, reached, strict=True))
-        await asyncio.gather(
-            *(self._mark(record, running) for record in records if waiters.owed(record)),
-            *(self._start(record) for record in records if record.detached),
-            return_exceptions=True,
-        )
 
-    async def _mark(self, record: Record, running: dict[tuple[str, str], bool | None]) -> None:
-        owed = waiters.owed(record)
-        woken = {waiter for waiter in owed if running[waiter[:2]] is True}
-        gone = {waiter for waiter in owed if running[waiter[:2]] is False}
-        await self._store.update(record.id, partial(waiters.delivered, record, woken, gone))
+def wait_before_waking(events: int, now: float) -> float:
+    """The seconds until a workflow with that many events may be woken for a few records.
 
-    async def _start(self, record: Record) -> None:
-        await client_for(self._client, record.namespace).start_workflow(
-            wire.SEND,
-            record.id,
-            id=send_workflow_id(record),
-            task_queue=wire.system_queue(record.task_queue),
-            id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
-            rpc_timeout=RPC_TIMEOUT,
-        )
-        await self._store.update(record.id, partial(waiters.handed_over, record))
+    It depends only on the clock, so that all workers postpone their records to the same moment.
+    """
+    if events <= _SHORT_HISTORY:
+        return 0.0
+    interval = 2.0 ** ((events - _SHORT_HISTORY) // _EVENTS_PER_DOUBLING)
+    elapsed = now % (interval + _OPEN_SECONDS)
+    return 0.0 if elapsed < _OPEN_SECONDS else interval + _OPEN_SECONDS - elapsed
+
+
+async def _signal(handle: WorkflowHandle[object, object], ids: list[str]) -> None:
+    for start in range(0, len(ids), _IDS_IN_A_SIGNAL):
+        some = ids[start : start + _IDS_IN_A_SIGNAL]
+        payload = some[0] if len(some) == 1 else some
+        await handle.signal(wire.WAKE_SIGNAL, payload, rpc_timeout=RPC_TIMEOUT)
+
+
+def _why(error: Exception) -> str:
+    return (
+        f"Temporal answered {error.status.name}" if isinstance(error, RPCError) else describe(error)
+    )

@@ -1,9 +1,9 @@
-"""What one worker knows: its commands, and the dispatcher that runs them."""
+"""What one worker has: its client, its commands, and the engine that runs them."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from contextvars import ContextVar
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -11,67 +11,47 @@ from temporalio import activity
 from temporalio.client import Client
 
 from counterfoil.core.admission import Caller
-from counterfoil.core.definition import find_definition
 from counterfoil.core.errors import InvalidCommand, StoreError
 from counterfoil.core.record import Record
-from counterfoil.engine.codec import StorageCodec
-from counterfoil.engine.dispatcher import Dispatcher
-from counterfoil.engine.engine import Services
-from counterfoil.engine.observer import Observer
-from counterfoil.store.protocol import EffectStore
-from counterfoil.temporal.worker.notifier import WorkflowNotifier
+from counterfoil.engine.engine import Engine
+from counterfoil.temporal.messages import StepHeader
 
-# What the workflow said of the activity that is running.
-HEADER: ContextVar[Mapping[str, Any]] = ContextVar("counterfoil_header")
+# Any activity may wait this long for another caller's outcome, since most calls are short.
+_BRIEF_WAIT = 0.25
 
-_ENVELOPE_BYTES = 4096
+Command = Callable[..., Any]
 
 
-def commands_among(activities: Iterable[Callable[..., Any]]) -> dict[str, Callable[..., Any]]:
-    """The commands by name. Two that share a name would answer for each other's writes."""
-    commands: dict[str, Callable[..., Any]] = {}
-    for fn in activities:
-        definition = find_definition(fn)
-        if definition is not None and commands.setdefault(definition.name, fn) != fn:
-            first = commands[definition.name]
-            raise ValueError(
-                f"Two commands are named {definition.name!r}: {first.__qualname__} and "
-                f"{fn.__qualname__}. They would share records, so give each its own name."
-            )
-    return commands
-
-
+@dataclass(eq=False)
 class WorkerRuntime:
-    def __init__(
-        self,
-        client: Client,
-        task_queue: str,
-        store: EffectStore,
-        commands: dict[str, Callable[..., Any]],
-        *,
-        observer: Observer | None,
-        adopted_at: datetime | None,
-        max_payload_bytes: int,
-    ) -> None:
-        converter = client.data_converter
-        self.client = client
-        self.task_queue = task_queue
-        self.commands = commands
-        self.waker = WorkflowNotifier(client, store)
-        self.services = Services(store, StorageCodec(converter), observer, self.waker.soon)
-        limit = None if converter.external_storage else max_payload_bytes - _ENVELOPE_BYTES
-        self.dispatcher = Dispatcher(self.services, limit)
-        self.indexed = False  # the cluster has the search attributes, and the user asked for them
-        self.ready = False
-        # Entered around the worker's run, after those of its commands.
-        self.lifespans: list[Callable[[], AbstractAsyncContextManager[Any]]] = []
-        # Gives the command of a record that describes its own, as a pipeline's operations do.
-        self.from_record: Callable[[Record], Awaitable[Callable[..., Any] | None]] | None = None
-        self._adopted_at = adopted_at
+    """The state that a worker's activities share.
 
-    def command(self, name: str) -> Callable[..., Any]:
+    Attributes:
+        task_queue: The queue that new records name as theirs.
+        commands: The worker's commands, by name.
+        max_output_bytes: The largest output that Temporal can carry, if there is a limit.
+        max_waiting: How many activities may hold a slot just to wait for another caller's outcome.
+        indexed: Whether parked workflows are to be listed by search attribute.
+        ready: Whether the store is open.
+        command_from_record: Gives the command of a record that describes its own, as those of a
+            pipeline's operations do.
+    """
+
+    client: Client
+    engine: Engine
+    task_queue: str
+    commands: dict[str, Command]
+    adopted_at: datetime | None
+    max_output_bytes: int | None
+    max_waiting: int
+    indexed: bool = False
+    ready: bool = False
+    command_from_record: Callable[[Record], Awaitable[Command | None]] | None = None
+    _waiting: set[object] = field(default_factory=set)
+
+    def command(self, name: str) -> Command:
         if name not in self.commands:
-            # Retryable, since another worker or the next deploy may have it.
+            # Temporal tries again, since another worker or the next deploy may have the command.
             raise InvalidCommand(
                 f"No command named {name!r} is on this worker of task queue {self.task_queue!r}. "
                 "Add it to the worker's activities.",
@@ -79,42 +59,53 @@ class WorkerRuntime:
             )
         return self.commands[name]
 
-    def caller(self, info: activity.Info, header: Mapping[str, Any]) -> Caller:
+    def caller(self, header: StepHeader | None = None) -> Caller:
+        """The current activity as a caller. One with no `header` is the library's own."""
         if not self.ready:
             raise StoreError("This worker could not open the store, and is stopping.")
+        info, adopted_at = activity.info(), self.adopted_at
         run_id = info.workflow_run_id or info.activity_run_id
-        adopted_at = self._adopted_at
+        retried_before_adoption = (
+            adopted_at is not None and info.attempt > 1 and info.scheduled_time < adopted_at
+        )
         return Caller(
             namespace=info.namespace,
             task_queue=self.task_queue,
             workflow_id=info.workflow_id,
-            step=header.get("step") or f"{info.workflow_id or run_id}/{info.activity_id}",
+            step=(header and header.step) or f"{info.workflow_id or run_id}/{info.activity_id}",
             activity=f"{run_id}/{info.activity_id}",
             activity_try=info.attempt,
-            waits=header.get("waits", False),
-            predates=adopted_at is not None
-            and info.attempt > 1
-            and info.scheduled_time < adopted_at,
+            waits=bool(header and header.waits),
+            predates=header is not None and retried_before_adoption,
         )
 
+    @contextmanager
+    def limited_waiting(self) -> Iterator[Callable[[float], bool]]:
+        """Gives a `Job.may_wait` under which one much-wanted record cannot take every slot."""
+        place = object()
 
-def raise_if_cancelled() -> None:
-    """Temporal cancels no task for a sync activity, so one that waits must ask."""
-    if activity.is_cancelled():
-        raise asyncio.CancelledError
+        def may_wait(seconds: float) -> bool:
+            if seconds >= _BRIEF_WAIT and len(self._waiting) < self.max_waiting:
+                self._waiting.add(place)
+            return not self.engine.stopping and (seconds < _BRIEF_WAIT or place in self._waiting)
+
+        try:
+            yield may_wait
+        finally:
+            self._waiting.discard(place)
 
 
 @asynccontextmanager
 async def heartbeating() -> AsyncIterator[None]:
-    """Keeps one of the library's long activities alive, so that a crash is noticed soon."""
+    """Sends heartbeats for one of the library's long activities, so that a crash is soon noticed."""
 
-    async def beat() -> None:
+    async def send_heartbeats() -> None:
         limit = activity.info().heartbeat_timeout
         while limit:
             await asyncio.sleep(limit.total_seconds() / 5)
             activity.heartbeat()
 
-    task = asyncio.create_task(beat())
+    task = asyncio.create_task(send_heartbeats())
     try:
         yield
     finally:

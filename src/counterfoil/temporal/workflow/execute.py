@@ -22,11 +22,11 @@ from counterfoil.core.definition import definition_of
 from counterfoil.core.errors import rebuild
 from counterfoil.core.values import seconds
 from counterfoil.temporal import wire
-from counterfoil.temporal.workflow import parking
+from counterfoil.temporal.messages import Receipt, StepHeader
 from counterfoil.temporal.workflow.details import summary
 from counterfoil.temporal.workflow.interceptor import likely_id
 from counterfoil.temporal.workflow.parking import Again, Parking
-from counterfoil.temporal.workflow.steps import OpenSteps
+from counterfoil.temporal.workflow.steps import ActivityStart, OpenSteps
 
 R = TypeVar("R")
 Args = TypeVarTuple("Args")
@@ -34,12 +34,19 @@ Args = TypeVarTuple("Args")
 
 @dataclass(frozen=True)
 class Execution(Generic[R]):
-    """What `execute_detailed` returns."""
+    """What `execute_detailed` returns.
+
+    Attributes:
+        output: What the command returned.
+        command_id: The write's id, `name:key`.
+        attempt: The attempt that succeeded.
+        recorded: Whether the output came from the store, with no call made for it just now.
+    """
 
     output: R
     command_id: str
     attempt: int
-    recorded: bool  # the output came from the store, and no call was made for it just now
+    recorded: bool
 
 
 @overload
@@ -68,11 +75,23 @@ async def execute(cmd: Any, *args: Any, **options: Any) -> Any:  # type: ignore[
     """Run a command from a workflow, and park while it needs a person.
 
     Args:
+        cmd: A function that `@command` has declared.
+        args: Its arguments.
         timeout: The limit on one call. It defaults to `start_to_close_timeout`, or else 60 s.
         park_for: How long to wait for a person before raising `CommandFailed`. It defaults to
             for ever. Time that a `Backoff`, a resend or a lookup takes does not count.
         local: Run it as a local activity.
         options: As for `workflow.execute_activity`.
+
+    Returns:
+        The command's output. If the write was already made, it is the recorded output.
+
+    Raises:
+        CommandFailed: The write was refused for good, or `park_for` ran out. Its `state` says what
+            is known of the write.
+        CommandConflict: The command id is on record with another input. Nothing was sent.
+        DuplicateCommand: Another step made the write, and the command has `OnDuplicate.FAIL`.
+        InvalidCommand: The input or its key is wrong, or the plugin is missing. Nothing was sent.
     """
     return await _command(cmd, args, False, options)
 
@@ -100,13 +119,20 @@ async def execute_detailed(
 
 
 async def execute_detailed(cmd: Any, *args: Any, **options: Any) -> Any:  # type: ignore[misc]
-    """As `execute`, and also tell the id, the attempt and whether the output was recorded."""
+    """Run a command as `execute` does, with the same arguments and errors.
+
+    Returns:
+        An `Execution`: the output, the command id, the attempt, and whether it was a repeat.
+    """
     return await _command(cmd, args, True, options)
 
 
 def _command(
     cmd: Callable[..., Any], args: Sequence[Any], detailed: bool, options: dict[str, Any]
 ) -> Awaitable[Any]:
+    # This comes first, since without the plugin the sandbox has its own copy of the library, to
+    # which nothing is a command.
+    OpenSteps.current()
     definition = definition_of(cmd)
     return run_step(
         definition.activity_name,
@@ -134,37 +160,34 @@ async def run_step(
 ) -> Any:
     """Run the activity of the command `name`, whose id is `label` if that is known, and park."""
     steps = OpenSteps.current()
-    limit, patience = limits(timeout or options.get("start_to_close_timeout"), park_for)
+    limit, park_seconds = limits(timeout or options.get("start_to_close_timeout"), park_for)
     # The activity outlives the call, so that it can report an overrun itself.
     outer = timedelta(seconds=limit + min(max(limit / 4, 1.0), 10.0))
     options["start_to_close_timeout"] = options.get("start_to_close_timeout") or outer
     options["summary"] = summary(label or name, options.get("summary"))
-    header = step_header(steps, label or name, limit, patience)
-    if detailed:
-        header["detailed"] = True
-    runner = _Single(steps, activity, args, name, label, result_type, header, local, options)
-    [answer] = await Parking(steps, runner, 1, patience).finish()
+    header = step_header(steps, label or name, limit, park_seconds)
+    start = ActivityStart(header._replace(detailed=detailed or None))
+    runner = _OneCommand(steps, activity, args, name, label, result_type, start, local, options)
+    [answer] = await Parking(steps, runner, 1, park_seconds).finish()
     if isinstance(answer, FailureError):
         raise answer
     return answer
 
 
 def limits(timeout: timedelta | None, park_for: timedelta | None) -> tuple[float, float | None]:
+    """The options `timeout` and `park_for`, in seconds."""
     return (
         wire.DEFAULT_TIMEOUT if timeout is None else seconds("timeout", timeout),
         None if park_for is None else seconds("park_for", park_for, zero=True),
     )
 
 
-def step_header(
-    steps: OpenSteps, subject: str, limit: float, patience: float | None
-) -> dict[str, Any]:
-    step = steps.name_step(subject)
-    return {"step": step, "timeout": limit, "parks": True, "waits": patience != 0}
+def step_header(steps: OpenSteps, subject: str, limit: float, park_for: float | None) -> StepHeader:
+    return StepHeader(steps.name_step(subject), limit, parks=True, waits=park_for != 0)
 
 
 def worker_was_lost(error: FailureError) -> bool:
-    """The retry policy gave up on a try that timed out. Only the record knows what it did."""
+    """Whether the retry policy gave up on a try that timed out. The record knows what it did."""
     cause = error.cause if isinstance(error, ActivityError) else error
     return (
         isinstance(cause, TimeoutError)
@@ -174,27 +197,33 @@ def worker_was_lost(error: FailureError) -> bool:
 
 
 @dataclass
-class _Single:
+class _OneCommand:
+    """The `Runner` of a step that has one item."""
+
     steps: OpenSteps
     activity: str
     args: Sequence[Any]
     name: str
     label: str | None
     result_type: Any
-    header: dict[str, Any]
+    start: ActivityStart
     local: bool
     options: dict[str, Any]
 
+    @property
+    def task_queue(self) -> str | None:
+        return self.options.get("task_queue")
+
     async def run(self, ready: deque[int]) -> Sequence[tuple[int, Any]]:
         index = ready.popleft()
-        detailed = "detailed" in self.header
+        if self.start.sent is not None:
+            # Many steps may be woken at once, though the workflow started them one by one.
+            await self.steps.budget.reserve(sum(arg.payload.ByteSize() for arg in self.start.sent))
+        detailed = self.start.header.detailed
         start: Any = workflow.start_local_activity if self.local else workflow.start_activity
         kind = RawValue if detailed else self.result_type
-        self.steps.header = self.header
-        try:
+        with self.steps.start_with(self.start):
             handle = start(self.activity, args=self.args, result_type=kind, **self.options)
-        finally:
-            self.steps.header = None
         try:
             result = await handle
         except FailureError as error:
@@ -202,15 +231,13 @@ class _Single:
         return [(index, self._execution(result) if detailed else result)]
 
     def _execution(self, result: RawValue) -> Execution[Any]:
-        converter = workflow.payload_converter()
         if wire.is_packed(result):
-            head, [payload] = wire.unpack(result)
-        else:  # a history from when this step was a plain activity, or `execute`
-            head, payload = [self.label or self.name, 1, False], result.payload
-        return Execution(converter.from_payload(payload, self.result_type), *head)
-
-    async def decide(self, orders: list[dict[str, Any]]) -> Any:
-        return await parking.decide(orders, self.options.get("task_queue"), self.local)
+            receipt, [payload] = wire.unpack(result)
+        else:
+            # This history is from when the step was a plain activity, or `execute`.
+            receipt, payload = Receipt(self.label or self.name, 1, False), result.payload
+        output = workflow.payload_converter().from_payload(payload, self.result_type)
+        return Execution(output, *receipt)
 
 
 def _answer(error: FailureError) -> FailureError | Again:

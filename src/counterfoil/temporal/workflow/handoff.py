@@ -8,7 +8,7 @@ from temporalio import workflow as temporal
 
 from counterfoil.core import ids
 from counterfoil.core.errors import InvalidCommand
-from counterfoil.temporal import wire
+from counterfoil.temporal import sdk_internals, wire
 from counterfoil.temporal.workflow.execute import run_step
 
 _TIMEOUT = timedelta(seconds=10)
@@ -29,10 +29,16 @@ async def hand_off(
 
     Args:
         workflow: A workflow's class, its run method, or the name of its type.
+        input: The new workflow's one argument.
         key: What identifies the handoff: a value, or a tuple of values.
         name: Tells targets apart. It defaults to the workflow's type. Never change it.
         task_queue: Where the new workflow runs. It defaults to this workflow's.
         park_for: As for `execute`.
+
+    Raises:
+        InvalidCommand: `workflow` is no workflow, or `key` cannot be a key. Nothing was started.
+        CommandConflict: This key has started a workflow with another input.
+        CommandFailed: Temporal refused the start, or `park_for` ran out.
     """
     kind = _type_of(workflow)
     parts = key if isinstance(key, tuple | list) else (key,)
@@ -48,7 +54,7 @@ async def hand_off(
         "namespace": info.namespace,
         "task_queue": task_queue or info.task_queue,
     }
-    # Local, so that it runs on a worker that has no activities.
+    # A local activity also runs on a worker that has no activities of its own.
     started: str = await run_step(
         wire.HANDOFF,
         [target, input],
@@ -63,8 +69,7 @@ async def hand_off(
 
 
 def _type_of(workflow: object) -> str:
-    found = getattr(workflow, "__temporal_workflow_definition", None)
-    kind = workflow if isinstance(workflow, str) else getattr(found, "name", None)
+    kind = workflow if isinstance(workflow, str) else sdk_internals.workflow_type_of(workflow)
     if not kind:
         raise InvalidCommand(
             "hand_off takes a workflow's class, its run method or its type's name."

@@ -1,38 +1,55 @@
-"""Gives every workflow its signals and query, and labels the activities that are commands."""
+"""Gives every workflow the library's signals and query, and labels activities that are commands."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
 from temporalio import workflow
 from temporalio.api.sdk.v1 import WorkflowMetadata
 from temporalio.common import RawValue
-from temporalio.converter import PayloadConverter
+from temporalio.converter import (
+    PayloadConverter,
+    WithSerializationContext,
+    WorkflowSerializationContext,
+)
 from temporalio.worker import (
-    ExecuteWorkflowInput,
     HandleQueryInput,
-    HandleSignalInput,
+    Interceptor,
     StartActivityInput,
     StartLocalActivityInput,
     WorkflowInboundInterceptor,
+    WorkflowInterceptorClassInput,
     WorkflowOutboundInterceptor,
 )
 
 from counterfoil.core.definition import Definition
-from counterfoil.temporal import wire
+from counterfoil.core.nested import holds_iterator
+from counterfoil.temporal import sdk_internals
+from counterfoil.temporal.messages import StepHeader
 from counterfoil.temporal.workflow.details import parked_details, summary
 from counterfoil.temporal.workflow.steps import OpenSteps
 
 Start = TypeVar("Start", StartActivityInput, StartLocalActivityInput)
 
 
-def interceptor_class(commands: Mapping[str, Definition]) -> type[WorkflowInboundInterceptor]:
-    """`commands` are the worker's own, by activity name."""
-    return type("CounterfoilInterceptor", (_Inbound,), {"commands": commands})
+class StepsInterceptor(Interceptor):
+    """`commands` are the worker's own, whose plain activities then show their command ids."""
+
+    def __init__(self, commands: Iterable[Definition]) -> None:
+        by_activity = {definition.activity_name: definition for definition in commands}
+        self._inbound = type("CounterfoilInterceptor", (_Inbound,), {"commands": by_activity})
+
+    def workflow_interceptor_class(
+        self, input: WorkflowInterceptorClassInput
+    ) -> type[WorkflowInboundInterceptor]:
+        return self._inbound
 
 
 def likely_id(definition: Definition, args: Sequence[Any]) -> str | None:
-    """The id to show. The activity works it out again, and reports a bad key."""
+    """The id to show, if it can be told here. The activity works it out, and reports a bad key."""
     try:
+        # A key function could use up an iterator before it has been sent.
+        if callable(definition.key) and holds_iterator(args):
+            return None
         return definition.command_id(args)
     except Exception:
         return None
@@ -46,24 +63,10 @@ class _Inbound(WorkflowInboundInterceptor):
         self._steps = OpenSteps()
         super().init(_Outbound(outbound, self._steps, self.commands))
 
-    async def execute_workflow(self, input: ExecuteWorkflowInput) -> Any:
-        try:
-            return await self.next.execute_workflow(input)
-        except workflow.ContinueAsNewError:
-            await self._steps.inbox.bequeath()
-            raise
-
-    async def handle_signal(self, input: HandleSignalInput) -> None:
-        try:
-            await self.next.handle_signal(input)
-        except workflow.ContinueAsNewError:
-            await self._steps.inbox.bequeath()
-            raise
-
     async def handle_query(self, input: HandleQueryInput) -> Any:
         result = await self.next.handle_query(input)
-        # Added to the answer, so that the user's own current details are never touched.
-        if input.query == "__temporal_workflow_metadata" and isinstance(result, RawValue):
+        # Our details are added to the answer, so that the user's own are never overwritten.
+        if input.query == sdk_internals.METADATA_QUERY and isinstance(result, RawValue):
             if not (ours := parked_details(self._steps.entries())):
                 return result
             converter = PayloadConverter.default
@@ -85,19 +88,30 @@ class _Outbound(WorkflowOutboundInterceptor):
         self._commands = commands
 
     def start_activity(self, input: StartActivityInput) -> workflow.ActivityHandle[Any]:
-        return self.next.start_activity(self._labelled(input))
+        return self.next.start_activity(self._prepared(input))
 
     def start_local_activity(self, input: StartLocalActivityInput) -> workflow.ActivityHandle[Any]:
-        return self.next.start_local_activity(self._labelled(input))
+        return self.next.start_local_activity(self._prepared(input))
 
-    def _labelled(self, input: Start) -> Start:
-        header, self._steps.header = self._steps.header, None
-        if header is None:
-            definition = self._commands.get(input.activity)
-            if definition is None:
-                return input
+    def _prepared(self, input: Start) -> Start:
+        starting, self._steps.starting = self._steps.starting, None
+        if starting is not None:
+            # A step that parks starts its activity again, and must send the same bytes each time.
+            if starting.sent is None and _is_portable(converter := workflow.payload_converter()):
+                starting.sent = [RawValue(payload) for payload in converter.to_payloads(input.args)]
+            input.args = input.args if starting.sent is None else starting.sent
+            input.headers = starting.header.added_to(input.headers)
+        elif (definition := self._commands.get(input.activity)) is not None:
             label = likely_id(definition, input.args) or definition.name
-            header = {"step": self._steps.name_step(label)}
+            untyped = input.ret_type is None or None
+            header = StepHeader(self._steps.name_step(label), untyped=untyped)
             input.summary = summary(label, input.summary)
-        input.headers = {**input.headers, wire.HEADER: wire.json_payload(header)}
+            input.headers = header.added_to(input.headers)
         return input
+
+
+def _is_portable(converter: PayloadConverter) -> bool:
+    """Whether the converter gives the same payloads for a workflow as for its activities."""
+    if not isinstance(converter, WithSerializationContext):
+        return True
+    return converter.with_context(WorkflowSerializationContext("default", "")) is converter

@@ -1,4 +1,4 @@
-"""The loop behind `execute` and `execute_many`: run items, park those that fail, look again.
+"""The loop behind `execute` and `execute_many`: run the items, park those that fail, look again.
 
 Recorded histories replay through this file. Changing which timers or activities it starts, or
 their order, needs `workflow.patched`.
@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from temporalio import workflow
 
@@ -18,40 +18,59 @@ from counterfoil.core.decisions import Resolution
 from counterfoil.core.errors import CommandFailed
 from counterfoil.core.values import FINAL, State
 from counterfoil.temporal import wire
+from counterfoil.temporal.messages import DecisionSignal
 from counterfoil.temporal.workflow.details import summary
-from counterfoil.temporal.workflow.steps import DecisionSignal, OpenSteps
+from counterfoil.temporal.workflow.steps import OpenSteps
 
-# Wake-ups do the work. These looks are for the one that could not be delivered.
+# A parked item is normally woken by a signal. In case that is lost, it also looks at its record
+# after the first of these times, and then ever more rarely.
 _FIRST_LOOK, _LAST_LOOK = 600.0, 7 * 86400.0
-# A call that hangs puts its resend off again and again, and each look adds to the history.
+# A call that hangs puts its resend off again and again. After this many looks, they are spaced out.
 _EAGER_LOOKS = 20
-_ORDERS_AT_ONCE = 200
+_SIGNALS_AT_ONCE = 200
 
 
 class Again:
     """The item has no answer yet, and should be run again at once."""
 
 
+class GiveUp(NamedTuple):
+    """The item ends with `error`, even if its record is in a state that would park it."""
+
+    error: Exception
+
+
 class Runner(Protocol):
+    """Starts the activities of one step. `label` is its command id, if it has just one."""
+
     name: str
-    label: str | None  # the command id, if there is one item and it is known
+    label: str | None
+    local: bool
+
+    @property
+    def task_queue(self) -> str | None: ...
 
     async def run(self, ready: deque[int]) -> Sequence[tuple[int, Any]]:
-        """Take items off `ready` before any await. Each gets an output, an error or `Again`."""
+        """Take items off `ready` before any await, and return each one's index and answer.
 
-    async def decide(self, orders: list[dict[str, Any]]) -> list[str | None]: ...
+        An answer is an output, an error, `Again` or `GiveUp`.
+        """
 
 
 @dataclass
-class _Held:
+class _Parked:
+    """An item that waits. `look_at` is None while it is queued or running again."""
+
     failure: CommandFailed
-    look_at: float | None  # None while it is queued or running
+    look_at: float | None
     give_up_at: float | None
     looks: int = 0
     refused: str | None = None
 
 
 class Parking:
+    """One step of `count` items. An item that needs a person waits `park_for` seconds at most."""
+
     def __init__(
         self, steps: OpenSteps, runner: Runner, count: int, park_for: float | None
     ) -> None:
@@ -60,31 +79,38 @@ class Parking:
         self._count = count
         self._park_for = park_for
         self._ready = deque(range(count))
-        self._held: dict[int, _Held] = {}
+        self._parked: dict[int, _Parked] = {}
         self._by_id: dict[str, list[int]] = {}
         self._results: dict[int, Any] = {}
-        self._orders: list[DecisionSignal] = []
+        self._signals: list[DecisionSignal] = []
         self._running = 0
-        # A wake-up during a run may be newer than the run's answer, so each is noted with a tick.
-        self._tick = 0
-        self._heard: dict[str, int] = {}
+        # A wake-up that comes during a run may be newer than the run's answer, so each is numbered.
+        self._wakes = 0
+        self._last_wake: dict[str, int] = {}
         self._changes = 0
 
-    async def finish(self, lanes: int = 1) -> list[Any]:
-        """Each item's output or error, in order."""
+    async def finish(self, runs_at_once: int = 1, *, wait_for_all: bool = False) -> list[Any]:
+        """Each item's output or error, in order.
+
+        With `wait_for_all`, an error from one run is raised only once the others have stopped.
+        """
         with self._steps.opened(self):
-            if lanes == 1:
-                await self._lane()
+            if runs_at_once == 1:
+                await self._work()
             else:
-                tasks = [asyncio.create_task(self._lane()) for _ in range(lanes)]
+                tasks = [asyncio.create_task(self._work()) for _ in range(runs_at_once)]
                 try:
                     await asyncio.gather(*tasks)
-                finally:
+                except (Exception, asyncio.CancelledError):
                     for task in tasks:
-                        task.cancel()
+                        if not (wait_for_all and task.cancelling()):
+                            task.cancel()
+                    if wait_for_all:
+                        await asyncio.gather(*tasks, return_exceptions=True)
+                    raise
         return [self._results[index] for index in range(self._count)]
 
-    async def _lane(self) -> None:
+    async def _work(self) -> None:
         task = asyncio.current_task()
         assert task is not None
         cancels = task.cancelling()
@@ -92,15 +118,15 @@ class Parking:
             if task.cancelling() > cancels:
                 # The activity outlasted a cancellation. Nothing more may be sent, or parked.
                 raise asyncio.CancelledError
-            if orders := self._take_orders():
-                await self._decide(orders)
+            if signals := self._take_signals():
+                await self._apply(signals)
             elif self._ready:
                 await self._run()
             else:
-                await self._rest()
+                await self._wait()
 
     async def _run(self) -> None:
-        began = self._tick
+        wakes_before = self._wakes
         self._running += 1
         try:
             answers = await self._runner.run(self._ready)
@@ -110,53 +136,56 @@ class Parking:
             if isinstance(answer, Again):
                 self._ready.append(index)
             elif isinstance(answer, CommandFailed) and answer.state not in FINAL:
-                self._hold(index, answer, self._heard.get(answer.command_id, -1) > began)
+                self._park(index, answer, self._last_wake.get(answer.command_id, -1) > wakes_before)
             else:
-                self._settle(index, answer)
+                self._settle(index, answer.error if isinstance(answer, GiveUp) else answer)
         self._changes += 1
         self._steps.reindex()
 
-    def _hold(self, index: int, failure: CommandFailed, woken: bool) -> None:
-        now, earlier = workflow.time(), self._held.get(index)
-        held = _Held(failure, None, earlier.give_up_at if earlier else None)
-        if earlier and (earlier.failure.attempt, earlier.failure.state) == (
-            failure.attempt,
-            failure.state,
-        ):
-            held.looks, held.refused = earlier.looks + 1, earlier.refused
+    def _park(self, index: int, failure: CommandFailed, woken: bool) -> None:
+        now, earlier = workflow.time(), self._parked.get(index)
+        parked = _Parked(failure, None, earlier.give_up_at if earlier else None)
+        if earlier and _stamp(earlier.failure) == _stamp(failure):
+            parked.looks, parked.refused = earlier.looks + 1, earlier.refused
         if failure.retry_in is not None:
-            least = min(2.0 ** min(held.looks - _EAGER_LOOKS, 20), _FIRST_LOOK)
-            look_at = now + max(failure.retry_in, least if held.looks > _EAGER_LOOKS else 0.0)
-            # Items that fall due in the same second go back in one chunk.
-            held.look_at = look_at if self._count == 1 else math.ceil(look_at)
+            parked.look_at = self._retry_time(now, failure.retry_in, parked.looks)
         else:
-            if held.give_up_at is None and self._park_for is not None:
-                held.give_up_at = now + self._park_for
-            if held.give_up_at is not None and held.give_up_at <= now and not woken:
+            if parked.give_up_at is None and self._park_for is not None:
+                parked.give_up_at = now + self._park_for
+            if parked.give_up_at is not None and parked.give_up_at <= now and not woken:
                 self._settle(index, failure)
                 return
-            held.look_at = now + min(_FIRST_LOOK * 2 ** min(held.looks, 20), _LAST_LOOK)
-            held.look_at = min(held.look_at, held.give_up_at or math.inf)
+            look_at = now + min(_FIRST_LOOK * 2 ** min(parked.looks, 20), _LAST_LOOK)
+            parked.look_at = min(look_at, parked.give_up_at or math.inf)
         if earlier is None:
             self._by_id.setdefault(failure.command_id, []).append(index)
-        self._held[index] = held
+        self._parked[index] = parked
         if woken:
             self._queue(index)
 
+    def _retry_time(self, now: float, retry_in: float, looks: int) -> float:
+        if looks > _EAGER_LOOKS:
+            retry_in = max(retry_in, min(2.0 ** min(looks - _EAGER_LOOKS, 20), _FIRST_LOOK))
+        # Items that fall due in the same interval go back in one chunk.
+        interval = self._steps.budget.retry_interval() or (1.0 if self._count > 1 else 0.0)
+        return math.ceil((now + retry_in) / interval) * interval if interval else now + retry_in
+
     def _settle(self, index: int, answer: Any) -> None:
         self._results[index] = answer
-        self._held.pop(index, None)
+        self._parked.pop(index, None)
 
     def _queue(self, index: int) -> None:
-        held = self._held[index]
-        if held.look_at is not None:
-            held.look_at = None
+        parked = self._parked[index]
+        if parked.look_at is not None:
+            parked.look_at = None
             self._ready.append(index)
             self._changes += 1
 
-    async def _rest(self) -> None:
+    async def _wait(self) -> None:
+        """Wait for a wake-up, a signal, or the time of a parked item's next look."""
         seen, now = self._changes, workflow.time()
-        until = min((h.look_at for h in self._held.values() if h.look_at is not None), default=None)
+        times = [parked.look_at for parked in self._parked.values() if parked.look_at is not None]
+        until = min(times, default=None)
         if until is None or until > now:
             try:
                 timeout = None if until is None else max(until - now, 0.001)
@@ -166,18 +195,19 @@ class Parking:
                 return
             except TimeoutError:
                 now = max(workflow.time(), until or 0.0)
-        for index, held in list(self._held.items()):
-            if held.look_at is None or held.look_at > now:
+                self._steps.budget.timed_retries += 1
+        for index, parked in list(self._parked.items()):
+            if parked.look_at is None or parked.look_at > now:
                 continue
-            if held.failure.retry_in is None and (held.give_up_at or math.inf) <= now:
-                self._settle(index, held.failure)
+            if parked.failure.retry_in is None and (parked.give_up_at or math.inf) <= now:
+                self._settle(index, parked.failure)
                 self._changes += 1
             else:
                 self._queue(index)
 
     def _title(self) -> str | None:
         """What the UI's timeline shows on the timer."""
-        failures = [held.failure for held in self._held.values()]
+        failures = [parked.failure for parked in self._parked.values()]
         stuck = [failure for failure in failures if failure.retry_in is None]
         shown = stuck or failures
         label = f"{len(shown)} items of {self._runner.name}"
@@ -185,61 +215,71 @@ class Parking:
             label = f"{shown[0].command_id} is {shown[0].state}"
         return summary(label, "Parked:" if stuck else "Recovering:")
 
-    def _holding(self, command_id: str | None) -> list[int]:
-        return [index for index in self._by_id.get(command_id or "", ()) if index in self._held]
+    def _parked_under(self, command_id: str | None) -> list[int]:
+        return [index for index in self._by_id.get(command_id or "", ()) if index in self._parked]
 
-    def _take_orders(self) -> list[DecisionSignal]:
+    def _take_signals(self) -> list[DecisionSignal]:
+        """The next signals that are about parked items. Those that can never apply are dropped."""
         taken: list[DecisionSignal] = []
         kept: list[DecisionSignal] = []
-        for order in self._orders:
-            if self._holding(order.command_id):
-                (taken if len(taken) < _ORDERS_AT_ONCE else kept).append(order)
+        for signal in self._signals:
+            if self._parked_under(signal.command_id):
+                (taken if len(taken) < _SIGNALS_AT_ONCE else kept).append(signal)
             elif self._running or self._ready:
-                kept.append(order)  # its item may be about to park
-        self._orders = kept
+                # Its item may be about to park.
+                kept.append(signal)
+        self._signals = kept
         return taken
 
-    async def _decide(self, orders: list[DecisionSignal]) -> None:
-        refusals = await self._runner.decide([order._asdict() for order in orders])
-        for order, refusal in zip(orders, refusals, strict=True):
-            for index in self._holding(order.command_id):
-                self._held[index].refused = refusal
+    async def _apply(self, signals: list[DecisionSignal]) -> None:
+        """Have a worker that has the command apply the decisions, and look at their items again."""
+        options: dict[str, Any] = {"start_to_close_timeout": timedelta(seconds=60)}
+        run: Any = workflow.execute_local_activity
+        if not self._runner.local:
+            run, options["task_queue"] = workflow.execute_activity, self._runner.task_queue
+        refusals = await run(wire.DECIDE_ACTIVITY, [one._asdict() for one in signals], **options)
+        for signal, refusal in zip(signals, refusals, strict=True):
+            for index in self._parked_under(signal.command_id):
+                self._parked[index].refused = refusal
                 self._queue(index)
 
     def wake(self, ids: list[str]) -> None:
-        self._tick += 1
+        self._wakes += 1
         for command_id in ids:
             if self._running:
-                self._heard[command_id] = self._tick
-            for index in self._holding(command_id):
+                self._last_wake[command_id] = self._wakes
+            for index in self._parked_under(command_id):
                 self._queue(index)
 
-    def order(self, order: DecisionSignal) -> None:
-        if order.attempt is not None:
-            if order.outcome == Resolution.NOT_HAPPENED and not self._is_parked(order):
-                return  # said during the call, it is no evidence of how the call ended
-            if (order.command_id or "").startswith(f"{self._runner.name}:"):
-                self._orders.append(order)
+    def decide(self, signal: DecisionSignal) -> None:
+        if signal.attempt is not None:
+            # "Not happened" that was said during a call is no evidence of how that call ended.
+            if signal.outcome == Resolution.NOT_HAPPENED and not self._is_parked(signal):
+                return
+            if (signal.command_id or "").startswith(f"{self._runner.name}:"):
+                self._signals.append(signal)
                 self._changes += 1
             return
-        # It names no attempt, so it is about the ones that are parked at this moment.
-        named = order.command_id is not None
-        for index in self._holding(order.command_id) if named else self._held:
-            held = self._held[index]
-            failure = held.failure
+        # A signal that names no attempt is about those that are parked at this moment.
+        named = signal.command_id is not None
+        for index in self._parked_under(signal.command_id) if named else self._parked:
+            parked = self._parked[index]
+            failure = parked.failure
             if named or failure.state is State.FAILED_RETRYABLE:
-                self.order(order._replace(command_id=failure.command_id, attempt=failure.attempt))
+                self.decide(signal._replace(command_id=failure.command_id, attempt=failure.attempt))
             else:
-                held.refused = f"{wire.RETRY_SIGNAL} does not apply to {failure.state}."
+                parked.refused = f"{wire.RETRY_SIGNAL} does not apply to {failure.state}."
 
-    def _is_parked(self, order: DecisionSignal) -> bool:
-        held = (self._held[index] for index in self._holding(order.command_id))
-        return any(one.failure.attempt >= (order.attempt or 0) for one in held)
+    def _is_parked(self, signal: DecisionSignal) -> bool:
+        parked = (self._parked[index] for index in self._parked_under(signal.command_id))
+        return any(one.failure.attempt >= (signal.attempt or 0) for one in parked)
 
-    def describe(self) -> Iterator[dict[str, Any]]:
+    def describe(self, ids: set[str] | None = None) -> Iterator[dict[str, Any]]:
         name = self._runner.name
-        for held in self._held.values():
-            failure = held.failure
+        named = sorted(index for one in ids or () for index in self._parked_under(one))
+        for index in self._parked if ids is None else named:
+            parked = self._parked[index]
+            failure = parked.failure
             yield {
                 "id": failure.command_id,
                 "command": name,
@@ -248,9 +288,9 @@ class Parking:
                 "reason": failure.reason,
                 "next": failure.facts["next"],
                 "automatic": failure.retry_in is not None,
-                "refused": held.refused,
+                "refused": parked.refused,
             }
-        if rest := self._count - len(self._results) - len(self._held):
+        if rest := self._count - len(self._results) - len(self._parked):
             yield {
                 "id": self._runner.label,
                 "command": name,
@@ -261,18 +301,13 @@ class Parking:
             }
 
     def indexed(self) -> set[tuple[str, str]]:
-        # The activity says whether to, so that the choice is in the history and replays.
+        # The activity's answer says whether to index, so that the choice is in the history.
         return {
-            (str(held.failure.state), self._runner.name)
-            for held in self._held.values()
-            if held.failure.facts.get("indexed") and held.failure.retry_in is None
+            (str(parked.failure.state), self._runner.name)
+            for parked in self._parked.values()
+            if parked.failure.facts.get("indexed") and parked.failure.retry_in is None
         }
 
 
-async def decide(orders: list[dict[str, Any]], task_queue: str | None, local: bool) -> Any:
-    """Have a worker that has the command apply `orders`."""
-    options: dict[str, Any] = {"start_to_close_timeout": timedelta(seconds=60)}
-    if local:
-        return await workflow.execute_local_activity(wire.DECIDE_ACTIVITY, orders, **options)
-    options["task_queue"] = task_queue
-    return await workflow.execute_activity(wire.DECIDE_ACTIVITY, orders, **options)
+def _stamp(failure: CommandFailed) -> tuple[int, State]:
+    return failure.attempt, failure.state

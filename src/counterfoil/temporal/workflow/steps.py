@@ -1,53 +1,61 @@
 """One workflow's open steps, and the signals and query that reach them."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, Protocol
 
 from temporalio import workflow
-from temporalio.common import SearchAttributeKey
+from temporalio.common import RawValue, SearchAttributeKey
 
-from counterfoil.awaits.inbox import Inbox
 from counterfoil.common.text import trimmed
 from counterfoil.core.decisions import Resolution
 from counterfoil.core.errors import InvalidCommand
 from counterfoil.temporal import wire
+from counterfoil.temporal.messages import DecisionSignal, StepHeader
+from counterfoil.temporal.workflow.budget import Budget
 
 MAX_LISTED = 1000
 _STATES = SearchAttributeKey.for_keyword_list(wire.STATE_ATTRIBUTE)
 _COMMANDS = SearchAttributeKey.for_keyword_list(wire.COMMAND_ATTRIBUTE)
 
 
-class DecisionSignal(NamedTuple):
-    """A signal's request. With no `outcome` it is a retry; with no id, of all that is parked."""
-
-    command_id: str | None
-    attempt: int | None
-    outcome: str | None
-    output: Any
-    by: str
-    reason: str
-
-
 class OpenStep(Protocol):
-    def describe(self) -> Iterator[dict[str, Any]]:
-        """Entries with at least `id`, `command`, `state`, `attempt`, `reason` and `next`."""
+    """An `execute`, `execute_many` or `wait_for` that has not ended."""
 
-    def wake(self, ids: list[str]) -> None: ...
+    def describe(self, ids: set[str] | None = None) -> Iterator[dict[str, Any]]:
+        """Entries with at least `id`, `command`, `state`, `attempt`, `reason` and `next`.
 
-    def order(self, order: DecisionSignal) -> None: ...
+        Given `ids`, it may leave out the entries of other ids.
+        """
+
+    def wake(self, ids: list[str]) -> None:
+        """The records `ids` may have changed."""
+
+    def decide(self, signal: DecisionSignal) -> None:
+        """An operator has sent a decision, which may be about another step."""
 
     def indexed(self) -> set[tuple[str, str]]:
         """The states and command names to show in search attributes."""
 
 
+@dataclass
+class ActivityStart:
+    """What the outbound interceptor adds to a step's activity, and the arguments that it sent."""
+
+    header: StepHeader
+    sent: Sequence[RawValue] | None = None
+
+
 class OpenSteps:
+    """One workflow's open steps. `starting` is set just while one of them starts an activity."""
+
     def __init__(self) -> None:
         self.open: list[OpenStep] = []
-        # Set just before an activity starts, for the outbound interceptor to attach.
-        self.header: dict[str, Any] | None = None
-        self.inbox = Inbox()
+        self.starting: ActivityStart | None = None
+        self.budget = Budget()
         self._asked: Counter[str] = Counter()
         self._shown: set[tuple[str, str]] | None = None
         workflow.set_signal_handler(wire.RETRY_SIGNAL, self._retry)
@@ -71,13 +79,22 @@ class OpenSteps:
         return f"{workflow.info().original_execution_run_id}/{self._asked[subject]}"
 
     @contextmanager
+    def start_with(self, start: ActivityStart) -> Iterator[None]:
+        """Applies `start` to the one activity that is started inside this block."""
+        self.starting = start
+        try:
+            yield
+        finally:
+            self.starting = None
+
+    @contextmanager
     def opened(self, step: OpenStep) -> Iterator[None]:
         self.open.append(step)
         collected = False
         try:
             yield
         except GeneratorExit:
-            # Its worker has stopped. This may run anywhere, even inside another workflow's task.
+            # The coroutine is being collected, perhaps inside another workflow's task.
             collected = True
             raise
         finally:
@@ -86,6 +103,7 @@ class OpenSteps:
                 self.reindex()
 
     def reindex(self) -> None:
+        """Bring the search attributes up to date with what is parked."""
         now = {pair for step in self.open for pair in step.indexed()}
         if self._shown is None:
             # Continue-as-new carries the last run's attributes over.
@@ -100,16 +118,16 @@ class OpenSteps:
                 ]
             )
 
-    def entries(self) -> Iterator[dict[str, Any]]:
-        return (entry for step in self.open for entry in step.describe())
+    def entries(self, ids: set[str] | None = None) -> Iterator[dict[str, Any]]:
+        return (entry for step in self.open for entry in step.describe(ids))
 
-    # Handlers take `*args`: otherwise a missing or extra payload fails the workflow task.
+    # The handlers take `*args`, or a missing or extra payload would fail the workflow task.
 
     def describe(self, *args: Any) -> list[dict[str, Any]]:
         """The open steps, or those that may be about the given ids."""
-        wanted = {None, *_ids(args)}
-        found = (entry for entry in self.entries() if not args or entry["id"] in wanted)
-        return [entry for _, entry in zip(range(MAX_LISTED), found, strict=False)]
+        ids = set(_ids(args)) if args else None
+        found = (e for e in self.entries(ids) if ids is None or e["id"] is None or e["id"] in ids)
+        return list(islice(found, MAX_LISTED))
 
     def _wake(self, *args: Any) -> None:
         ids = _ids(args)
@@ -117,19 +135,19 @@ class OpenSteps:
             step.wake(ids)
 
     def _retry(self, *args: Any) -> None:
-        self._order(wire.RETRY_SIGNAL, args)
+        self._decide(wire.RETRY_SIGNAL, args)
 
     def _resolve(self, *args: Any) -> None:
-        self._order(wire.RESOLVE_SIGNAL, args)
+        self._decide(wire.RESOLVE_SIGNAL, args)
 
-    def _order(self, signal: str, args: tuple[Any, ...]) -> None:
+    def _decide(self, signal: str, args: tuple[Any, ...]) -> None:
         try:
-            order = _read_order(signal, args)
+            decision = _read_decision(signal, args)
         except ValueError as error:
             workflow.logger.warning("A %s signal was ignored: %s", signal, error)
             return
         for step in self.open:
-            step.order(order)
+            step.decide(decision)
 
 
 def _ids(args: tuple[Any, ...]) -> list[str]:
@@ -137,7 +155,7 @@ def _ids(args: tuple[Any, ...]) -> list[str]:
     return [one for one in flat if isinstance(one, str)]
 
 
-def _read_order(signal: str, args: tuple[Any, ...]) -> DecisionSignal:
+def _read_decision(signal: str, args: tuple[Any, ...]) -> DecisionSignal:
     given = args[0] if args and args[0] not in (None, "") else {}
     if isinstance(given, str):
         given = {"command_id": given}

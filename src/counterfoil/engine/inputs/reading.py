@@ -1,0 +1,140 @@
+"""Reads a command's input from its payloads, and works out which write it stands for."""
+
+import copyreg
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from temporalio.api.common.v1 import Payload
+from temporalio.converter import PayloadConverter
+
+from counterfoil.core.decoding import DecodeError, decode
+from counterfoil.core.definition import Definition
+from counterfoil.core.errors import InvalidCommand
+from counterfoil.core.fingerprint import MAX_DEPTH, TooDeep, canonical, fingerprint, hash_of
+from counterfoil.core.nested import holds_iterator
+from counterfoil.engine.inputs import defaults
+
+
+class Identity(NamedTuple):
+    """What the store needs to know of an input, apart from its payloads."""
+
+    command_id: str
+    fingerprint: str
+    own_key: str | None
+
+
+class _NotPlainData(Exception):
+    pass
+
+
+class CommandInput:
+    """The payloads that a caller sent to a command, and the arguments that they decode to.
+
+    The payloads are never made again from the arguments, since an alias, a secret or a validator
+    would change them. Reading `args` raises `DecodeError` if they do not fit the command's types.
+    """
+
+    def __init__(
+        self,
+        definition: Definition,
+        converter: PayloadConverter,
+        payloads: Sequence[Payload],
+        args: Sequence[Any] | None = None,
+    ) -> None:
+        self.definition = definition
+        self.converter = converter
+        self.payloads = payloads
+        self._args = args
+
+    @property
+    def args(self) -> Sequence[Any]:
+        """The arguments for the command's function or its lookup. They are decoded once."""
+        if self._args is None:
+            self._args = self.decode()
+            defaults.restore(self.payloads, self._args)
+        return self._args
+
+    def decode(self) -> list[Any]:
+        """A new copy of the arguments, which may be changed or used up."""
+        return decode(self.converter, self.payloads, self.definition.arg_types)
+
+    def identify(self, command_id: str | None = None) -> Identity:
+        """The input's id, unless `command_id` gives it, and its fingerprint.
+
+        Raises:
+            InvalidCommand: The input does not fit the command's types, or has no usable key.
+        """
+        definition = self.definition
+        self.checked_args()
+        return Identity(
+            command_id or definition.command_id(self._args_for(definition.key)),
+            self._fingerprint(),
+            definition.own_provider_key(self._args_for(definition.provider_key)),
+        )
+
+    def checked_args(self) -> Sequence[Any]:
+        """`args`, for an input that a caller sent. Raises `InvalidCommand` if it does not fit."""
+        try:
+            return self.args
+        except DecodeError as error:
+            message = f"{self.definition.name} was not run: its input is wrong, since {error}."
+            raise InvalidCommand(message) from None
+
+    def bytes_hash(self) -> str:
+        sent = [payload.SerializeToString(deterministic=True) for payload in self.payloads]
+        return hash_of(b"".join([b"%d:%b" % (len(data), data) for data in sent]))
+
+    def _args_for(self, selector: object) -> Sequence[Any]:
+        """Arguments that `selector` may iterate, without leaving the command an empty iterator."""
+        return self.decode() if callable(selector) and holds_iterator(self.args) else self.args
+
+    def _fingerprint(self) -> str:
+        definition = self.definition
+        if definition.fingerprint is not None:
+            # A hash of the bytes would let someone guess what `fingerprint=` leaves out.
+            args = self.decode() if holds_iterator(self.args) else self.args
+            return fingerprint(meaning(definition, args), "v2")
+        version = "v2"
+        with suppress(_NotPlainData):
+            try:
+                version = fingerprint(canonical(self.args, _secret_value), version)
+            except TooDeep as error:
+                raise _no_fingerprint(definition, error) from None
+        return f"{version}:{self.bytes_hash()}"
+
+
+def meaning(definition: Definition, args: Sequence[Any]) -> Any:
+    """The part of `args` that must match on a repeat, in canonical form. It uses up iterators."""
+    selector = definition.fingerprint
+    part = args if selector is None else definition.select("fingerprint", selector, args)
+    try:
+        return canonical(part, _state)
+    except Exception as error:
+        raise _no_fingerprint(definition, error) from None
+
+
+def _secret_value(value: Any) -> Any:
+    if not hasattr(type(value), "get_secret_value"):
+        raise _NotPlainData
+    return value.get_secret_value()
+
+
+def _state(value: Any) -> Any:
+    """What an object of any class holds, as `copy` would find it. No serializer is run."""
+    if isinstance(value, Iterator):
+        return list(value)
+    if isinstance(value, type):
+        return value.__qualname__
+    if hasattr(type(value), "get_secret_value"):
+        return value.get_secret_value()
+    registered = copyreg.dispatch_table.get(type(value))
+    reduced: Any = registered(value) if registered else value.__reduce_ex__(4)
+    return reduced if isinstance(reduced, str) else reduced[1:]
+
+
+def _no_fingerprint(definition: Definition, error: Exception) -> InvalidCommand:
+    return InvalidCommand(
+        f"{definition.name} was not run: its input has no fingerprint ({type(error).__name__}). "
+        f"It must be serialisable, and nested at most {MAX_DEPTH} deep."
+    )

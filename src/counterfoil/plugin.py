@@ -1,0 +1,101 @@
+"""The plugin: it lists the features, and installs them and the engine on each worker."""
+
+import os
+from collections.abc import Awaitable, Callable, Iterable
+from datetime import datetime
+from os import PathLike
+from typing import TYPE_CHECKING
+
+from temporalio.plugin import SimplePlugin
+from temporalio.worker import ReplayerConfig, Worker, WorkerConfig
+
+from counterfoil.awaits.feature import AwaitsFeature
+from counterfoil.awaits.tokens import Tokens
+from counterfoil.delay.feature import DelayFeature
+from counterfoil.delay.model.options import DelayOptions
+from counterfoil.engine.observer import Observer
+from counterfoil.store import EffectStore, as_store
+from counterfoil.telemetry.observer import Telemetry
+from counterfoil.temporal.worker.features import Feature
+from counterfoil.temporal.worker.installation import Installation
+
+if TYPE_CHECKING:
+    from sqlalchemy import URL, Engine
+
+    from counterfoil.pipeline import Pipeline
+
+
+class CounterfoilPlugin(SimplePlugin):
+    """Give it to `Client.connect`, and every worker of that client runs its commands safely.
+
+    Args:
+        store: A URL (`sqlite:///effects.db`, `postgresql://…`), a SQLAlchemy engine, or an
+            `EffectStore`. Nothing connects to it until a worker runs.
+        pipelines: Pipeline files to run on each worker, as paths or as `Pipeline` objects.
+        search_attributes: List parked workflows under `CounterfoilState` and `CounterfoilCommand`,
+            if the cluster has those two keyword lists.
+        adopted_at: When the last worker without the plugin stopped. An activity that was already
+            being retried by then is ambiguous.
+        max_payload_bytes: The largest payload that the cluster takes.
+        observer: Told of each call and each change of state.
+        delay: How this worker runs the shards of delayed commands.
+        resume_keys: The first signs awaits' resume tokens, and all are accepted. They default to
+            `COUNTERFOIL_RESUME_KEYS`.
+        callback_url: Where callers reach the HTTP app of awaits. It defaults to
+            `COUNTERFOIL_CALLBACK_URL`.
+
+    Raises:
+        TypeError: `store` is none of the kinds above.
+        ValueError: The store's URL, a resume key or the callback URL is not valid, or `adopted_at`
+            has no time zone.
+    """
+
+    def __init__(
+        self,
+        store: "str | URL | Engine | EffectStore",
+        *,
+        pipelines: "Iterable[str | PathLike[str] | Pipeline]" = (),
+        search_attributes: bool = False,
+        adopted_at: datetime | None = None,
+        max_payload_bytes: int = 2 * 1024 * 1024,
+        observer: Observer | None = None,
+        delay: DelayOptions | None = None,
+        resume_keys: str | Iterable[str] | None = None,
+        callback_url: str | None = None,
+    ) -> None:
+        super().__init__("counterfoil.CounterfoilPlugin")
+        if adopted_at is not None and adopted_at.utcoffset() is None:
+            raise ValueError("adopted_at needs a time zone, such as tzinfo=UTC")
+        self.store = as_store(store)
+        self.delay = delay
+        self.tokens = Tokens(
+            os.environ.get("COUNTERFOIL_RESUME_KEYS", "") if resume_keys is None else resume_keys,
+            callback_url or os.environ.get("COUNTERFOIL_CALLBACK_URL"),
+        )
+        features: list[Feature] = [AwaitsFeature(self.tokens), DelayFeature(delay)]
+        if files := [pipelines] if isinstance(pipelines, str | PathLike) else [*pipelines]:
+            # It is slow to import, and comes first since the others need the commands that it adds.
+            from counterfoil.pipeline.run.hosting import PipelineFeature
+
+            features.insert(0, PipelineFeature(files, self, signs_tokens=bool(self.tokens)))
+        telemetry = Telemetry(self.store, observer)
+        self.installation = Installation(
+            self.store,
+            features,
+            telemetry.observer,
+            telemetry.watching,
+            search_attributes,
+            adopted_at,
+            max_payload_bytes,
+        )
+
+    def configure_worker(self, config: WorkerConfig) -> WorkerConfig:
+        self.installation.configure_worker(config)
+        return config
+
+    def configure_replayer(self, config: ReplayerConfig) -> ReplayerConfig:
+        self.installation.configure_replayer(config)
+        return config
+
+    async def run_worker(self, worker: Worker, next: Callable[[Worker], Awaitable[None]]) -> None:
+        await self.installation.run_worker(worker, next)

@@ -1,0 +1,163 @@
+"""The messages between the library's workflow code and its activities.
+
+Histories hold these, so a field can be added but never changed or removed.
+"""
+
+import json
+import zlib
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from typing import Any, NamedTuple, Self
+
+from temporalio.api.common.v1 import Payload
+from temporalio.common import RawValue
+
+from counterfoil.temporal import wire
+
+
+class StepHeader(NamedTuple):
+    """What a workflow tells a command's activity. A field that is None is not sent.
+
+    Attributes:
+        step: Names the step, in a way that a retry, a wake-up or a reset does not change.
+        timeout: The seconds that one call may take.
+        parks: The workflow times its own retries, so a failure is final for the activity.
+        waits: The workflow wants to be woken when the record changes.
+        detailed: The result is to be a packed `Receipt` and output.
+        untyped: The workflow does not read the output as the command's return type.
+    """
+
+    step: str | None = None
+    timeout: float | None = None
+    parks: bool | None = None
+    waits: bool | None = None
+    detailed: bool | None = None
+    untyped: bool | None = None
+
+    def added_to(self, headers: Mapping[str, Payload]) -> dict[str, Payload]:
+        fields = {name: value for name, value in self._asdict().items() if value is not None}
+        return {**headers, wire.HEADER: wire.json_payload(fields)}
+
+    @classmethod
+    def read(cls, headers: Mapping[str, Payload]) -> Self:
+        payload = headers.get(wire.HEADER)
+        fields = {} if payload is None else json.loads(payload.data.decode())
+        return cls._make(map(fields.get, cls._fields))
+
+
+class Receipt(NamedTuple):
+    """Which write an output belongs to, and whether it came from the store."""
+
+    command_id: str
+    attempt: int
+    recorded: bool
+
+
+class Chunk(NamedTuple):
+    """Some items of `execute_many`: each one's index in the whole, and its arguments.
+
+    With `compact`, the workflow can read a compressed reply, and `Undelivered` entries in it.
+    """
+
+    command: str
+    concurrency: int
+    items: Sequence[tuple[int, Sequence[Payload]]]
+    compact: bool = False
+
+    def pack(self, *, compressed: bool = False) -> RawValue:
+        counts = [(index, len(payloads)) for index, payloads in self.items]
+        head = {"command": self.command, "concurrency": self.concurrency, "items": counts}
+        if self.compact:
+            head["compact"] = True
+        packed = wire.pack(head, [payload for _, payloads in self.items for payload in payloads])
+        return wire.compress(packed) if compressed else packed
+
+    @classmethod
+    def unpack(cls, packed: RawValue) -> Self:
+        head, payloads = wire.unpack(packed)
+        source = iter(payloads)
+        items = [(index, list(islice(source, count))) for index, count in head["items"]]
+        return cls(head["command"], head["concurrency"], items, head.get("compact", False))
+
+
+class ItemOutput(NamedTuple):
+    receipt: Receipt
+    payload: Payload
+
+
+class ItemError(NamedTuple):
+    """One of the library's errors, in the parts from which it is built again."""
+
+    type: str | None
+    message: str
+    facts: dict[str, Any]
+
+
+class Undelivered(NamedTuple):
+    """The write was made, but its output did not fit in the reply."""
+
+    receipt: Receipt
+
+
+class Unanswered(NamedTuple):
+    """The item must be asked for again.
+
+    Attributes:
+        sent: This activity made its write. A compact reply says `Undelivered` instead.
+        untried: This activity stopped before it came to the item.
+    """
+
+    sent: bool = False
+    untried: bool = False
+
+
+ItemReply = ItemOutput | ItemError | Undelivered | Unanswered
+
+
+def pack_replies(replies: Sequence[ItemReply], compact: bool) -> RawValue:
+    """The reply to a `Chunk`: one entry for each item, and then the outputs."""
+    entries: list[Any] = []
+    for reply in replies:
+        match reply:
+            case ItemOutput(receipt):
+                entries.append(receipt)
+            case ItemError():
+                entries.append(reply._asdict())
+            case Undelivered(receipt):
+                entries.append({"undelivered": receipt} if compact else not receipt.recorded)
+            case Unanswered(sent, untried):
+                entries.append(None if compact and untried else sent)
+    outputs = [reply.payload for reply in replies if isinstance(reply, ItemOutput)]
+    packed = wire.pack(entries, outputs)
+    # In an outage every item has much the same long error, and those would fill the history.
+    return wire.compress(packed) if compact and len(outputs) < len(replies) else packed
+
+
+def unpack_replies(packed: RawValue) -> list[ItemReply]:
+    entries, payloads = wire.unpack(packed)
+    outputs = iter(payloads)
+
+    def read(entry: Any) -> ItemReply:
+        if isinstance(entry, list):
+            return ItemOutput(Receipt(*entry), next(outputs))
+        if entry is None or isinstance(entry, bool):
+            return Unanswered(sent=bool(entry), untried=entry is None)
+        if "undelivered" in entry:
+            return Undelivered(Receipt(*entry["undelivered"]))
+        return ItemError(entry["type"], entry["message"], entry["facts"])
+
+    return [read(entry) for entry in entries]
+
+
+class DecisionSignal(NamedTuple):
+    """An operator's decision that came as a signal.
+
+    With no `outcome` it is a retry. With no `command_id` it is about all that is parked.
+    """
+
+    command_id: str | None
+    attempt: int | None
+    outcome: str | None
+    output: Any
+    by: str
+    reason: str

@@ -1,0 +1,197 @@
+"""Puts the engine and the features on a worker. `CounterfoilPlugin` hands its work to this."""
+
+import asyncio
+import dataclasses
+from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import TypeVar
+
+from temporalio.client import Client
+from temporalio.converter import DataConverter
+from temporalio.worker import Interceptor, ReplayerConfig, Worker, WorkerConfig
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
+
+from counterfoil.core.definition import Lifespan, commands_among, definition_of
+from counterfoil.engine.engine import Engine
+from counterfoil.engine.observer import Observer
+from counterfoil.store.protocol import EffectStore
+from counterfoil.temporal import wire
+from counterfoil.temporal.worker.batch import BatchActivity
+from counterfoil.temporal.worker.features import Feature, WorkerParts
+from counterfoil.temporal.worker.handoff import Handoffs
+from counterfoil.temporal.worker.interceptor import CommandInterceptor
+from counterfoil.temporal.worker.lifecycle import run_until_drained, start_parts
+from counterfoil.temporal.worker.notifier import WorkflowNotifier
+from counterfoil.temporal.worker.operations import OperatorActivities
+from counterfoil.temporal.worker.payloads import NotingClient, forget_conversions
+from counterfoil.temporal.worker.runtime import Command, WorkerRuntime
+from counterfoil.temporal.worker.search_attributes import has_search_attributes
+from counterfoil.temporal.workflow.interceptor import StepsInterceptor
+from counterfoil.temporal.workflow.system_workflows import Convert, Send
+
+F = TypeVar("F", bound=Feature)
+
+# The sandbox would otherwise import these afresh for each workflow run.
+_PASSED_THROUGH = (
+    "counterfoil",
+    "pydantic",
+    "pydantic_core",
+    "annotated_types",
+    "typing_inspection",
+)
+# Temporal's limit on a payload also counts what it wraps the payload in.
+_ENVELOPE_BYTES = 4096
+_DEFAULT_SLOTS = 100
+_DEFAULT_PLUGIN_SHUTDOWN = timedelta(seconds=60)
+
+
+@dataclass(eq=False)
+class Installation:
+    """One plugin's store, features and settings. Most fields are the plugin's own arguments.
+
+    Attributes:
+        observer: Gives the observer, which may change when an OpenTelemetry SDK is set up.
+        telemetry: Surrounds each worker's run, while the store is open.
+        home_queue: The task queue that new records name, if not the worker's own.
+        on_dev_server: Whether the workers use a dev server, while the store may serve a cluster.
+        commands: Those of all its workers, so that a `Control` in this process can check types.
+    """
+
+    store: EffectStore
+    features: Sequence[Feature]
+    observer: Callable[[], Observer | None]
+    telemetry: Lifespan
+    search_attributes: bool
+    adopted_at: datetime | None
+    max_payload_bytes: int
+    home_queue: str | None = None
+    on_dev_server: bool = False
+    commands: dict[str, Command] = field(default_factory=dict)
+
+    @staticmethod
+    def of(client: Client | None) -> "Installation | None":
+        """That of the client's `CounterfoilPlugin`, if it has one."""
+        found = (
+            getattr(p, "installation", None) for p in (client.config()["plugins"] if client else ())
+        )
+        return next((one for one in found if isinstance(one, Installation)), None)
+
+    def feature(self, kind: type[F]) -> F:
+        return next(feature for feature in self.features if isinstance(feature, kind))
+
+    def engine(self, client: Client) -> Engine:
+        only_queue = self.home_queue if self.on_dev_server else None
+        notifier = WorkflowNotifier(client, only_queue=only_queue)
+        return Engine(self.store, client.data_converter, self.observer(), notifier)
+
+    def configure_worker(self, config: WorkerConfig) -> None:
+        if (installed := _Installed.among(config)) is not None:
+            if installed.installation is not self:
+                raise ValueError("This worker has two CounterfoilPlugins. Keep only the client's.")
+            return
+        runtime, parts = self._runtime(config), WorkerParts()
+        for feature in self.features:
+            feature.add_to_worker(runtime, parts)
+        operator = OperatorActivities(runtime)
+        if runtime.commands or runtime.command_from_record:
+            parts.system_workflows += [Send, Convert]
+            parts.system_activities += [operator.send, operator.convert]
+        runtime.commands[wire.HANDOFF] = handoff = Handoffs(runtime.client).start
+        self.commands |= runtime.commands
+        activities = [*(config.get("activities") or ()), *parts.activities]
+        if not activities:
+            # Our own activities must not make a workflow-only worker take those of other workers.
+            config["no_remote_activities"] = True
+        ours = [BatchActivity(runtime).run, operator.decide, handoff, *parts.local_activities]
+        config["activities"] = [*activities, *ours]
+        parts.interceptors.append(CommandInterceptor(runtime))
+        self._add_workflow_code(config, _Installed(self, runtime, parts))
+        if runtime.engine.codec.is_portable:
+            config["client"] = NotingClient(runtime.client)
+        if config.get("plugin_shutdown_timeout") == _DEFAULT_PLUGIN_SHUTDOWN:
+            # Draining ends by itself at the calls' deadlines, which may be further off than this.
+            config["plugin_shutdown_timeout"] = None
+
+    def configure_replayer(self, config: ReplayerConfig) -> None:
+        if _Installed.among(config) is None:
+            self._add_workflow_code(config, _Installed(self, None, WorkerParts()))
+
+    async def run_worker(self, worker: Worker, run: Callable[[Worker], Awaitable[None]]) -> None:
+        installed = _Installed.among(worker.config(active_config=True))
+        # A plugin that was given to both the client and the worker gets here twice.
+        if installed is None or installed.runtime is None or installed.runtime.ready:
+            return await run(worker)
+        runtime = installed.runtime
+        forget_conversions()
+        async with AsyncExitStack() as stack:
+            try:
+                await self.store.open()
+                stack.push_async_callback(self.store.close)
+                # An OpenTelemetry SDK may have been set up since the worker was made.
+                runtime.engine.observe_with(self.observer())
+                await stack.enter_async_context(self.telemetry())
+                if self.search_attributes:
+                    runtime.indexed = await has_search_attributes(runtime.client)
+                await start_parts(runtime, installed.parts, stack)
+            except BaseException:
+                # `async with Worker(…)` would wait for ever on a worker that never ran.
+                await asyncio.gather(worker.shutdown(), run(worker), return_exceptions=True)
+                raise
+            await run_until_drained(worker, run(worker), runtime, installed.parts)
+
+    def _runtime(self, config: WorkerConfig) -> WorkerRuntime:
+        client, commands = config["client"], commands_among(config.get("activities") or ())
+        executor = config.get("activity_executor")
+        if executor is not None and not isinstance(executor, ThreadPoolExecutor):
+            for name, fn in commands.items():
+                if not definition_of(fn).is_async:
+                    raise ValueError(f"{name} is a sync command, and needs a ThreadPoolExecutor.")
+        return WorkerRuntime(
+            client,
+            self.engine(client),
+            self.home_queue or config["task_queue"],
+            commands,
+            self.adopted_at,
+            self._max_output_bytes(client.data_converter),
+            max_waiting=(config.get("max_concurrent_activities") or _DEFAULT_SLOTS) // 4,
+        )
+
+    def _max_output_bytes(self, converter: DataConverter) -> int | None:
+        return None if converter.external_storage else self.max_payload_bytes - _ENVELOPE_BYTES
+
+    def _add_workflow_code(
+        self, config: WorkerConfig | ReplayerConfig, installed: "_Installed"
+    ) -> None:
+        parts = installed.parts
+        for feature in self.features:
+            feature.add_workflow_code(parts)
+        commands = installed.runtime.commands.values() if installed.runtime else ()
+        steps = StepsInterceptor(map(definition_of, commands))
+        config["interceptors"] = [
+            *config.get("interceptors", ()),
+            installed,
+            steps,
+            *parts.interceptors,
+        ]
+        if parts.workflows:
+            config["workflows"] = [*(config.get("workflows") or ()), *parts.workflows]
+        runner = config["workflow_runner"]
+        if isinstance(runner, SandboxedWorkflowRunner):
+            restrictions = runner.restrictions.with_passthrough_modules(*_PASSED_THROUGH)
+            config["workflow_runner"] = dataclasses.replace(runner, restrictions=restrictions)
+
+
+@dataclass
+class _Installed(Interceptor):
+    """Intercepts nothing. It keeps what was installed in the worker's config until that runs."""
+
+    installation: Installation
+    runtime: WorkerRuntime | None
+    parts: WorkerParts
+
+    @staticmethod
+    def among(config: WorkerConfig | ReplayerConfig) -> "_Installed | None":
+        return next((i for i in config.get("interceptors", ()) if isinstance(i, _Installed)), None)

@@ -1,0 +1,229 @@
+"""Sends the items of `execute_many` to the batch activity, a chunk at a time."""
+
+import asyncio
+import math
+from collections import deque
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+from temporalio import workflow
+from temporalio.api.common.v1 import Payload
+from temporalio.common import RawValue
+from temporalio.exceptions import ActivityError, CancelledError, FailureError, RetryState
+
+from counterfoil.core.decoding import DecodeError, decode
+from counterfoil.core.definition import Definition
+from counterfoil.core.errors import CommandFailed, InvalidCommand, rebuild
+from counterfoil.core.values import State
+from counterfoil.temporal import wire
+from counterfoil.temporal.messages import (
+    Chunk,
+    ItemError,
+    ItemOutput,
+    ItemReply,
+    Receipt,
+    StepHeader,
+    Unanswered,
+    Undelivered,
+    unpack_replies,
+)
+from counterfoil.temporal.workflow.budget import history_is_full
+from counterfoil.temporal.workflow.details import summary
+from counterfoil.temporal.workflow.execute import Execution, worker_was_lost
+from counterfoil.temporal.workflow.interceptor import likely_id
+from counterfoil.temporal.workflow.parking import Again, GiveUp
+from counterfoil.temporal.workflow.steps import ActivityStart, OpenSteps
+
+# Temporal refuses a payload over 2 MB, and a payload codec needs some of that room.
+CHUNK_ITEMS = 1000
+CHUNK_BYTES = 400_000
+MAX_ITEM_BYTES = 1_500_000
+
+Answers = list[tuple[int, Any]]
+
+
+class ChunkRunner:
+    """The `Runner` of a step that has many items.
+
+    `patched` is false for a run that began on release 0.1. Such a run compresses nothing, and does
+    not wait for its chunks to stop when it is cancelled.
+    """
+
+    label: str | None = None
+    local = False
+
+    def __init__(
+        self,
+        steps: OpenSteps,
+        definition: Definition,
+        items: list[Any],
+        concurrency: int,
+        header: StepHeader,
+        options: dict[str, Any],
+        patched: bool,
+    ) -> None:
+        self.name = definition.name
+        self.task_queue: str | None = options.get("task_queue")
+        self._steps = steps
+        self._definition = definition
+        self._items = items
+        self._concurrency = concurrency
+        self._header = header
+        self._options = options
+        self._patched = patched
+        self._size = CHUNK_ITEMS
+        # An item is converted once, so that each try sends the same bytes.
+        self._payloads: dict[int, Sequence[Payload]] = {}
+        # For items that were sent and have not ended, the last reply, or None if it was lost.
+        self._last_reply: dict[int, ItemReply | None] = {}
+        self._written_here: set[int] = set()
+
+    async def run(self, ready: deque[int]) -> Answers:
+        if history_is_full():
+            return [(index, GiveUp(self._out_of_room(index))) for index in _drained(ready)]
+        indexes, size, refused = self._take(ready)
+        if not indexes:
+            return refused
+        await self._steps.budget.reserve(size)
+        try:
+            replies = unpack_replies(await self._send(indexes))
+        except FailureError as error:
+            if not worker_was_lost(error):
+                raise
+            self._last_reply |= {index: self._last_reply.get(index) for index in indexes}
+            return [*refused, *((index, Again()) for index in indexes)]
+        # A reply that had no room for every item shows how many the next chunk should have.
+        left = sum(isinstance(reply, Unanswered | Undelivered) for reply in replies)
+        self._size = max(len(replies) - left, 1) if left else min(self._size * 2, CHUNK_ITEMS)
+        return [*refused, *((i, self._answer(i, r)) for i, r in zip(indexes, replies, strict=True))]
+
+    def _take(self, ready: deque[int]) -> tuple[list[int], int, Answers]:
+        """The items of the next chunk, their size in bytes, and the items that cannot be sent."""
+        indexes: list[int] = []
+        refused: Answers = []
+        total = 0
+        while ready and len(indexes) < self._size and total < CHUNK_BYTES:
+            index = ready.popleft()
+            problem = f"is over {MAX_ITEM_BYTES:,} bytes"
+            try:
+                if index not in self._payloads:
+                    self._payloads[index] = workflow.payload_converter().to_payloads(self._args(index))
+                size = sum([payload.ByteSize() for payload in self._payloads[index]])
+            except Exception as error:
+                size, problem = -1, f"cannot be serialised ({type(error).__name__})"
+            if not 0 <= size <= MAX_ITEM_BYTES:
+                message = f"{self.name} was not run for item {index}, which {problem}."
+                refused.append((index, InvalidCommand(message)))
+            elif indexes and total + size > MAX_ITEM_BYTES:
+                ready.appendleft(index)
+                break
+            else:
+                total += size
+                indexes.append(index)
+        return indexes, total, refused
+
+    def _args(self, index: int) -> Sequence[Any]:
+        item = self._items[index]
+        several = len(self._definition.parameters) != 1
+        return item if several and isinstance(item, tuple | list) else [item]
+
+    async def _send(self, indexes: list[int]) -> RawValue:
+        limit = self._header.timeout or wire.DEFAULT_TIMEOUT
+        rounds = math.ceil(len(indexes) / self._concurrency)
+        options: dict[str, Any] = {
+            "start_to_close_timeout": timedelta(seconds=(limit + 10) * rounds + 10),
+            "heartbeat_timeout": timedelta(seconds=min(max(limit, 5), 20)),
+        } | self._options
+        options["summary"] = summary(f"{self.name}: {len(indexes)} items", options.get("summary"))
+        # A cancelled workflow must not close while its chunk is still claiming items.
+        waits_to_stop = self._patched and "cancellation_type" not in options
+        if waits_to_stop:
+            options["cancellation_type"] = workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED
+        items = [(index, self._payloads[index]) for index in indexes]
+        chunk = Chunk(self.name, self._concurrency, items, compact=self._patched)
+        packed = chunk.pack(compressed=self._patched and indexes[0] in self._last_reply)
+        task = asyncio.current_task()
+        assert task is not None
+        cancels = task.cancelling()
+        with self._steps.start_with(ActivityStart(self._header, [packed])):
+            handle = workflow.start_activity(wire.BATCH_ACTIVITY, packed, result_type=RawValue, **options)
+        try:
+            reply: RawValue = await handle
+        except FailureError:
+            if not (waits_to_stop and task.cancelling() > cancels):
+                raise
+        if waits_to_stop and task.cancelling() > cancels:
+            raise _cancelled()
+        return reply
+
+    def _answer(self, index: int, reply: ItemReply) -> Any:
+        if isinstance(reply, ItemOutput):
+            del self._payloads[index]
+            self._last_reply.pop(index, None)
+            return self._execution(index, reply)
+        if isinstance(reply, Unanswered):
+            self._written_here.update([index] if reply.sent else [])
+            self._last_reply.update({} if reply.untried or index in self._last_reply else {index: None})
+            return Again()
+        self._last_reply[index] = reply
+        if isinstance(reply, Undelivered):
+            self._written_here.update([] if reply.receipt.recorded else [index])
+            return Again()
+        return rebuild(*reply)
+
+    def _execution(self, index: int, reply: ItemOutput) -> Execution[Any] | CommandFailed:
+        command_id, attempt, recorded = reply.receipt
+        try:
+            kinds = [self._definition.output_type]
+            [output] = decode(workflow.payload_converter(), [reply.payload], kinds)
+        except DecodeError as error:
+            return _written(reply.receipt, f"its output cannot be read, since {error}")
+        return Execution(output, command_id, attempt, recorded and index not in self._written_here)
+
+    def _out_of_room(self, index: int) -> Exception:
+        """The error for an item that the history has no room for. It says what is known of it."""
+        reason = "this workflow's history is near Temporal's limit"
+        advice = (
+            "Run the items again in smaller groups, each in its own workflow or after "
+            "continue-as-new. Under the same keys, those that were made are not sent again."
+        )
+        if index not in self._last_reply or not self._patched:
+            return InvalidCommand(f"{self.name} was not run for item {index}, as {reason}. {advice}")
+        reply = self._last_reply[index]
+        if isinstance(reply, Undelivered):
+            return _written(reply.receipt, f"there is no room for its output, as {reason}", advice)
+        command_id = likely_id(self._definition, self._args(index)) or self.name
+        facts = {"command_id": command_id, "state": str(State.AMBIGUOUS), "attempt": 1}
+        if isinstance(reply, ItemError):
+            facts = reply.facts
+        return CommandFailed(
+            f"{facts['command_id']} may have been written, and is no longer waited for, as "
+            f"{reason}. {advice}",
+            facts | {"reason": reason, "next": advice, "retry_in": None},
+        )
+
+
+def _drained(ready: deque[int]) -> list[int]:
+    return [ready.popleft() for _ in range(len(ready))]
+
+
+def _written(receipt: Receipt, reason: str, advice: str = "") -> CommandFailed:
+    facts = {"command_id": receipt.command_id, "state": "SUCCEEDED", "attempt": receipt.attempt}
+    message = f"{receipt.command_id} succeeded and will not be sent again, but {reason}. {advice}"
+    return CommandFailed(message.rstrip(), facts | {"reason": reason})
+
+
+def _cancelled() -> ActivityError:
+    """The error that Temporal raises for an activity that is cancelled without waiting for it."""
+    error = ActivityError(
+        "Activity cancelled",
+        scheduled_event_id=0,
+        started_event_id=0,
+        identity="",
+        activity_type=wire.BATCH_ACTIVITY,
+        activity_id="",
+        retry_state=RetryState.CANCEL_REQUESTED,
+    )
+    error.__cause__ = CancelledError()
+    return error
