@@ -23,9 +23,9 @@ from counterfoil.delay.model import publishing
 from counterfoil.delay.model.operations import Replay
 from counterfoil.delay.sql.repository import Admit, Due, ShardRepository, Withdrawn
 from counterfoil.delay.sql.transaction import Fenced
-from tests.support.jobs import run_command
 from tests.delay.yard import MONTH, NOW, Destination, Note
 from tests.support import eventually
+from tests.support.jobs import run_command
 
 A = "q/0/remind:a"
 SOON = timedelta(seconds=0.3)
@@ -37,7 +37,9 @@ def from_now(delta):
 
 
 async def by_hand(yard, note):
-    return await run_command(yard.engine, yard.remind.command, [note], Caller(step="hand"), timeout=30)
+    return await run_command(
+        yard.engine, yard.remind.command, [note], Caller(step="hand"), timeout=30
+    )
 
 
 async def test_a_message_is_published_not_before_its_time_with_its_evidence(yard):

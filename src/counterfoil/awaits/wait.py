@@ -15,10 +15,10 @@ from counterfoil.awaits.envelope import beyond_limits
 from counterfoil.awaits.inbox import Inbox
 from counterfoil.awaits.rules import TRANSPORTS, AwaitState, Correlation, Interaction, await_id
 from counterfoil.common.text import trimmed
-from counterfoil.core.ids import key_of
 from counterfoil.core.decoding import DecodeError
 from counterfoil.core.definition import find_definition
 from counterfoil.core.errors import AwaitTimedOut, CommandConflict, InvalidCommand
+from counterfoil.core.ids import key_of
 from counterfoil.core.values import seconds
 from counterfoil.temporal import wire
 from counterfoil.temporal.messages import DecisionSignal

@@ -247,7 +247,7 @@ class Change(NamedTuple):
 
 
 class Applied(NamedTuple):
-    """A record before and after a rule, and the store's time. With no change, both are one object."""
+    """A record before and after a rule (one object if nothing changed), and the store's time."""
 
     before: Record | None
     record: Record | None

@@ -1,7 +1,7 @@
 """The transition table, and the moves that every rule is made of.
 
-The rules themselves are pure functions in four modules: `admission` (a caller arrives), `reports` (a
-call ends), `evidence` (deadlines and lookups) and `decisions` (an operator acts).
+The rules themselves are pure functions in four modules: `admission` (a caller arrives), `reports`
+(a call ends), `evidence` (deadlines and lookups) and `decisions` (an operator acts).
 """
 
 from types import MappingProxyType

@@ -26,7 +26,7 @@ class Wake(Enum):
 
 
 class Postponed(NamedTuple):
-    """The workflow is to be woken after `seconds`, for all the records that have changed by then."""
+    """The workflow is to be woken after `seconds`, for all records that have changed by then."""
 
     seconds: float
 

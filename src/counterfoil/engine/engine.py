@@ -28,6 +28,7 @@ from counterfoil.engine.job import CommandResult, Job
 from counterfoil.engine.lookups import look_up
 from counterfoil.engine.observer import Point, Repeat
 from counterfoil.engine.recorder import Recorder
+from counterfoil.store.errors import RowLocked
 
 # After an outage of the store, a worker whose claim has expired may be about to save its result.
 _LATE_SAVE_SECONDS = 2.0
@@ -148,7 +149,7 @@ class Engine(Recorder):
                     applied = await self.update(request.id, rule, transaction=job.transaction)
                 except StoreError as error:
                     wait = next(waits)
-                    if isinstance(error, DamagedRecord) or clock() + wait >= give_up:
+                    if isinstance(error, DamagedRecord | RowLocked) or clock() + wait >= give_up:
                         raise
                     await asyncio.sleep(wait)
                     continue
@@ -161,7 +162,8 @@ class Engine(Recorder):
                     return request, applied, asked_at
                 known = await matching_fingerprint(self.codec, job.input, applied.record)
                 request = request._replace(fingerprint=known)
-        except DamagedRecord:
+        except (DamagedRecord, RowLocked):
+            # Nothing was written, so there is no claim to release.
             raise
         except (StoreError, asyncio.CancelledError):
             # The claim may have committed without our hearing of it. Release it, or it expires as

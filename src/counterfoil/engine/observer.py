@@ -128,7 +128,7 @@ class CompositeObserver(Observer):
         finally:
             for context in reversed(entered):
                 try:
-                    context.__exit__(raised and type(raised), raised, None)
+                    context.__exit__(type(raised) if raised else None, raised, None)
                 except Exception as error:
                     self._failures.failed(error)
 

@@ -17,7 +17,7 @@ from counterfoil.core.errors import InvalidCommand
 from counterfoil.engine.inputs.reading import CommandInput
 from counterfoil.files.coercion import RowCoercer
 from counterfoil.files.rows import BadRow, Row
-from counterfoil.temporal.workflow.many import MAX_ITEM_BYTES
+from counterfoil.temporal.workflow.chunks import MAX_ITEM_BYTES
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 

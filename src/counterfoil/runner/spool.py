@@ -10,7 +10,7 @@ from counterfoil.cli.errors import BadInput
 from counterfoil.cli.output import counted, note
 from counterfoil.files import BadRow, Row
 from counterfoil.files.arguments import Arguments, Checked
-from counterfoil.temporal.workflow.many import CHUNK_BYTES, CHUNK_ITEMS
+from counterfoil.temporal.workflow.chunks import CHUNK_BYTES, CHUNK_ITEMS
 
 _MAX_PROBLEMS = 20
 

@@ -17,7 +17,8 @@ from counterfoil.common.text import message_of
 from counterfoil.core.definition import Definition
 from counterfoil.core.errors import CommandFailed, InvalidCommand
 from counterfoil.temporal import wire
-from counterfoil.temporal.workflow.many import MAX_HISTORY_BYTES, run_many
+from counterfoil.temporal.workflow.budget import history_is_full
+from counterfoil.temporal.workflow.many import run_many
 
 WORKFLOW = "counterfoil.run"
 _REASON_BYTES = 500  # a slice of failures must fit in one payload
@@ -48,8 +49,7 @@ class Slice:
 
 
 def _problem(error: Exception) -> Answer:
-    full = workflow.info().get_current_history_size() > MAX_HISTORY_BYTES
-    if full and isinstance(error, InvalidCommand):
+    if history_is_full() and isinstance(error, InvalidCommand):
         return None
     reason = message_of(error)
     facts: dict[str, Any] = {}

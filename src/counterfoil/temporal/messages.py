@@ -4,7 +4,6 @@ Histories hold these, so a field can be added but never changed or removed.
 """
 
 import json
-import zlib
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any, NamedTuple, Self

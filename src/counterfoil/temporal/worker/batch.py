@@ -6,14 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 from temporalio import activity
 from temporalio.api.common.v1 import Payload
-from temporalio.api.enums.v1 import PendingActivityState
-from temporalio.client import Client, WorkflowExecutionStatus
 from temporalio.common import RawValue
-from temporalio.service import RPCError
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
-from counterfoil.core.errors import CommandFailed, CounterfoilError, StoreError
-from counterfoil.engine.attempt import clock
+from counterfoil.common.logs import log
+from counterfoil.core.errors import CommandFailed, CounterfoilError, DamagedRecord, StoreError
+from counterfoil.core.values import State
 from counterfoil.engine.job import Job
+from counterfoil.store.errors import RowLocked
 from counterfoil.temporal import wire
 from counterfoil.temporal.messages import (
     Chunk,
@@ -25,15 +25,14 @@ from counterfoil.temporal.messages import (
     Undelivered,
     pack_replies,
 )
+from counterfoil.temporal.worker.cancellation import until_unwanted
 from counterfoil.temporal.worker.interceptor import HEADER
-from counterfoil.temporal.worker.notifier import RPC_TIMEOUT
 from counterfoil.temporal.worker.runtime import WorkerRuntime, heartbeating
 
 _REPLY_BYTES = 1_000_000
 # An item waits this long for another caller's outcome, and is then left to the workflow.
 _WAIT_SECONDS = 1.0
-# A chunk that is claiming asks this often whether its workflow still wants it.
-_CHECK_SECONDS = 0.5
+_LOCKED_RETRY_SECONDS = 5.0
 
 
 class BatchActivity:
@@ -162,4 +161,4 @@ def _within_budget(replies: Sequence[ItemReply]) -> Iterator[ItemReply]:
             room -= size
             yield reply
         else:
-            yield Undelivered(reply.receipt) if isinstance(reply, ItemOutput) else Unanswered(False)
+            yield Undelivered(reply.receipt) if isinstance(reply, ItemOutput) else Unanswered()

@@ -34,7 +34,9 @@ async def _until_closed(handle: WorkflowHandle[Any, Any]) -> None:
     only_close = WorkflowHistoryEventFilterType.CLOSE_EVENT
     while True:
         with suppress(RPCError):
-            async for _ in handle.fetch_history_events(wait_new_event=True, event_filter_type=only_close):
+            async for _ in handle.fetch_history_events(
+                wait_new_event=True, event_filter_type=only_close
+            ):
                 return
         await asyncio.sleep(_POLL_SECONDS)
 

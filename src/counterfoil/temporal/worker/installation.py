@@ -105,7 +105,12 @@ class Installation:
         if not activities:
             # Our own activities must not make a workflow-only worker take those of other workers.
             config["no_remote_activities"] = True
-        ours = [BatchActivity(runtime).run, operator.decide, handoff, *parts.local_activities]
+        ours: list[Command] = [
+            BatchActivity(runtime).run,
+            operator.decide,
+            handoff,
+            *parts.local_activities,
+        ]
         config["activities"] = [*activities, *ours]
         parts.interceptors.append(CommandInterceptor(runtime))
         self._add_workflow_code(config, _Installed(self, runtime, parts))

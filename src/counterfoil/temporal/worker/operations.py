@@ -1,6 +1,8 @@
 """The activities for the parts of an operator's decision that need the command's own code."""
 
+import asyncio
 import contextlib
+from collections import defaultdict
 from functools import partial
 from typing import Any
 
@@ -10,11 +12,12 @@ from counterfoil.core import decisions
 from counterfoil.core.decisions import DecisionRequest, Resolution
 from counterfoil.core.decoding import DecodeError
 from counterfoil.core.definition import definition_of
-from counterfoil.core.errors import DuplicateCommand, Refused
+from counterfoil.core.errors import DamagedRecord, DuplicateCommand, Refused
 from counterfoil.core.record import Record, Step
 from counterfoil.engine.inputs.comparing import stored_input
 from counterfoil.engine.job import Job
 from counterfoil.engine.operator_values import checked_input, checked_output, require_history
+from counterfoil.store.errors import RowLocked
 from counterfoil.store.protocol import read
 from counterfoil.temporal import wire
 from counterfoil.temporal.messages import DecisionSignal
@@ -29,17 +32,22 @@ class OperatorActivities:
     @activity.defn(name=wire.DECIDE_ACTIVITY)
     async def decide(self, signals: list[dict[str, Any]]) -> list[str | None]:
         """Apply the decisions that came as signals. Returns why each was refused, if it was."""
-        refusals: list[str | None] = []
-        decided = []
-        for fields in signals:
-            signal = DecisionSignal(**fields)
-            try:
-                rule = await self._rule_for(signal)
-                decided.append(await self._engine.update(fields["command_id"], rule, wake=False))
-                refusals.append(None)
-            except Refused as refusal:
-                refusals.append(refusal.message)
-        await self._engine.deliver([applied.record for applied in decided if applied.record])
+        changed: list[Record] = []
+        # One record's decisions are applied in the order in which they came.
+        locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+        async def apply(signal: DecisionSignal) -> str | None:
+            async with locks[command_id := signal.command_id or ""]:
+                try:
+                    rule = await self._rule_for(signal)
+                    applied = await self._engine.update(command_id, rule, wake=False)
+                except (Refused, DamagedRecord, RowLocked) as error:
+                    return error.message
+            changed.extend(filter(None, [applied.record]))
+            return None
+
+        refusals = await asyncio.gather(*(apply(DecisionSignal(**fields)) for fields in signals))
+        await self._engine.deliver(changed)
         return refusals
 
     async def _rule_for(self, signal: DecisionSignal) -> Step:

@@ -76,7 +76,7 @@ class _NotingConverter(PayloadConverter, WithSerializationContext):
 
 
 class NotingClient(Client):
-    """The user's client, except that a worker made from it gets the converter that notes payloads."""
+    """The user's client, but a worker that is made from it gets the noting converter."""
 
     def __init__(self, client: Client) -> None:
         config = client.config(active_config=True)

@@ -97,7 +97,7 @@ class WorkerRuntime:
 
 @asynccontextmanager
 async def heartbeating() -> AsyncIterator[None]:
-    """Sends heartbeats for one of the library's long activities, so that a crash is soon noticed."""
+    """Sends heartbeats for one of the library's long activities, so that a crash is noticed."""
 
     async def send_heartbeats() -> None:
         limit = activity.info().heartbeat_timeout

@@ -108,7 +108,9 @@ class ChunkRunner:
             problem = f"is over {MAX_ITEM_BYTES:,} bytes"
             try:
                 if index not in self._payloads:
-                    self._payloads[index] = workflow.payload_converter().to_payloads(self._args(index))
+                    self._payloads[index] = workflow.payload_converter().to_payloads(
+                        self._args(index)
+                    )
                 size = sum([payload.ByteSize() for payload in self._payloads[index]])
             except Exception as error:
                 size, problem = -1, f"cannot be serialised ({type(error).__name__})"
@@ -139,7 +141,9 @@ class ChunkRunner:
         # A cancelled workflow must not close while its chunk is still claiming items.
         waits_to_stop = self._patched and "cancellation_type" not in options
         if waits_to_stop:
-            options["cancellation_type"] = workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED
+            options["cancellation_type"] = (
+                workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED
+            )
         items = [(index, self._payloads[index]) for index in indexes]
         chunk = Chunk(self.name, self._concurrency, items, compact=self._patched)
         packed = chunk.pack(compressed=self._patched and indexes[0] in self._last_reply)
@@ -147,7 +151,9 @@ class ChunkRunner:
         assert task is not None
         cancels = task.cancelling()
         with self._steps.start_with(ActivityStart(self._header, [packed])):
-            handle = workflow.start_activity(wire.BATCH_ACTIVITY, packed, result_type=RawValue, **options)
+            handle = workflow.start_activity(
+                wire.BATCH_ACTIVITY, packed, result_type=RawValue, **options
+            )
         try:
             reply: RawValue = await handle
         except FailureError:
@@ -164,7 +170,9 @@ class ChunkRunner:
             return self._execution(index, reply)
         if isinstance(reply, Unanswered):
             self._written_here.update([index] if reply.sent else [])
-            self._last_reply.update({} if reply.untried or index in self._last_reply else {index: None})
+            self._last_reply.update(
+                {} if reply.untried or index in self._last_reply else {index: None}
+            )
             return Again()
         self._last_reply[index] = reply
         if isinstance(reply, Undelivered):
@@ -189,7 +197,9 @@ class ChunkRunner:
             "continue-as-new. Under the same keys, those that were made are not sent again."
         )
         if index not in self._last_reply or not self._patched:
-            return InvalidCommand(f"{self.name} was not run for item {index}, as {reason}. {advice}")
+            return InvalidCommand(
+                f"{self.name} was not run for item {index}, as {reason}. {advice}"
+            )
         reply = self._last_reply[index]
         if isinstance(reply, Undelivered):
             return _written(reply.receipt, f"there is no room for its output, as {reason}", advice)

@@ -127,5 +127,9 @@ async def run_many(
     at_once = 2 if concurrency > 1 and len(items) > chunks.CHUNK_ITEMS else 1
     header = step_header(steps, f"{definition.name} *", limit, park_seconds)
     patched = workflow.patched(_PATCH)
-    runner = chunks.ChunkRunner(steps, definition, items, concurrency // at_once, header, options, patched)
-    return await Parking(steps, runner, len(items), park_seconds).finish(at_once, wait_for_all=patched)
+    runner = chunks.ChunkRunner(
+        steps, definition, items, concurrency // at_once, header, options, patched
+    )
+    return await Parking(steps, runner, len(items), park_seconds).finish(
+        at_once, wait_for_all=patched
+    )
