@@ -2,8 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-from counterfoil.common.lazy import lazy_exports
-
 if TYPE_CHECKING:
     from counterfoil.awaits.rules import Interaction
     from counterfoil.awaits.wait import wait_for
@@ -85,7 +83,11 @@ _MODULES = {
 
 # Type checkers must not see `__getattr__`, or they would accept a misspelt name.
 if not TYPE_CHECKING:
-    __getattr__ = lazy_exports(__name__, _MODULES)
+
+    def __getattr__(name):
+        from counterfoil.common.lazy import lazy_exports
+
+        return lazy_exports(__name__, _MODULES)(name)
 
     def __dir__() -> list[str]:
         return list(__all__)

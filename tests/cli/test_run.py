@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 from temporalio.client import Client, WorkflowExecutionStatus
 
-from counterfoil.runner import spool, workflow
-from counterfoil.temporal.workflow import many
+from counterfoil.runner import spool
+from counterfoil.temporal.workflow import budget
 from tests.cli.program import CHARGE, SHOP, counts, ledger, orders, written
 from tests.support import eventually
 
@@ -181,8 +181,7 @@ def test_a_temporal_that_is_down_is_one_line(alone, sqlite_url, monkeypatch):
 
 
 def test_outputs_that_fill_a_history_go_on_in_another_workflow(cli, monkeypatch):
-    for module in (many, workflow):
-        monkeypatch.setattr(module, "MAX_HISTORY_BYTES", 1_000_000)
+    monkeypatch.setattr(budget, "MAX_HISTORY_BYTES", 1_000_000)
     *_, last = cli.json("run", f"{SHOP}:export", "-", stdin="name\na\nb\nc\nd\ne\n")
     assert last["summary"] == counts(sent=5)
     assert len(ledger()) == 5

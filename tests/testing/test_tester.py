@@ -20,8 +20,8 @@ from counterfoil import (
     UserActionRequired,
     command,
 )
-from counterfoil.core.definition import definition_of
 from counterfoil.core.errors import InvalidCommand
+from counterfoil.temporal.command import derive
 from counterfoil.testing import CommandTester
 
 HOUR = timedelta(hours=1)
@@ -166,8 +166,7 @@ def test_a_binding_is_held_for_the_run(command_tester):
         yield
         events.append(len(command_tester.calls))
 
-    definition_of(send).lifespans.append(lifespan)
-    command_tester.run(send, Note("a"))
+    command_tester.run(derive(send, lifespans=(lifespan,)), Note("a"))
     assert events == [0, 1]
 
 

@@ -111,6 +111,10 @@ class DamagedRecord(StoreError):
     """One row cannot be read as a record."""
 
 
+class RecordLocked(StoreError):
+    """Another connection holds the lock on one row. Nothing was written, and other rows work."""
+
+
 class Refused(CounterfoilError):
     """An operator's decision was not applied, and the record is unchanged."""
 

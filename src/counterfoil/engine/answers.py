@@ -7,7 +7,7 @@ from temporalio.common import RawValue
 
 from counterfoil.core import advice
 from counterfoil.core.admission import ClaimRequest, next_try
-from counterfoil.core.decoding import DecodeError, decode
+from counterfoil.core.decoding import DecodeError
 from counterfoil.core.errors import CommandFailed, DuplicateCommand
 from counterfoil.core.record import Record
 from counterfoil.core.values import OnDuplicate, State
@@ -16,6 +16,7 @@ from counterfoil.engine.job import CommandResult, Job
 from counterfoil.engine.observer import Repeat
 from counterfoil.engine.outcome_codec import decode_error, reason_of
 from counterfoil.engine.recorder import Recorder
+from counterfoil.engine.values import decode_values, is_typed
 
 _SHORTEST_WAIT = 0.05
 
@@ -51,16 +52,17 @@ async def recorded(recorder: Recorder, job: Job, record: Record) -> CommandResul
     try:
         [payload], converter = await codec.decode_payloads(stored)
         output: Any = RawValue(payload)
+        convert_again = not codec.is_portable and not is_typed([payload])
         # A workflow that cannot decode a result is stuck, so the failure is found here instead.
-        if job.check_output or not codec.is_portable:
-            [output] = decode(converter, [payload], [definition.output_type])
+        if job.check_output or convert_again:
+            [output] = decode_values(converter, [payload], [definition.output_type])
     except DecodeError as error:
         raise _undeliverable(
             record,
             f"its recorded output cannot be read, since {error}",
             "Let the type read old outputs too: a new field needs a default.",
         ) from None
-    if not codec.is_portable:
+    if convert_again:
         [payload] = codec.converter(job.caller_context).to_payloads([output])
     recorder.observer.repeated(Repeat.RETURNED, record)
     return CommandResult(payload, output, record.id, record.attempt, True)

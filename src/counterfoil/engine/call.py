@@ -121,7 +121,9 @@ class CallTask:
             self.traceback = error.__traceback__
             return partial(reports.failed, claimed, await self._failure(error))
         codec = self._recorder.codec
-        success, self.payload = await encode_output(codec, self.output, job.caller_context)
+        success, self.payload = await encode_output(
+            codec, job.input, self.output, job.caller_context
+        )
         return partial(reports.succeeded, claimed, success._replace(trace=trace))
 
     async def _arguments(self) -> Sequence[Any]:

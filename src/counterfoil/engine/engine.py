@@ -14,7 +14,7 @@ from counterfoil.common.loops import backoff
 from counterfoil.core import evidence, reports
 from counterfoil.core.admission import ClaimRequest, admit, matches, next_try
 from counterfoil.core.definition import definition_of
-from counterfoil.core.errors import DamagedRecord, StoreError
+from counterfoil.core.errors import DamagedRecord, RecordLocked, StoreError
 from counterfoil.core.record import Applied, Record
 from counterfoil.core.values import State
 from counterfoil.engine import answers
@@ -28,7 +28,6 @@ from counterfoil.engine.job import CommandResult, Job
 from counterfoil.engine.lookups import look_up
 from counterfoil.engine.observer import Point, Repeat
 from counterfoil.engine.recorder import Recorder
-from counterfoil.store.errors import RowLocked
 
 # After an outage of the store, a worker whose claim has expired may be about to save its result.
 _LATE_SAVE_SECONDS = 2.0
@@ -149,7 +148,7 @@ class Engine(Recorder):
                     applied = await self.update(request.id, rule, transaction=job.transaction)
                 except StoreError as error:
                     wait = next(waits)
-                    if isinstance(error, DamagedRecord | RowLocked) or clock() + wait >= give_up:
+                    if isinstance(error, DamagedRecord | RecordLocked) or clock() + wait >= give_up:
                         raise
                     await asyncio.sleep(wait)
                     continue
@@ -162,7 +161,7 @@ class Engine(Recorder):
                     return request, applied, asked_at
                 known = await matching_fingerprint(self.codec, job.input, applied.record)
                 request = request._replace(fingerprint=known)
-        except (DamagedRecord, RowLocked):
+        except (DamagedRecord, RecordLocked):
             # Nothing was written, so there is no claim to release.
             raise
         except (StoreError, asyncio.CancelledError):

@@ -15,6 +15,7 @@ from counterfoil.core.record import Record, Step
 from counterfoil.engine.attempt import ACTIVE_CALL, ActiveCall
 from counterfoil.engine.classify import classify
 from counterfoil.engine.inputs.comparing import stored_input
+from counterfoil.engine.inputs.reading import CommandInput
 from counterfoil.engine.job import in_thread
 from counterfoil.engine.outcome_codec import encode_error, encode_output
 from counterfoil.engine.recorder import Recorder
@@ -43,7 +44,8 @@ async def look_up(
     rule: Step
     try:
         async with asyncio.timeout(evidence.lookup_timeout(record)):
-            output = await _ask(recorder, fn, definition, record)
+            given = await _input(recorder, definition, record)
+            output = await _ask(fn, given, record)
     except NotFound:
         rule = partial(evidence.end_lookup, record, began, trust_absence)
     except Exception as error:
@@ -56,23 +58,24 @@ async def look_up(
             log.warning("The lookup of %s proved nothing: %s", command_id, why)
             rule = partial(evidence.end_lookup, record, began, False)
     else:
-        success, _ = await encode_output(recorder.codec, output, context)
+        success, _ = await encode_output(recorder.codec, given, output, context)
         rule = partial(reports.succeeded, record, success._replace(by_lookup=True))
     await recorder.save(command_id, rule)
 
 
-async def _ask(
-    recorder: Recorder, fn: Callable[..., Any], definition: Definition, record: Record
-) -> Any:
-    lookup = definition.lookup
+async def _input(recorder: Recorder, definition: Definition, record: Record) -> CommandInput:
+    try:
+        return await stored_input(recorder.codec, definition, record)
+    except DecodeError as error:
+        raise _NoAnswer(f"the stored input cannot be read, since {error}") from None
+
+
+async def _ask(fn: Callable[..., Any], given: CommandInput, record: Record) -> Any:
+    definition, lookup, args = given.definition, given.definition.lookup, given.args
     if lookup is None:
         raise _NoAnswer("the command no longer has a lookup")
     if inspect.ismethod(fn) and definition.is_method:
         lookup = partial(lookup, fn.__self__)
-    try:
-        args = (await stored_input(recorder.codec, definition, record)).args
-    except DecodeError as error:
-        raise _NoAnswer(f"the stored input cannot be read, since {error}") from None
     if not record.terms.hold_for(definition.target_of(args)):
         raise _NoAnswer("the command's connection or config has changed since the call")
     # Marking the call as entered keeps the lookup from calling the command itself.

@@ -8,6 +8,7 @@ from typing import Any
 
 from temporalio.api.common.v1 import Payload
 
+from counterfoil.core import typed_json
 from counterfoil.core.decisions import NewInput
 from counterfoil.core.decoding import DecodeError, decode
 from counterfoil.core.definition import Definition
@@ -16,6 +17,7 @@ from counterfoil.core.record import Record
 from counterfoil.engine.codec import StorageCodec
 from counterfoil.engine.inputs import defaults
 from counterfoil.engine.inputs.reading import CommandInput
+from counterfoil.engine.values import is_typed
 from counterfoil.store.protocol import EffectStore
 
 _JSON_NULL = Payload(metadata={"encoding": b"json/plain"}, data=b"null")
@@ -34,7 +36,7 @@ async def checked_output(
 ) -> str:
     """`value` as stored text. Raises `Refused` if it cannot be read as the command's output."""
     try:
-        payloads = _payloads(codec, record, [value], [definition.output_type])
+        payloads = await _payloads(codec, record, [value], [definition.output_type])
     except DecodeError as error:
         raise Refused(f"That is not an output of {record.command}: {error}.") from None
     return await codec.encode_payloads(payloads, (record.namespace, record.workflow_id))
@@ -49,7 +51,9 @@ async def checked_input(
     if several and not isinstance(value, list | tuple):
         raise Refused(f"{record.command} takes several arguments: give them as a list.")
     try:
-        payloads = _payloads(codec, record, value if several else [value], definition.arg_types)
+        payloads = await _payloads(
+            codec, record, value if several else [value], definition.arg_types
+        )
         given = CommandInput(definition, codec.converter(context), payloads)
         command_id, fingerprint, _ = given.identify()
     except (DecodeError, InvalidCommand) as error:
@@ -61,9 +65,12 @@ async def checked_input(
     return NewInput(encoded, fingerprint)
 
 
-def _payloads(
+async def _payloads(
     codec: StorageCodec, record: Record, values: Sequence[Any], types: Sequence[Any]
 ) -> list[Payload]:
+    sent, _ = await codec.decode_payloads(record.input or "")
+    if is_typed(sent) and len(values) == 1:
+        return [typed_json.checked_payload(values[0], types[0])]
     converter = codec.converter((record.namespace, record.workflow_id))
     try:
         payloads = converter.to_payloads(values)

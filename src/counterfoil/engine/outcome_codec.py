@@ -8,9 +8,12 @@ from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError
 
 from counterfoil.common.text import message_of, trimmed
+from counterfoil.core import typed_json
 from counterfoil.core.decoding import DecodeError, decode
 from counterfoil.core.reports import CallSuccess
 from counterfoil.engine.codec import Context, StorageCodec, size_of
+from counterfoil.engine.inputs.reading import CommandInput
+from counterfoil.engine.values import is_typed
 
 MAX_STORED_BYTES = 16 * 1024 * 1024
 _MAX_ERROR_BYTES = 32 * 1024
@@ -18,11 +21,14 @@ _CODEC_WAITS = (0.0, 0.2, 1.0, 3.0)
 
 
 async def encode_output(
-    codec: StorageCodec, value: Any, context: Context
+    codec: StorageCodec, given: CommandInput, value: Any, context: Context
 ) -> tuple[CallSuccess, Payload | None]:
     """The success to record, and the output's payload if the output can be stored."""
     try:
-        [payload] = codec.converter(context).to_payloads([value])
+        if is_typed(given.payloads):
+            payload = typed_json.to_payload(value, given.definition.output_type)
+        else:
+            [payload] = codec.converter(context).to_payloads([value])
     except Exception as error:
         problem = f"{type(value).__name__} cannot be serialised: {type(error).__name__}"
         return CallSuccess(None, f"its output was not kept ({problem})"), None

@@ -30,6 +30,8 @@ STATE_ATTRIBUTE = "CounterfoilState"
 COMMAND_ATTRIBUTE = "CounterfoilCommand"
 
 DEFAULT_TIMEOUT = 60.0
+# A chunk claims nothing more than this many seconds after its workflow has cancelled it.
+CANCEL_CHECK_SECONDS = 0.5
 
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 _COMPRESSED = "zlib"

@@ -1,8 +1,6 @@
 """Tools for testing commands and connectors. Each name is imported when it is first used."""
 
-from typing import TYPE_CHECKING
-
-from counterfoil.common.lazy import lazy_exports
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from counterfoil.testing.conformance import ConformanceError, Subject, check_conformance
@@ -33,4 +31,9 @@ __all__ = [
     "check_conformance",
 ]
 
-__getattr__ = lazy_exports(__name__, _MODULES)
+
+def __getattr__(name: str) -> Any:
+    # Every pytest run imports this package, so it imports nothing itself.
+    from counterfoil.common.lazy import lazy_exports
+
+    return lazy_exports(__name__, _MODULES)(name)

@@ -8,6 +8,7 @@ from typing import Any
 from temporalio.api.common.v1 import Payload
 
 from counterfoil.common.text import printable, trimmed
+from counterfoil.core import typed_json
 from counterfoil.core.decoding import DecodeError
 from counterfoil.core.definition import Definition
 from counterfoil.core.errors import CommandConflict, InvalidCommand
@@ -18,6 +19,7 @@ from counterfoil.engine.codec import StorageCodec
 from counterfoil.engine.inputs import defaults
 from counterfoil.engine.inputs.legacy import is_faithful, is_legacy, legacy_fingerprint
 from counterfoil.engine.inputs.reading import CommandInput, meaning
+from counterfoil.engine.values import is_typed
 
 _MAX_NAMED = 10
 
@@ -53,6 +55,11 @@ def differing_fields(old: CommandInput, new: CommandInput, *, legacy: bool = Fal
     if list(map(_content, old.payloads)) == list(map(_content, new.payloads)):
         return []
     definition = new.definition
+    compares_variants = definition.fingerprint is None and is_typed(new.payloads)
+    if compares_variants and typed_json.variants_differ(
+        old.payloads[0], new.payloads[0], definition.arg_types[0]
+    ):
+        return ["the variant"]
     new_args, old_args, new_again = new.decode(), old.decode(), new.decode()
     unsent = defaults.generated(old.payloads, old_args)
     for path, value in defaults.generated(new.payloads, new_args).items():

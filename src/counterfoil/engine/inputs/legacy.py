@@ -37,16 +37,21 @@ def legacy_fingerprint(given: CommandInput) -> str | None:
 
 
 def is_faithful(record: Record, stored: CommandInput) -> bool:
-    """Whether `stored`, the input of `record`, decodes to what the first call was given."""
+    """Whether `stored`, the input of `record`, decodes to what the first call was given.
+
+    Raises `DecodeError` if it does not decode at all.
+    """
+    args = stored.args
     if not is_legacy(record):
         return True
-    args = stored.decode()
     if _has_masked_secret(args):
         return False
     if stored.definition.fingerprint is None and legacy_fingerprint(stored) == record.fingerprint:
         return True
     # A deploy that adds a field changes the fingerprint too, but loses nothing that was stored.
-    return _contains(_contents(stored.converter.to_payloads(args)), _contents(stored.payloads))
+    return _contains(
+        _contents(stored.converter.to_payloads(stored.decode())), _contents(stored.payloads)
+    )
 
 
 def _contents(payloads: Sequence[Any]) -> list[Any]:

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 from temporalio.api.common.v1 import Payload
 from temporalio.converter import PayloadConverter
 
-from counterfoil.core.decoding import DecodeError, decode
+from counterfoil.core.decoding import DecodeError
 from counterfoil.core.definition import Definition
 from counterfoil.core.errors import InvalidCommand
 from counterfoil.core.fingerprint import MAX_DEPTH, TooDeep, canonical, fingerprint, hash_of
 from counterfoil.core.nested import holds_iterator
 from counterfoil.engine.inputs import defaults
+from counterfoil.engine.values import decode_values, is_typed
 
 
 class Identity(NamedTuple):
@@ -57,7 +58,7 @@ class CommandInput:
 
     def decode(self) -> list[Any]:
         """A new copy of the arguments, which may be changed or used up."""
-        return decode(self.converter, self.payloads, self.definition.arg_types)
+        return decode_values(self.converter, self.payloads, self.definition.arg_types)
 
     def identify(self, command_id: str | None = None) -> Identity:
         """The input's id, unless `command_id` gives it, and its fingerprint.
@@ -95,6 +96,9 @@ class CommandInput:
             # A hash of the bytes would let someone guess what `fingerprint=` leaves out.
             args = self.decode() if holds_iterator(self.args) else self.args
             return fingerprint(meaning(definition, args), "v2")
+        if is_typed(self.payloads):
+            # The meaning leaves out class names, which are all that tells some variants apart.
+            return f"v2:{self.bytes_hash()}"
         version = "v2"
         with suppress(_NotPlainData):
             try:

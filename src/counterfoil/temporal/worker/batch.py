@@ -7,13 +7,17 @@ from concurrent.futures import ThreadPoolExecutor
 from temporalio import activity
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
-from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from counterfoil.common.logs import log
-from counterfoil.core.errors import CommandFailed, CounterfoilError, DamagedRecord, StoreError
+from counterfoil.core.errors import (
+    CommandFailed,
+    CounterfoilError,
+    DamagedRecord,
+    RecordLocked,
+    StoreError,
+)
 from counterfoil.core.values import State
 from counterfoil.engine.job import Job
-from counterfoil.store.errors import RowLocked
 from counterfoil.temporal import wire
 from counterfoil.temporal.messages import (
     Chunk,
@@ -25,7 +29,7 @@ from counterfoil.temporal.messages import (
     Undelivered,
     pack_replies,
 )
-from counterfoil.temporal.worker.cancellation import until_unwanted
+from counterfoil.temporal.worker.cancellation import WorkflowWatch
 from counterfoil.temporal.worker.interceptor import HEADER
 from counterfoil.temporal.worker.runtime import WorkerRuntime, heartbeating
 
@@ -59,30 +63,19 @@ class _ChunkRun:
         self._todo = iter(chunk.items)
         self._replies: dict[int, ItemReply] = {}
         self._error: Exception | None = None
-        self._wanted = True
         # Threads start only as needed. One whose call overran must not hold up the next item.
         self._threads = ThreadPoolExecutor(len(chunk.items), thread_name_prefix="counterfoil-batch")
 
     async def run(self) -> list[ItemReply]:
-        engine = self._runtime.engine
-        sending = engine.spawn(self._send_all())
-        unwanted = asyncio.create_task(until_unwanted(self._runtime.client))
-        try:
-            while not (sending.done() or unwanted.done()):
-                try:
-                    await asyncio.wait([sending, unwanted], return_when=asyncio.FIRST_COMPLETED)
-                except asyncio.CancelledError:
-                    # A worker that stops cancels its activities, but the workflow wants a reply.
-                    if not engine.stopping:
-                        raise
-        finally:
-            # The calls in flight go on by themselves, and save their outcomes.
-            self._wanted = False
-            unwanted.cancel()
-        if not sending.done():
-            raise ApplicationError(
-                "The workflow has cancelled these items.", category=ApplicationErrorCategory.BENIGN
-            )
+        sending = asyncio.create_task(self._send_all())
+        while not sending.done():
+            try:
+                await asyncio.wait([sending])
+            except asyncio.CancelledError:
+                # A worker that stops cancels its activities, but the workflow still wants a reply.
+                if not self._runtime.engine.stopping:
+                    sending.cancel()
+        sending.result()
         if self._error is not None:
             # Temporal runs the chunk again, and finished items return their recorded outputs.
             raise self._error
@@ -90,17 +83,22 @@ class _ChunkRun:
         return [self._replies.get(index, untried) for index, _ in self._chunk.items]
 
     async def _send_all(self) -> None:
+        watch = WorkflowWatch(self._runtime.client)
         try:
-            count = min(self._chunk.concurrency, len(self._chunk.items))
-            await asyncio.gather(*(self._send_items(first=n == 0) for n in range(count)))
+            async with asyncio.TaskGroup() as senders:
+                for number in range(min(self._chunk.concurrency, len(self._chunk.items))):
+                    senders.create_task(self._send_items(watch, first=number == 0))
         finally:
+            watch.stop()
             self._threads.shutdown(wait=False)
 
-    async def _send_items(self, *, first: bool) -> None:
+    async def _send_items(self, watch: WorkflowWatch, *, first: bool) -> None:
         for index, payloads in self._todo:
+            if not await watch.wants_more() or self._error:
+                return
             # A stopping worker leaves the rest to another. It still runs one item, since a workflow
             # of release 0.1 cannot go on from a reply that answers none.
-            if self._error or not self._wanted or (self._runtime.engine.stopping and not first):
+            if self._runtime.engine.stopping and not first:
                 return
             first = False
             try:
@@ -122,7 +120,7 @@ class _ChunkRun:
         )
         try:
             result = await runtime.engine.run(job)
-        except (DamagedRecord, RowLocked) as error:
+        except (DamagedRecord, RecordLocked) as error:
             return _parked_by(error, given.identify().command_id)
         except StoreError:
             raise
@@ -136,7 +134,7 @@ class _ChunkRun:
 def _parked_by(error: StoreError, command_id: str) -> ItemError:
     """The reply for an item whose record cannot be used, so that only that item waits."""
     log.warning("%s waits, and the rest of its batch goes on: %s", command_id, error.message)
-    locked = isinstance(error, RowLocked)
+    locked = isinstance(error, RecordLocked)
     facts = {
         "command_id": command_id,
         "state": str(State.DISPATCHING if locked else State.AMBIGUOUS),

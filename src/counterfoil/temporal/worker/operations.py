@@ -12,12 +12,11 @@ from counterfoil.core import decisions
 from counterfoil.core.decisions import DecisionRequest, Resolution
 from counterfoil.core.decoding import DecodeError
 from counterfoil.core.definition import definition_of
-from counterfoil.core.errors import DamagedRecord, DuplicateCommand, Refused
+from counterfoil.core.errors import DamagedRecord, DuplicateCommand, RecordLocked, Refused
 from counterfoil.core.record import Record, Step
 from counterfoil.engine.inputs.comparing import stored_input
 from counterfoil.engine.job import Job
 from counterfoil.engine.operator_values import checked_input, checked_output, require_history
-from counterfoil.store.errors import RowLocked
 from counterfoil.store.protocol import read
 from counterfoil.temporal import wire
 from counterfoil.temporal.messages import DecisionSignal
@@ -41,7 +40,7 @@ class OperatorActivities:
                 try:
                     rule = await self._rule_for(signal)
                     applied = await self._engine.update(command_id, rule, wake=False)
-                except (Refused, DamagedRecord, RowLocked) as error:
+                except (Refused, DamagedRecord, RecordLocked) as error:
                     return error.message
             changed.extend(filter(None, [applied.record]))
             return None

@@ -1,16 +1,15 @@
 """Sends the items of `execute_many` to the batch activity, a chunk at a time."""
 
-import asyncio
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from datetime import timedelta
 from typing import Any
 
 from temporalio import workflow
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
-from temporalio.exceptions import ActivityError, CancelledError, FailureError, RetryState
+from temporalio.exceptions import FailureError
 
 from counterfoil.core.decoding import DecodeError, decode
 from counterfoil.core.definition import Definition
@@ -44,11 +43,7 @@ Answers = list[tuple[int, Any]]
 
 
 class ChunkRunner:
-    """The `Runner` of a step that has many items.
-
-    `patched` is false for a run that began on release 0.1. Such a run compresses nothing, and does
-    not wait for its chunks to stop when it is cancelled.
-    """
+    """The `Runner` of a step that has many items. `under_way` counts chunks with no reply yet."""
 
     label: str | None = None
     local = False
@@ -61,17 +56,16 @@ class ChunkRunner:
         concurrency: int,
         header: StepHeader,
         options: dict[str, Any],
-        patched: bool,
     ) -> None:
         self.name = definition.name
         self.task_queue: str | None = options.get("task_queue")
+        self.under_way = 0
         self._steps = steps
         self._definition = definition
         self._items = items
         self._concurrency = concurrency
         self._header = header
         self._options = options
-        self._patched = patched
         self._size = CHUNK_ITEMS
         # An item is converted once, so that each try sends the same bytes.
         self._payloads: dict[int, Sequence[Payload]] = {}
@@ -86,13 +80,16 @@ class ChunkRunner:
         if not indexes:
             return refused
         await self._steps.budget.reserve(size)
+        self.under_way += 1
         try:
             replies = unpack_replies(await self._send(indexes))
         except FailureError as error:
             if not worker_was_lost(error):
                 raise
+            self.under_way -= 1
             self._last_reply |= {index: self._last_reply.get(index) for index in indexes}
             return [*refused, *((index, Again()) for index in indexes)]
+        self.under_way -= 1
         # A reply that had no room for every item shows how many the next chunk should have.
         left = sum(isinstance(reply, Unanswered | Undelivered) for reply in replies)
         self._size = max(len(replies) - left, 1) if left else min(self._size * 2, CHUNK_ITEMS)
@@ -130,7 +127,7 @@ class ChunkRunner:
         several = len(self._definition.parameters) != 1
         return item if several and isinstance(item, tuple | list) else [item]
 
-    async def _send(self, indexes: list[int]) -> RawValue:
+    def _send(self, indexes: list[int]) -> Awaitable[RawValue]:
         limit = self._header.timeout or wire.DEFAULT_TIMEOUT
         rounds = math.ceil(len(indexes) / self._concurrency)
         options: dict[str, Any] = {
@@ -138,30 +135,14 @@ class ChunkRunner:
             "heartbeat_timeout": timedelta(seconds=min(max(limit, 5), 20)),
         } | self._options
         options["summary"] = summary(f"{self.name}: {len(indexes)} items", options.get("summary"))
-        # A cancelled workflow must not close while its chunk is still claiming items.
-        waits_to_stop = self._patched and "cancellation_type" not in options
-        if waits_to_stop:
-            options["cancellation_type"] = (
-                workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED
-            )
         items = [(index, self._payloads[index]) for index in indexes]
-        chunk = Chunk(self.name, self._concurrency, items, compact=self._patched)
-        packed = chunk.pack(compressed=self._patched and indexes[0] in self._last_reply)
-        task = asyncio.current_task()
-        assert task is not None
-        cancels = task.cancelling()
+        chunk = Chunk(self.name, self._concurrency, items, compact=True)
+        # Items that park are sent again and again, which would soon fill the history.
+        packed = chunk.pack(compressed=indexes[0] in self._last_reply)
         with self._steps.start_with(ActivityStart(self._header, [packed])):
-            handle = workflow.start_activity(
+            return workflow.start_activity(
                 wire.BATCH_ACTIVITY, packed, result_type=RawValue, **options
             )
-        try:
-            reply: RawValue = await handle
-        except FailureError:
-            if not (waits_to_stop and task.cancelling() > cancels):
-                raise
-        if waits_to_stop and task.cancelling() > cancels:
-            raise _cancelled()
-        return reply
 
     def _answer(self, index: int, reply: ItemReply) -> Any:
         if isinstance(reply, ItemOutput):
@@ -196,10 +177,9 @@ class ChunkRunner:
             "Run the items again in smaller groups, each in its own workflow or after "
             "continue-as-new. Under the same keys, those that were made are not sent again."
         )
-        if index not in self._last_reply or not self._patched:
-            return InvalidCommand(
-                f"{self.name} was not run for item {index}, as {reason}. {advice}"
-            )
+        if index not in self._last_reply or not workflow.patched("counterfoil-history-full"):
+            message = f"{self.name} was not run for item {index}, since {reason}. {advice}"
+            return InvalidCommand(message)
         reply = self._last_reply[index]
         if isinstance(reply, Undelivered):
             return _written(reply.receipt, f"there is no room for its output, as {reason}", advice)
@@ -222,18 +202,3 @@ def _written(receipt: Receipt, reason: str, advice: str = "") -> CommandFailed:
     facts = {"command_id": receipt.command_id, "state": "SUCCEEDED", "attempt": receipt.attempt}
     message = f"{receipt.command_id} succeeded and will not be sent again, but {reason}. {advice}"
     return CommandFailed(message.rstrip(), facts | {"reason": reason})
-
-
-def _cancelled() -> ActivityError:
-    """The error that Temporal raises for an activity that is cancelled without waiting for it."""
-    error = ActivityError(
-        "Activity cancelled",
-        scheduled_event_id=0,
-        started_event_id=0,
-        identity="",
-        activity_type=wire.BATCH_ACTIVITY,
-        activity_id="",
-        retry_state=RetryState.CANCEL_REQUESTED,
-    )
-    error.__cause__ = CancelledError()
-    return error

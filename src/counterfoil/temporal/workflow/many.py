@@ -1,13 +1,16 @@
 """`execute_many`: many inputs of one command, in few activities."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from datetime import timedelta
 from typing import Any, Literal, TypeVar, Unpack, overload
 
 from temporalio import workflow
+from temporalio.exceptions import ActivityError
 from temporalio.workflow import ActivityConfig
 
 from counterfoil.core.definition import Definition, definition_of
+from counterfoil.temporal import wire
 from counterfoil.temporal.workflow import chunks
 from counterfoil.temporal.workflow.execute import Execution, limits, step_header
 from counterfoil.temporal.workflow.parking import Parking
@@ -16,7 +19,7 @@ from counterfoil.temporal.workflow.steps import OpenSteps
 R = TypeVar("R")
 
 DEFAULT_CONCURRENCY = 16
-_PATCH = "counterfoil-many-2"
+_TIME_TO_STOP = 3 * wire.CANCEL_CHECK_SECONDS
 
 
 @overload
@@ -126,10 +129,11 @@ async def run_many(
     # With two chunks under way, calls go on while Temporal turns one round or an item is slow.
     at_once = 2 if concurrency > 1 and len(items) > chunks.CHUNK_ITEMS else 1
     header = step_header(steps, f"{definition.name} *", limit, park_seconds)
-    patched = workflow.patched(_PATCH)
-    runner = chunks.ChunkRunner(
-        steps, definition, items, concurrency // at_once, header, options, patched
-    )
-    return await Parking(steps, runner, len(items), park_seconds).finish(
-        at_once, wait_for_all=patched
-    )
+    runner = chunks.ChunkRunner(steps, definition, items, concurrency // at_once, header, options)
+    try:
+        return await Parking(steps, runner, len(items), park_seconds).finish(at_once)
+    except (asyncio.CancelledError, ActivityError):
+        # The workflow must not close while a chunk that it has cancelled may still claim items.
+        if runner.under_way and workflow.patched("counterfoil-chunks-stop"):
+            await workflow.sleep(_TIME_TO_STOP, summary=f"Stopping {definition.name}")
+        raise

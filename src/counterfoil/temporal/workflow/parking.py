@@ -89,11 +89,8 @@ class Parking:
         self._last_wake: dict[str, int] = {}
         self._changes = 0
 
-    async def finish(self, runs_at_once: int = 1, *, wait_for_all: bool = False) -> list[Any]:
-        """Each item's output or error, in order.
-
-        With `wait_for_all`, an error from one run is raised only once the others have stopped.
-        """
+    async def finish(self, runs_at_once: int = 1) -> list[Any]:
+        """Each item's output or error, in order."""
         with self._steps.opened(self):
             if runs_at_once == 1:
                 await self._work()
@@ -101,13 +98,9 @@ class Parking:
                 tasks = [asyncio.create_task(self._work()) for _ in range(runs_at_once)]
                 try:
                     await asyncio.gather(*tasks)
-                except (Exception, asyncio.CancelledError):
+                finally:
                     for task in tasks:
-                        if not (wait_for_all and task.cancelling()):
-                            task.cancel()
-                    if wait_for_all:
-                        await asyncio.gather(*tasks, return_exceptions=True)
-                    raise
+                        task.cancel()
         return [self._results[index] for index in range(self._count)]
 
     async def _work(self) -> None:
