@@ -36,10 +36,9 @@ def failure_of(reply: Reply) -> Exception:
     """The outcome of a write that Stripe answered with an error."""
     error, status = _error_in(reply), reply.status
     if error is None or status not in (400, 401, 402, 403, 404, 429):
-        unknown = AmbiguousOutcome(describe(reply))
         # After a server error, Stripe may complete the write when it repairs the incident.
-        unknown.may_finish_later = status >= 500 or status == _FAILED_DEPENDENCY  # type: ignore[attr-defined]
-        return unknown
+        server_error = status >= 500 or status == _FAILED_DEPENDENCY
+        return AmbiguousOutcome(describe(reply), may_finish_later=server_error)
 
     message = describe(reply)
     if error["type"] == "idempotency_error":
