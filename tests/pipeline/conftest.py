@@ -55,12 +55,12 @@ def marked(write):
 
 
 @pytest.fixture
-def ledger(tmp_path, monkeypatch):
-    monkeypatch.setenv("SHOP_LEDGER", str(tmp_path / "ledger"))
+def writes_file(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOP_WRITES", str(tmp_path / "writes"))
 
 
 @pytest.fixture
-def deploy(temporal_address, sqlite_url, ledger):
+def deploy(temporal_address, sqlite_url, writes_file):
     """`async with deploy(pipeline) as app` runs a worker, on the same queue and store each time."""
     queue = f"pipelines-{uuid.uuid4()}"
 

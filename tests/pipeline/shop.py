@@ -46,23 +46,23 @@ class Decision:
     approved: bool
 
 
-def ledger():
-    return Path(os.environ["SHOP_LEDGER"])
+def writes_file():
+    return Path(os.environ["SHOP_WRITES"])
 
 
 def written():
-    lines = ledger().read_text().splitlines() if ledger().exists() else []
+    lines = writes_file().read_text().splitlines() if writes_file().exists() else []
     return [json.loads(line) for line in lines]
 
 
 def note(**entry):
-    with ledger().open("a") as file:
+    with writes_file().open("a") as file:
         file.write(json.dumps(entry) + "\n")
 
 
 @command("charge-card", key="order_id")
 async def charge_card(payment: Payment) -> Charge:
-    if ledger().with_name("closed").exists():
+    if writes_file().with_name("closed").exists():
         raise RetryableFailure("the gateway is closed")
     if payment.amount > 1000:
         raise TerminalFailure("declined")
@@ -101,6 +101,14 @@ class Totals:
     @staticmethod
     def double(payment: Payment) -> Payment:
         return Payment(payment.order_id, payment.amount * 2)
+
+
+def padded(value):
+    return "x" * 300_000
+
+
+def length(text):
+    return len(text)
 
 
 def broken(value):

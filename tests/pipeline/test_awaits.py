@@ -84,7 +84,8 @@ async def test_a_timeout_fails_the_run(write, deploy):
             await app.result(PAYMENT)
 
 
-async def test_a_webhook_is_sent_once_with_a_token(write, deploy, monkeypatch):
+@pytest.mark.parametrize("section", ["request", "dispatch"])
+async def test_a_webhook_is_sent_once_with_a_token(write, deploy, monkeypatch, section):
     received = []
 
     async def receive(request):
@@ -95,7 +96,7 @@ async def test_a_webhook_is_sent_once_with_a_token(write, deploy, monkeypatch):
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", 0).start()
     url = f"http://127.0.0.1:{runner.addresses[0][1]}/ask?v=2"
-    text = asking(f"{{type: webhook, request: {{url: '{url}'}}}}", "signedResumeToken")
+    text = asking(f"{{type: webhook, {section}: {{url: '{url}'}}}}", "signedResumeToken")
     try:
         with pytest.raises(PipelineError, match="COUNTERFOIL_RESUME_KEYS"):
             async with deploy(write(text, NAMES)):

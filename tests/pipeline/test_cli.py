@@ -41,7 +41,7 @@ FEES = """
 
 
 @pytest.fixture
-def files(write, ledger):
+def files(write, writes_file):
     # The server is shared, and starts a handoff's workflow id only once.
     paid = f"paid-{uuid.uuid4()}"
     write(ORDERS.replace("PAID", paid), SETTINGS.replace("PAID", paid))

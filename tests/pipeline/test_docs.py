@@ -27,6 +27,7 @@ def saved(tmp_path):
 
 def test_the_other_files_check(saved):
     assert Pipeline(saved / "approval.yaml").check() == []
+    assert Pipeline(saved / "loans.yaml").check() == []
     assert Pipeline(saved / "pipeline.yaml", saved / "settings.yaml").check() == []
 
 

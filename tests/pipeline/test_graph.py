@@ -34,3 +34,22 @@ def test_steps_bindings_fan_out_and_counts_are_drawn():
 def test_a_name_stays_text():
     file = PipelineFile.model_validate({"steps": [{"name": 'a"]\n<b>`%%'}]})
     assert '    step1["a#34;#93;#10;#60;b#62;#96;#37;#37;"]' in mermaid(file).splitlines()
+
+
+def test_each_branch_is_drawn_from_the_step_that_gives_its_variant():
+    record = {"fields": []}
+    file = PipelineFile.model_validate(
+        {
+            "types": {"Yes": record, "No": record, "Vote": {"variants": {"y": "Yes", "n": "No"}}},
+            "steps": [
+                {"name": "Count", "output": "Vote"},
+                {"name": "Act", "input": "Vote", "accepts": ["Yes"], "output": "Done"},
+            ],
+        }
+    )
+    assert [line.strip() for line in mermaid(file).splitlines() if "-->" in line] == [
+        "source --> step1",
+        'step1 -->|"Yes"| step2',
+        'step1 -->|"No"| sink',
+        'step2 -->|"Done"| sink',
+    ]

@@ -112,8 +112,6 @@ def test_a_java_file_passes_with_a_warning_for_each_feature_that_cannot_run():
         (15, "warning", "unsupported: input from an object source"),
         (28, "warning", "unsupported: query steps"),
         (39, "warning", "unsupported: the transport 'sqs'"),
-        (44, "warning", "unsupported: routing by a union's variant"),
-        (50, "warning", "unsupported: routing by a union's variant"),
     ]
 
 

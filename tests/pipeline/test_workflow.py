@@ -37,7 +37,7 @@ async def failure(run):
 
 
 async def test_steps_fan_out_and_in_and_a_second_run_writes_nothing(
-    write, temporal_address, sqlite_url, ledger
+    write, temporal_address, sqlite_url, writes_file
 ):
     pipeline = write(
         f"""
@@ -72,7 +72,9 @@ async def test_steps_fan_out_and_in_and_a_second_run_writes_nothing(
     await replayer.replay_workflow(await handle.fetch_history())
 
 
-async def test_a_long_run_carries_its_plan_and_items_into_a_new_history(write, sqlite_url, ledger):
+async def test_a_long_run_carries_its_plan_and_items_into_a_new_history(
+    write, sqlite_url, writes_file
+):
     pipeline = write(
         """
         steps:
@@ -221,3 +223,17 @@ async def test_a_worker_does_not_start_with_a_pipeline_that_cannot_run(
     with pytest.raises(PipelineError, match=said):
         Worker(app.client, task_queue=app.queue, activities=[shop.charge_card])
     assert not store.exists()
+
+
+async def test_large_items_are_started_over_several_workflow_tasks(write, deploy):
+    pipeline = write(
+        """
+        steps:
+          - {name: Split, service: shop.split, cardinality: ONE_TO_MANY}
+          - {name: Pad, service: shop.padded}
+          - {name: Measure, service: shop.length}
+        """,
+        SETTINGS,
+    )
+    async with deploy(pipeline) as app:
+        assert await app.result({"order_id": "A", "amounts": [1] * 16}) == [300_000] * 16

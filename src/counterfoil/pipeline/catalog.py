@@ -1,4 +1,4 @@
-"""The pipelines of one worker: loaded together, with their checkpoints joined to subscribers."""
+"""Loads the pipelines of one worker together, and joins each checkpoint to its subscribers."""
 
 import hashlib
 import re
@@ -9,7 +9,12 @@ from counterfoil.pipeline.check.scope import Command
 from counterfoil.pipeline.loading import Loaded, Pipeline, load, name_of, read_structure
 from counterfoil.pipeline.parse.model import slug
 from counterfoil.pipeline.parse.problems import PipelineError, Report, quote
-from counterfoil.pipeline.plan import CommandPlan, Plan, Target
+from counterfoil.pipeline.plan import CommandPlan, HandoffTarget, PipelinePlan
+
+_OWN_ID = (
+    "Give the step that has not run yet its own `id`. Under a new id, a step that has run would "
+    "make its writes again."
+)
 
 
 def load_all(
@@ -19,7 +24,7 @@ def load_all(
     *,
     signs_tokens: bool = True,
 ) -> dict[str, Loaded]:
-    """The pipelines for this queue, and the files that their settings name as subscribers."""
+    """Loads this queue's pipelines and the files that subscribe to them, or raises their errors."""
     pending = [p for p in pipelines if p.task_queue in (None, task_queue)]
     elsewhere = [p for p in pipelines if p not in pending]
     by_path: dict[Path, Loaded] = {}
@@ -34,7 +39,7 @@ def load_all(
             message = f"{first.source.path} is also named {quote(loaded.name)}"
             loaded.report.error(("appName",), message, "Give each its own `appName`.")
     for loaded in by_name.values():
-        _join(loaded, [*(other.source for other in by_name.values()), *elsewhere])
+        _find_subscribers(loaded, [*(other.source for other in by_name.values()), *elsewhere])
     _check_names(by_name.values(), commands)
     _check_awaits(by_name.values(), signs_tokens)
     problems = [problem for loaded in by_path.values() for problem in loaded.report.sorted()]
@@ -43,7 +48,7 @@ def load_all(
     return by_name
 
 
-def commands_in(plan: Plan) -> Iterable[tuple[int, CommandPlan]]:
+def commands_in(plan: PipelinePlan) -> Iterable[tuple[int, CommandPlan]]:
     for index, step in enumerate(plan["steps"]):
         if command := step.get("command") or ("wait" in step and step["wait"]["request"]):
             yield index, command
@@ -59,10 +64,10 @@ def _subscriber_files(loaded: Loaded) -> list[Pipeline]:
     ]
 
 
-def _join(loaded: Loaded, others: list[Pipeline]) -> None:
+def _find_subscribers(loaded: Loaded, others: list[Pipeline]) -> None:
     if (checkpoint := loaded.planned.plan["checkpoint"]) is None:
         return
-    publication, targets = checkpoint["publication"], dict[str, Target]()
+    publication, targets = checkpoint["publication"], dict[str, HandoffTarget]()
     at, named = ("output", "checkpoint"), _subscriber_files(loaded)
     for other in (*others, *named):
         structure = read_structure(Path(other.path), Report(str(other.path), "structure"))
@@ -91,12 +96,12 @@ def _join(loaded: Loaded, others: list[Pipeline]) -> None:
 
 def _target(
     publication: str, pipeline: str | None, workflow: str | None, task_queue: str | None
-) -> Target:
+) -> HandoffTarget:
     name = f"{publication}.to.{pipeline or workflow}"
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,79}", name):
         readable = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:60]
         name = f"{readable}-{hashlib.sha256(name.encode()).hexdigest()[:12]}".lstrip("-")
-    return Target(name=name, pipeline=pipeline, workflow=workflow, task_queue=task_queue)
+    return HandoffTarget(name=name, pipeline=pipeline, workflow=workflow, task_queue=task_queue)
 
 
 def _check_awaits(pipelines: Iterable[Loaded], signs_tokens: bool) -> None:
@@ -112,7 +117,7 @@ def _check_awaits(pipelines: Iterable[Loaded], signs_tokens: bool) -> None:
             # Under one name and key, an answer given to one pipeline would count for the other.
             if (first := owners.setdefault(step["id"], loaded)) is not loaded:
                 message = f"{first.source.path} also has an await named {quote(step['id'])}"
-                loaded.report.error(("steps", index), message, "Give this step its own `id`.")
+                loaded.report.error(("steps", index), message, _OWN_ID)
 
 
 def _check_names(pipelines: Iterable[Loaded], commands: Mapping[str, Command]) -> None:
@@ -125,4 +130,4 @@ def _check_names(pipelines: Iterable[Loaded], commands: Mapping[str, Command]) -
             meant = {**plan["operation"], "pipeline": ""}
             if meanings.setdefault(plan["name"], meant) != meant:
                 message = f"another command on this worker is named {quote(plan['name'])}"
-                loaded.report.error(("steps", index), message, "Give this step its own `id`.")
+                loaded.report.error(("steps", index), message, _OWN_ID)

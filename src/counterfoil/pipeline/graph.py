@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 
 from counterfoil.core.values import PARKED
-from counterfoil.pipeline.parse.declared import simple
-from counterfoil.pipeline.parse.model import PipelineFile, Step
+from counterfoil.pipeline.check.routing import INPUT, StepRoute, route_by_names
+from counterfoil.pipeline.parse.declared import read_types, simple
+from counterfoil.pipeline.parse.model import PipelineFile, StepSection
+from counterfoil.pipeline.parse.problems import Report
 
 _SHAPES = {"command": ("[[", "]]"), "await": ("{{", "}}")}
 
@@ -18,32 +20,30 @@ def mermaid(file: PipelineFile, counts: Mapping[int, Mapping[str, int]] | None =
     bindings = {name: f"binding{n}" for n, name in enumerate(file.connectors, 1)}
     for name, connector in file.connectors.items():
         lines.append(f"    {bindings[name]}[({_label(name, connector.provider or '')})]")
-    previous, flowing, many = "source", None, False
+    unread = Report("", "structure")
+    routes = route_by_names(file, read_types(file, unread), unread)
     for index, step in enumerate(file.steps):
-        node, states = f"step{index + 1}", (counts or {}).get(index)
+        node, states = _node(index), (counts or {}).get(index)
         left, right = _SHAPES.get(kind_of(step), ("[", "]"))
         lines.append(f"    {node}{left}{_label(step.name or '', *_details(step, states))}{right}")
-        lines.append(_edge(previous, node, step.takes or flowing, many))
+        lines += _edges(routes[index], node, routes)
         binding = step.using or (step.await_ and step.await_.transport.using)
         if binding in bindings:
             lines.append(f"    {node} -.-> {bindings[binding]}")
         if states and any(state.removeprefix("request ") in PARKED for state in states):
             lines.append(f"    style {node} stroke:#c00,stroke-width:3px")
-        previous, flowing = node, step.takes if step.passes_input_on else step.gives
-        if "MANY" in step.cardinality:
-            many = step.cardinality.endswith("MANY")
     end = ["checkpoint", checkpoint.publication or ""] if checkpoint else ["output"]
-    lines += [f"    sink([{_label(*end)}])", _edge(previous, "sink", flowing, many)]
+    lines += [f"    sink([{_label(*end)}])", *_edges(routes[-1], "sink", routes)]
     return "\n".join(lines)
 
 
-def kind_of(step: Step) -> str:
+def kind_of(step: StepSection) -> str:
     if step.kind == "command":
         return "command"
     return "await" if step.kind == "await" or step.await_ else step.kind or "service"
 
 
-def _details(step: Step, states: Mapping[str, int] | None) -> list[str]:
+def _details(step: StepSection, states: Mapping[str, int] | None) -> list[str]:
     details = []
     if step.kind == "command":
         details.append(f"command {step.command or step.operation or ''}".strip())
@@ -56,13 +56,25 @@ def _details(step: Step, states: Mapping[str, int] | None) -> list[str]:
     return details
 
 
-def _edge(source: str, target: str, kind: str | None, many: bool) -> str:
-    label = f"|{_label(simple(kind))}|" if kind and simple(kind) else ""
-    return f"    {source} {'==>' if many else '-->'}{label} {target}"
+def _node(position: int) -> str:
+    return "source" if position == INPUT else f"step{position + 1}"
+
+
+def _edges(route: StepRoute, target: str, routes: list[StepRoute]) -> list[str]:
+    """One arrow from each step whose values this one takes, named by their types."""
+    edges = []
+    for source in dict.fromkeys(flow.source for flow in route.taken):
+        flows = [flow for flow in route.taken if flow.source == source]
+        is_split = any(flow.source == source for other in routes for flow in other.skipped)
+        names = [flow.type_name if is_split else flow.union or flow.type_name for flow in flows]
+        shown = [simple(name) for name in dict.fromkeys(names) if simple(name)]
+        label = f"|{_label(*shown)}|" if shown else ""
+        edges.append(f"    {_node(source)} {'==>' if flows[0].many else '-->'}{label} {target}")
+    return edges
 
 
 def _label(*lines: str) -> str:
-    """Quoted, with entity codes for all that Mermaid, HTML or a terminal could act on."""
+    """Quotes the lines, and escapes all that Mermaid, HTML or a terminal could act on."""
     escaped = (
         "".join(c if c.isalnum() or c in " .,-_" else f"#{ord(c)};" for c in line) for line in lines
     )

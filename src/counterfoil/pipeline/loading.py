@@ -7,7 +7,7 @@ from pathlib import Path
 
 from counterfoil.pipeline.check.bindings import warn_of_missing_providers
 from counterfoil.pipeline.check.planning import Planned, Planner
-from counterfoil.pipeline.check.scope import Command, Scope
+from counterfoil.pipeline.check.scope import Command, NameScope
 from counterfoil.pipeline.check.structure import Structure, check_structure
 from counterfoil.pipeline.parse.document import read_document
 from counterfoil.pipeline.parse.model import PipelineFile, slug
@@ -29,8 +29,10 @@ class Pipeline:
     """A pipeline file, with its runtime settings. Making one reads nothing.
 
     Args:
-        settings: By default `counterfoil.yaml` beside the file, if there is one.
-        task_queue: Register it only on the workers of this queue. By default, on all.
+        path: The YAML file.
+        settings: The file of runtime settings. By default it is `counterfoil.yaml` beside the
+            pipeline, if there is one.
+        task_queue: Only the workers of this queue run the pipeline. By default all of them do.
     """
 
     path: File
@@ -38,7 +40,7 @@ class Pipeline:
     task_queue: str | None = None
 
     def check(self, *, structure_only: bool = False) -> list[Problem]:
-        """Every error, warning and note. No provider is built and no secret is read.
+        """Returns every error, warning and note. It builds no provider and reads no secret.
 
         Args:
             structure_only: Import no code, and only warn of features that cannot run here.
@@ -75,6 +77,7 @@ def name_of(file: PipelineFile, path: Path) -> str:
 
 
 def load(pipeline: Pipeline, commands: Mapping[str, Command]) -> Loaded:
+    """Checks a pipeline for a worker that has these commands. Raises `PipelineError`."""
     loaded, problems = _examine(pipeline, "run", commands)
     if loaded is None or any(problem.severity == "error" for problem in problems):
         raise PipelineError(problems)
@@ -92,7 +95,7 @@ def _examine(
     loaded = None
     if structure:
         name = name_of(structure.file, path)
-        scope = Scope(name, structure, settings, path.resolve().parent, report, commands)
+        scope = NameScope(name, structure, settings, path.resolve().parent, report, commands)
         planned = Planner(scope).plan()
         loaded = Loaded(pipeline, planned, settings, report, frozenset(scope.paths))
         _check_settings(structure.file, settings)
@@ -104,7 +107,7 @@ def _check_settings(file: PipelineFile, settings: Settings) -> None:
     known = {*map(slug, names), *(step.slug for step in file.steps)}
     for name in settings.values.steps:
         if slug(name) not in known:
-            # Not an error: the settings may serve other pipelines too.
+            # This is only a warning, since the settings may serve other pipelines too.
             message = f"this pipeline has no step {quote(name)}"
             settings.report.add("warning", ("steps", name), message, suggest(name, names))
     for publication, subscribers in settings.values.publications.items():

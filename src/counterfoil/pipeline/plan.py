@@ -3,19 +3,27 @@
 These shapes are in workflow histories: add keys with `NotRequired`, and never change one.
 """
 
-from typing import Any, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 WORKFLOW = "counterfoil.pipeline"
 BEGIN = "counterfoil.pipeline.begin"
 SERVICE = "counterfoil.pipeline.service"
 COMMAND = "counterfoil.pipeline.command"
 PROJECT = "counterfoil.pipeline.project"
+ANSWER = "counterfoil.pipeline.answer"
+FIND = "counterfoil.pipeline.find"
+
+LABELLED = 2
+"""The version of a plan whose values carry labels. See `core.typed_json.labels`."""
 
 MAX_ITEMS = 1000
 
+REFUSED = "Misfit"
+"""The type of the `ApplicationError` for a value that a step cannot take."""
+
 
 class TypeRef(TypedDict, total=False):
-    """A Python path, or a name with its declarations. Empty where the code alone knows."""
+    """A Python path, or a name with its declarations. It is empty if only the code knows."""
 
     python: str
     name: str
@@ -31,7 +39,7 @@ class ServicePlan(TypedDict):
 
 
 class OperationPlan(TypedDict):
-    pipeline: str  # whose runtime settings hold the connection
+    pipeline: str  # Its runtime settings hold the connection.
     binding: str
     provider: str
     provider_version: int
@@ -40,7 +48,7 @@ class OperationPlan(TypedDict):
     version: int
     config: dict[str, Any]
     policy: dict[str, Any]
-    url: NotRequired[str]  # in place of a named connection
+    url: NotRequired[str]  # It stands in for a named connection.
 
 
 class CommandPlan(TypedDict):
@@ -49,6 +57,11 @@ class CommandPlan(TypedDict):
     key: list[str]
     generator: str | None
     on_duplicate: str | None
+    # The paths of the input's decimal fields.
+    decimals: NotRequired[list[str]]
+    config: NotRequired[dict[str, Any]]
+    # The step's `output`, if it holds a union.
+    gives: NotRequired[TypeRef]
     attempts: NotRequired[int]
     function: NotRequired[str]
     operation: NotRequired[OperationPlan]
@@ -58,6 +71,8 @@ class ProjectorPlan(TypedDict):
     function: str
     request: TypeRef
     answer: TypeRef
+    # The step's `output`, if it holds a union.
+    gives: NotRequired[TypeRef]
 
 
 class AwaitPlan(TypedDict):
@@ -70,6 +85,17 @@ class AwaitPlan(TypedDict):
     tenant: str | None
     projector: ProjectorPlan | None
     request: CommandPlan | None
+    decimals: NotRequired[list[str]]
+    # The type to read the answer as, if there is no projector to do it.
+    answer: NotRequired[TypeRef]
+
+
+class RoutePlan(TypedDict):
+    """For a step that some values skip. The type names are folded, as they are in labels."""
+
+    accepts: list[str]
+    # The name for the step's output, unless that is a union, whose variants name themselves.
+    gives: str | None
 
 
 class StepPlan(TypedDict):
@@ -82,25 +108,38 @@ class StepPlan(TypedDict):
     service: NotRequired[ServicePlan]
     command: NotRequired[CommandPlan]
     wait: NotRequired[AwaitPlan]
+    route: NotRequired[RoutePlan]
 
 
-class Target(TypedDict):
+class HandoffTarget(TypedDict):
     """Who gets a checkpoint: a pipeline by name, or any other workflow by its type."""
 
-    name: str  # of the handoff, in its record's id
+    name: str  # The handoff's name, which is part of its record's id.
     pipeline: str | None
     workflow: str | None
     task_queue: str | None
 
 
+class KeySearch(TypedDict):
+    """Where `FIND` looks for a key: among the awaits of a step, or the handoffs to a target."""
+
+    kind: Literal["await", "pipeline", "workflow"]
+    name: str
+
+
 class CheckpointPlan(TypedDict):
     publication: str
     key: list[str]
-    targets: list[Target]
+    targets: list[HandoffTarget]
+    decimals: NotRequired[list[str]]
 
 
-class Plan(TypedDict):
+class PipelinePlan(TypedDict):
     name: str
     concurrency: int
     steps: list[StepPlan]
     checkpoint: CheckpointPlan | None
+    # A plan with no version is one that release 0.1 can follow as well.
+    version: NotRequired[int]
+    # The tag of each type that a run can end with, if branches end with several.
+    output_tags: NotRequired[dict[str, str]]

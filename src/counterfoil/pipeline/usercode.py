@@ -1,22 +1,18 @@
 """Finds the Python objects that a pipeline names, and reads their types."""
 
-import contextlib
 import importlib
 import inspect
 import re
-import sys
 import typing
 from collections import abc
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from counterfoil.pipeline.parse.problems import nearest, quote
 
 _STREAMS = (abc.Iterator, abc.Generator, abc.AsyncIterable, abc.AsyncIterator, abc.AsyncGenerator)
 _SEQUENCES = (list, tuple, abc.Sequence, abc.Iterable, *_STREAMS)
-_DECLARATION = re.compile(r"""\bcommand\(\s*(?:name\s*=\s*)?["']([^"'\n]+)["']""")
 _NAME_MAP = "Write a Python path, or map this name under `names` in the runtime settings."
 
 
@@ -79,7 +75,7 @@ def _import(module: str, wanted: str) -> Any:
 
 
 @dataclass(frozen=True)
-class Function:
+class UserFunction:
     """A function, or a method of a class that is built, with no arguments, when it is needed."""
 
     target: Callable[..., Any]
@@ -91,7 +87,7 @@ class Function:
         return self.target if self.owner is None else self.target.__get__(self.owner())
 
 
-def function(name: str, method: str, arguments: int = 1) -> Function:
+def function(name: str, method: str, arguments: int = 1) -> UserFunction:
     """The function at `name`. A class stands for its `method`."""
     *_, owner, target = _walk(name)
     attribute = parts_of(name)[-1]
@@ -119,17 +115,17 @@ def function(name: str, method: str, arguments: int = 1) -> Function:
     except NameError as error:
         fix = "Import its types outside `if TYPE_CHECKING`."
         raise CodeError(f"the annotations of {quote(name)} cannot be read: {error}", fix) from None
-    except TypeError:  # a partial or a callable object, which has none
+    except TypeError:  # A partial or a callable object has no annotations.
         hints = {}
     takes = [hints.get(parameter, Any) for parameter in signature.parameters][unbound:]
     takes += [Any] * arguments
-    return Function(
+    return UserFunction(
         target, owner if unbound else None, tuple(takes[:arguments]), hints.get("return", Any)
     )
 
 
 def element(annotation: Any) -> Any:
-    """`Item` for `list[Item]`, `Iterator[Item]` and the like. None if it is no sequence."""
+    """The item type of `list[Item]`, `Iterator[Item]` and the like, or None for another type."""
     if annotation is Any or annotation in _SEQUENCES:
         return Any
     if typing.get_origin(annotation) in _SEQUENCES:
@@ -149,41 +145,8 @@ def module(name: str, wanted: str) -> Any:
 
 
 def modules_along(name: str) -> list[str]:
-    """`shop` and `shop.ids` for `shop.ids.payment_id`. Empty if the name leads nowhere."""
+    """`shop` and `shop.ids` for `shop.ids.payment_id`. A name that leads nowhere has none."""
     try:
         return [link.__name__ for link in _walk(name) if inspect.ismodule(link)]
     except CodeError:
         return []
-
-
-def modules_declaring(command: str, roots: Iterable[tuple[str, Path]]) -> list[str]:
-    return list(dict.fromkeys(where for name, where in _declarations(roots) if name == command))
-
-
-def commands_declared(roots: Iterable[tuple[str, Path]]) -> list[str]:
-    return [name for name, _ in _declarations(roots)]
-
-
-def _declarations(roots: Iterable[tuple[str, Path]]) -> Iterator[tuple[str, str]]:
-    """Each `command("name"` in the sources, with its module. Reading them runs nothing."""
-    for package, folder in roots:
-        for path in sorted(folder.iterdir()) if folder.is_dir() else ():
-            name = f"{package}.{path.stem}".strip(".").removesuffix(".__init__")
-            if not path.stem.isidentifier() or re.match(r"tests?($|_)|conftest|__main", path.stem):
-                continue
-            with contextlib.suppress(OSError):
-                if path.suffix == ".py" and path.is_file():
-                    source = path.read_text("utf-8", "replace")
-                    yield from ((found, name) for found in _DECLARATION.findall(source))
-                elif not path.is_symlink() and (path / "__init__.py").exists():
-                    yield from _declarations([(name, path)])
-
-
-def package_folders(names: Iterable[str]) -> list[tuple[str, Path]]:
-    tops = dict.fromkeys(parts_of(name)[0] for name in names)
-    return [
-        (top, Path(folder))
-        for top in tops
-        if top not in sys.stdlib_module_names and top != "counterfoil"
-        for folder in getattr(sys.modules.get(top), "__path__", ())
-    ]

@@ -42,10 +42,16 @@ def to_payload(value: Any, kind: Any) -> Payload:
 
 
 def checked_payload(value: Any, kind: Any) -> Payload:
-    """The payload for JSON that a person gave. Raises `DecodeError` if it does not fit `kind`."""
-    labelled = _values().label(value, kind or Any)
+    """The payload for JSON or an object that a person gave. Raises `DecodeError` if it is unfit."""
+    labelled = _values().label(_values().write(value), kind or Any)
     _values().read(labelled, kind or Any)
     return json_payload(labels.tagged(labelled))
+
+
+def has_tags(payload: Payload, kind: Any) -> bool:
+    """Whether a marked payload holds a tag, which the client's converter could not read."""
+    value = json.loads(payload.data)
+    return bool(labels.bare(_values().label(value, kind or Any, guess=True)) != value)
 
 
 def variants_differ(old: Payload, new: Payload, kind: Any) -> bool:

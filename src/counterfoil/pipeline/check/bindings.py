@@ -8,9 +8,14 @@ from counterfoil.connectors.framework.provider import Operation, find_operation
 from counterfoil.connectors.framework.registry import find_provider as installed_provider
 from counterfoil.connectors.framework.registry import provider_names
 from counterfoil.pipeline import usercode
-from counterfoil.pipeline.check.scope import Scope
-from counterfoil.pipeline.check.structure import policy_of
-from counterfoil.pipeline.parse.model import Connector, PipelineFile, Policy, Step
+from counterfoil.pipeline.check.scope import NameScope
+from counterfoil.pipeline.check.step_keys import policy_of
+from counterfoil.pipeline.parse.model import (
+    ConnectorSection,
+    PipelineFile,
+    PolicySection,
+    StepSection,
+)
 from counterfoil.pipeline.parse.problems import Location, Report, quote, suggest
 from counterfoil.pipeline.plan import OperationPlan
 from counterfoil.pipeline.usercode import CodeError
@@ -32,7 +37,7 @@ def find_provider(name: str, version: int) -> type[Provider]:
 
 
 def warn_of_missing_providers(file: PipelineFile, report: Report) -> None:
-    """For a structure check: it reads the names of the installed providers, and loads none."""
+    """Reports providers that are not installed. It loads none, as a structure check may not."""
     installed = provider_names()
     for name, connector in file.connectors.items():
         provider = connector.provider
@@ -47,21 +52,21 @@ def report_config(error: ConfigError, at: Location, report: Report) -> None:
         report.error((*at, *problem.path), str(problem))
 
 
-def demands(policy: Policy) -> dict[str, Any]:
+def policy_config(policy: PolicySection) -> dict[str, Any]:
     """A step's policy, in the form that an operation takes."""
     java = {"required_execution_style", "required_concurrency_scope"}
     return policy.model_dump(by_alias=True, exclude_defaults=True, exclude=java)
 
 
 class Bindings:
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: NameScope) -> None:
         self._scope = scope
         self._providers = {
             name: self.check(name, connector, ("connectors", name))
             for name, connector in scope.structure.file.connectors.items()
         }
 
-    def check(self, name: str, connector: Connector, at: Location) -> type[Provider] | None:
+    def check(self, name: str, connector: ConnectorSection, at: Location) -> type[Provider] | None:
         scope, provider = self._scope, None
         if connector.provider is None:
             return None
@@ -101,14 +106,14 @@ class Bindings:
     def provider(self, binding: str) -> type[Provider] | None:
         return self._providers.get(binding)
 
-    def of_step(self, step: Step, at: Location) -> tuple[Operation, OperationPlan] | None:
-        policy = demands(policy_of(step))
+    def of_step(self, step: StepSection, at: Location) -> tuple[Operation, OperationPlan] | None:
+        policy = policy_config(policy_of(step))
         if (old := step.connector) is not None:
             # This form has no binding, so its connection goes by the provider's name.
             name = old.provider or ""
             named = name in self._scope.settings.values.connections
             config = {"connection": name} if named else {}
-            connector = Connector.model_validate(
+            connector = ConnectorSection.model_validate(
                 {"provider": old.provider, "version": old.provider_version, "config": config}
             )
             provider = self.check(name, connector, (*at, "connector"))
@@ -128,7 +133,7 @@ class Bindings:
         self,
         at: Location,
         binding: str,
-        connector: Connector,
+        connector: ConnectorSection,
         provider: type[Provider],
         name: str,
         version: int,

@@ -1,41 +1,52 @@
 """Checks each step against the code and the providers that it names, and makes the plan."""
 
 import inspect
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+from counterfoil.common.suggestions import folded
 from counterfoil.connectors import Guarantees
 from counterfoil.connectors.framework.config import read_config
 from counterfoil.connectors.framework.guarantees import Policy
+from counterfoil.core.decoding import DecodeError
 from counterfoil.core.definition import definition_of
+from counterfoil.core.typed_json import shapes, values
 from counterfoil.pipeline import usercode
-from counterfoil.pipeline.check.bindings import Bindings, demands
-from counterfoil.pipeline.check.scope import Command, Scope
-from counterfoil.pipeline.check.structure import policy_of, transport_of
-from counterfoil.pipeline.check.transports import Replies, plan_request
-from counterfoil.pipeline.parse.model import Await, Step
+from counterfoil.pipeline.check.answer_schema import answer_schema
+from counterfoil.pipeline.check.bindings import Bindings, policy_config
+from counterfoil.pipeline.check.branches import Branches
+from counterfoil.pipeline.check.routing import INPUT
+from counterfoil.pipeline.check.scope import Command, NameScope
+from counterfoil.pipeline.check.step_keys import policy_of, transport_of
+from counterfoil.pipeline.check.transports import ReplyTopic, plan_request
+from counterfoil.pipeline.check.type_fit import json_schema
+from counterfoil.pipeline.parse.model import AwaitSection, StepSection
 from counterfoil.pipeline.parse.problems import Location, quote
 from counterfoil.pipeline.plan import (
+    LABELLED,
     AwaitPlan,
     CheckpointPlan,
     CommandPlan,
-    Plan,
+    PipelinePlan,
     ProjectorPlan,
+    RoutePlan,
     ServicePlan,
     StepPlan,
     TypeRef,
 )
+from counterfoil.pipeline.type_refs import has_repeated_field
 
 
 @dataclass(frozen=True)
 class Planned:
-    plan: Plan
+    plan: PipelinePlan
     # The types that an input must fit, in the order in which the first step reads it.
     input_types: tuple[Any, ...]
     mapper: str | None
     commands: tuple[Command, ...]
-    replies: tuple[Replies, ...]
+    replies: tuple[ReplyTopic, ...]
 
 
 def _known(*kinds: Any) -> Any:
@@ -45,43 +56,54 @@ def _known(*kinds: Any) -> Any:
 class Planner:
     """Walks the steps, carrying the type of the value that flows between them."""
 
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: NameScope) -> None:
         self._scope = scope
         self._bindings = Bindings(scope)
         self._commands: list[Command] = []
-        self._replies: list[Replies] = []
+        self._replies: list[ReplyTopic] = []
         self._flowing: Any = Any
         self._reads: list[Any] = []
+        self._branches = Branches(scope)
+        self._needs_labels = False
 
     def plan(self) -> Planned:
         scope, file = self._scope, self._scope.structure.file
         steps: list[StepPlan] = []
         _, self._flowing = scope.type(("contract", "input"), file.contract.input)
         input_types = [self._flowing]
+        self._branches.give(INPUT, self._flowing, file.contract.input)
         for index, step in enumerate(file.steps):
             if index not in scope.structure.sound:
-                self._flowing = Any
+                self._branches.forget(index)
                 continue
             self._reads = []
-            steps.append(self._step(step, ("steps", index)))
-            if index == 0:
+            steps.append(self._step(step, index))
+            if index == 0 and "route" in steps[0]:
+                input_types = [self._branches.input_type]
+            elif index == 0:
                 input_types += self._reads
-        plan = Plan(
+        self._flowing = self._branches.reaching()
+        mapper = self._mapper()
+        plan = PipelinePlan(
             name=scope.name,
             concurrency=scope.settings.values.concurrency,
             steps=steps,
             checkpoint=self._checkpoint(),
         )
+        if tags := self._branches.output_tags():
+            plan["output_tags"] = tags
+        if self._needs_labels or scope.has_variants:
+            plan["version"] = LABELLED
         return Planned(
             plan,
             tuple(kind for kind in input_types if kind is not Any),
-            self._mapper(),
+            mapper,
             tuple(self._commands),
             tuple(self._replies),
         )
 
-    def _step(self, step: Step, at: Location) -> StepPlan:
-        scope = self._scope
+    def _step(self, step: StepSection, index: int) -> StepPlan:
+        scope, at = self._scope, ("steps", index)
         timeout, attempts, park_for = scope.settings.limits(step)
         plan = StepPlan(
             name=step.name or "",
@@ -93,10 +115,18 @@ class Planner:
         )
         takes, takes_type = scope.type((*at, "input"), step.input, step.input_type_name)
         gives, gives_type = scope.type((*at, "output"), step.output, step.output_type_name)
-        self._read_as(takes_type, step, at)
+        self._flowing, accepted = self._branches.take(index, step, takes_type)
+        if accepted and shapes.variants(takes_type):
+            # The code need not read the variants that skip it.
+            if len(accepted) == 1:
+                takes = scope.type(at, accepted[0])[0] if "declared" in takes else {}
+        else:
+            self._read_as(takes_type, step, at)
         entering = self._flowing
         if step.kind == "command":
             plan["command"] = self._command(step, at, takes)
+            if shapes.all_variants(gives_type) and not step.passes_input_on:
+                plan["command"]["gives"] = gives
             self._give(Any if step.passes_input_on else gives_type, step, at)
         elif step.kind == "await":
             plan["wait"] = self._await(step, at, takes, gives, gives_type)
@@ -110,21 +140,31 @@ class Planner:
             plan["service"] = self._service(step, at, takes, {} if step.passes_input_on else gives)
             self._give(Any if step.passes_input_on else gives_type, step, at)
         if step.passes_input_on:
-            self._flowing = entering
+            self._branches.pass_on(index, entering)
+            name = None
+        else:
+            name = self._branches.give(index, self._flowing, step.gives)
+        if accepted:
+            self._needs_labels = True
+            plan["route"] = RoutePlan(
+                accepts=list(map(folded, accepted)), gives=name and folded(name)
+            )
         return plan
 
-    def _read_as(self, kind: Any, step: Step, at: Location) -> None:
+    def _read_as(self, kind: Any, step: StepSection, at: Location) -> None:
         what = f"step {quote(step.name)} cannot take its input"
         self._scope.fit(self._flowing, kind, (*at, "input"), what)
         self._reads.append(kind)
         self._flowing = _known(kind, self._flowing)
 
-    def _give(self, declared: Any, step: Step, at: Location) -> None:
+    def _give(self, declared: Any, step: StepSection, at: Location) -> None:
         what = f"step {quote(step.name)} does not give its `output`"
         self._scope.fit(self._flowing, declared, (*at, "output"), what)
         self._flowing = _known(declared, self._flowing)
 
-    def _service(self, step: Step, at: Location, takes: TypeRef, gives: TypeRef) -> ServicePlan:
+    def _service(
+        self, step: StepSection, at: Location, takes: TypeRef, gives: TypeRef
+    ) -> ServicePlan:
         scope, name = self._scope, step.code or ""
         where = (*at, "service" if step.service else "operator" if step.operator else "delegate")
         many_in, many_out = step.cardinality.startswith("MANY"), step.cardinality.endswith("MANY")
@@ -143,13 +183,13 @@ class Planner:
         self._read_as(argument or Any, step, at)
         self._flowing = Any
         with scope.reporting(where):
-            scope.values.schema(result or Any, written=True)
+            json_schema(result or Any, written=True)
             self._flowing = result or Any
         return ServicePlan(
             function=scope.path(name), takes=takes, gives=gives, many_in=many_in, many_out=many_out
         )
 
-    def _command(self, step: Step, at: Location, takes: TypeRef) -> CommandPlan:
+    def _command(self, step: StepSection, at: Location, takes: TypeRef) -> CommandPlan:
         scope, generator = self._scope, step.command_id_generator
         plan = CommandPlan(
             name=step.slug,
@@ -171,6 +211,8 @@ class Planner:
             argument, result = operation.input_type, operation.output_type
         keyed = _known(keyed, argument)
         scope.key_fields(step.key, keyed, (*at, "key"))
+        if decimals := shapes.decimal_paths(keyed):
+            plan["decimals"] = decimals
         where = (*at, "commandIdGenerator")
         if generator and (function := scope.function(generator, where, "command_id")):
             scope.fit(keyed, function.takes[0], where, "the id generator cannot take the input")
@@ -178,7 +220,7 @@ class Planner:
         self._flowing = result
         return plan
 
-    def _plain_command(self, step: Step, at: Location, plan: CommandPlan) -> tuple[Any, Any]:
+    def _plain_command(self, step: StepSection, at: Location, plan: CommandPlan) -> tuple[Any, Any]:
         scope, where = self._scope, (*at, "command")
         if (found := scope.command(step.command or "", where)) is None:
             return Any, Any
@@ -193,30 +235,56 @@ class Planner:
             resend_within=timedelta(seconds=window) if window else None,
             lookup=definition.lookup is not None,
         )
-        for problem in read_config(Policy, demands(policy_of(step))).unmet(offered):
+        for problem in read_config(Policy, policy_config(policy_of(step))).unmet(offered):
             scope.report.error((*at, "policy", *problem.path), f"policy.{problem}")
         if definition.is_method and not inspect.ismethod(command):
             message = f"the command {quote(definition.name)} is a method with no object"
             scope.report.error(where, message, "Name it on an instance, under `names`.")
-        required = [p for p in definition.parameters[1:] if p.default is p.empty]
+        if step.config:
+            plan["config"] = step.config
+            self._check_config(step, at, definition.name, definition.arg_types[1:2])
+        unfilled = definition.parameters[2 if step.config else 1 :]
+        required = [parameter for parameter in unfilled if parameter.default is parameter.empty]
         if required or not definition.parameters:
             message = f"the command {quote(definition.name)} must take one argument"
-            scope.report.error(where, message, "Put its arguments in one dataclass.")
+            scope.report.error(
+                where,
+                message,
+                "Put its arguments in one dataclass. A second one gets the step's `config`.",
+            )
             return Any, Any
         with scope.reporting(where):
             kinds = (definition.arg_types[0] or Any, definition.output_type or Any)
             for kind in kinds:
-                scope.values.schema(kind)
+                json_schema(kind)
             return kinds
         return Any, Any
 
+    def _check_config(
+        self, step: StepSection, at: Location, name: str, kinds: Sequence[Any]
+    ) -> None:
+        where = (*at, "config")
+        if not kinds:
+            message = f"the command {quote(name)} has no parameter for the step's `config`"
+            self._scope.report.error(
+                where, message, "Give it a second one, such as `config: dict`."
+            )
+            return
+        with self._scope.reporting(where):
+            json_schema(kinds[0] or Any)
+            try:
+                values.read(step.config, kinds[0] or Any)
+            except DecodeError as error:
+                self._scope.report.error(where, f"`config` is refused: {error}", "Correct it.")
+
     def _await(
-        self, step: Step, at: Location, request: TypeRef, gives: TypeRef, gives_type: Any
+        self, step: StepSection, at: Location, request: TypeRef, gives: TypeRef, gives_type: Any
     ) -> AwaitPlan:
-        scope, wait = self._scope, step.await_ or Await()
+        scope, wait = self._scope, step.await_ or AwaitSection()
         key = step.idempotency_key_fields or step.idempotency.fields or wait.idempotency.fields
         where = ("await", "idempotency") if wait.idempotency.fields else ("idempotencyKeyFields",)
         scope.key_fields(key, self._flowing, (*at, *where))
+        decimals = shapes.decimal_paths(self._flowing)
         answer, answer_type = gives, gives_type
         completion, projector = (*at, "await", "completion"), None
         if wait.completion.type:
@@ -224,6 +292,8 @@ class Planner:
         result = answer_type
         if name := wait.completion.projector:
             projector = ProjectorPlan(function=scope.path(name), request=request, answer=answer)
+            if shapes.all_variants(gives_type):
+                projector["gives"] = gives
             result = Any
             if found := scope.function(name, (*completion, "projector"), "project", 2):
                 what = "the projector cannot take"
@@ -241,17 +311,27 @@ class Planner:
         sent = plan_request(scope, self._bindings, step, at)
         self._replies += sent.replies
         timeout = step.timeout or wait.timeout
-        return AwaitPlan(
+        plan = AwaitPlan(
             timeout=timeout.total_seconds() if timeout else 0,
             key=key,
             correlation=wait.correlation.strategy or "",
             transport=transport_of(wait) or "",
-            schema=scope.values.schema(answer_type),
+            schema=answer_schema(answer_type),
             assignee=wait.assignee,
             tenant=wait.tenant,
             projector=projector,
             request=sent.command,
         )
+        if projector is None and answer:
+            plan["answer"] = answer
+        self._needs_labels |= has_repeated_field(plan.get("answer", {}))
+        self._note_decimals(plan, decimals)
+        return plan
+
+    def _note_decimals(self, plan: AwaitPlan | CheckpointPlan, decimals: list[str]) -> None:
+        if {*decimals} & {*plan["key"]}:
+            self._needs_labels = True
+            plan["decimals"] = decimals
 
     def _checkpoint(self) -> CheckpointPlan | None:
         checkpoint = self._scope.structure.file.output.checkpoint
@@ -259,11 +339,15 @@ class Planner:
             return None
         key = checkpoint.idempotency_key_fields
         self._scope.key_fields(key, self._flowing, ("output", "checkpoint", "idempotencyKeyFields"))
-        return CheckpointPlan(publication=checkpoint.publication, key=key, targets=[])
+        plan = CheckpointPlan(publication=checkpoint.publication, key=key, targets=[])
+        self._note_decimals(plan, shapes.decimal_paths(self._flowing))
+        return plan
 
     def _mapper(self) -> str | None:
         subscription = self._scope.structure.file.input.subscription
         if not (subscription and subscription.mapper):
             return None
-        self._scope.function(subscription.mapper, ("input", "subscription", "mapper"), "map")
+        at = ("input", "subscription", "mapper")
+        if found := self._scope.function(subscription.mapper, at, "map"):
+            self._needs_labels |= bool(shapes.all_variants(found.gives))
         return self._scope.path(subscription.mapper)

@@ -2,21 +2,25 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_origin
 
 from counterfoil.core.decoding import DecodeError
 from counterfoil.core.definition import find_definition
+from counterfoil.core.typed_json import shapes
+from counterfoil.core.typed_json.validators import has_variants
+from counterfoil.core.typed_json.values import type_name
 from counterfoil.pipeline import usercode
+from counterfoil.pipeline.check import command_search, type_fit
 from counterfoil.pipeline.check.structure import Structure
 from counterfoil.pipeline.parse import declared
 from counterfoil.pipeline.parse.problems import Location, Report, nearest, quote, suggest
 from counterfoil.pipeline.parse.settings import Settings
 from counterfoil.pipeline.plan import TypeRef
-from counterfoil.pipeline.usercode import CodeError, Function
-from counterfoil.pipeline.values import Values, type_name
+from counterfoil.pipeline.type_refs import type_of
+from counterfoil.pipeline.usercode import CodeError, UserFunction
 
 Command = Callable[..., Any]
 
@@ -27,14 +31,8 @@ def command_name(value: object) -> str | None:
     return definition.name if definition else None
 
 
-def type_of(ref: TypeRef) -> Any:
-    if "python" in ref:
-        return usercode.resolve(ref["python"])
-    return declared.build(ref["name"], ref["declared"]) if ref else Any
-
-
 @dataclass
-class Scope:
+class NameScope:
     name: str
     structure: Structure
     settings: Settings
@@ -42,7 +40,8 @@ class Scope:
     report: Report
     # The commands of the worker, which may be methods or closures that no path leads to.
     commands: Mapping[str, Command]
-    values: Values = field(default_factory=Values)
+    # Whether any type that has been compared holds a union.
+    has_variants: bool = False
     paths: set[str] = field(default_factory=set)
 
     @contextmanager
@@ -58,19 +57,21 @@ class Scope:
         self.paths.add(path := self.settings.python_name(name))
         return path
 
-    def function(self, name: str, at: Location, method: str, arguments: int = 1) -> Function | None:
+    def function(
+        self, name: str, at: Location, method: str, arguments: int = 1
+    ) -> UserFunction | None:
         with self.reporting(at):
             found = usercode.function(self.path(name), method, arguments)
             if command_name(found.target):
                 fix = "Only a `kind: command` step may run it."
                 raise CodeError(f"{quote(name)} is a @command", fix)
             for kind in found.takes:
-                self.values.schema(kind)
+                type_fit.json_schema(kind)
             return found
         return None
 
     def type(self, at: Location, *names: str | None) -> tuple[TypeRef, Any]:
-        """A type by any of its names. One that is only a label is `Any`: the code decides."""
+        """Finds a type by any of its names. An unknown name gives `Any`, so the code decides."""
         given = [name for name in names if name]
         types = self.structure.types
         with self.reporting(at):
@@ -81,9 +82,9 @@ class Scope:
                 fix = "Map it to a Python class under `names` in the runtime settings."
                 self.report.unsupported(at, f"the type {quote(given[0])}, as {error}", fix)
                 return {}, Any
-            if not (inspect.isclass(kind) or get_origin(kind)):
+            if not (inspect.isclass(kind) or get_origin(kind) or shapes.variants(kind)):
                 raise CodeError(f"{quote(given[0])} is not a type", "Name a class.")
-            self.values.schema(kind)
+            type_fit.json_schema(kind)
             if given and not ref and (close := nearest(given[0], types, cutoff=0.9)):
                 fix = f"Did you mean {quote(close)}?"
                 self.report.add("warning", at, f"the type {quote(given[0])} is not declared", fix)
@@ -109,7 +110,17 @@ class Scope:
                         raise
                 else:
                     return {"python": self.path(name)}
-        return {"name": short, "declared": declared.closure(short, types)} if short in types else {}
+        if short not in types:
+            return {}
+        needed = declared.closure(short, types)
+        for name in [name for union in needed.values() for name in union.get("variants", ())]:
+            if declared.simple(name) == short:
+                continue
+            with suppress(CodeError):
+                is_mapped = self.settings.python_name(name) != name
+                if (is_mapped or "." in name) and "python" in (variant := self._type_ref([name])):
+                    needed[name] = {"python": variant["python"]}
+        return {"name": short, "declared": needed}
 
     def command(self, name: str, at: Location) -> tuple[Command, str | None] | None:
         """A @command, and the path that another worker can import it by."""
@@ -135,12 +146,12 @@ class Scope:
 
         named = self._named_modules()
         look_in(named)
-        for roots in (usercode.package_folders(named), [("", self.folder)]):
+        for roots in (command_search.package_folders(named), [("", self.folder)]):
             if name not in seen:
-                look_in(list(usercode.modules_declaring(name, roots)))
+                look_in(list(command_search.modules_declaring(name, roots)))
         pin = f"Give its path in the runtime settings: `names: {{{name}: module.function}}`."
         if name not in seen:
-            known = [*seen, *self.commands, *usercode.commands_declared([("", self.folder)])]
+            known = [*seen, *self.commands, *command_search.commands_declared([("", self.folder)])]
             fix = suggest(name, known) if nearest(name, known) else pin
             raise CodeError(f"no @command is named {quote(name)}", fix)
         if len(seen[name]) > 1:
@@ -159,22 +170,42 @@ class Scope:
         return list(dict.fromkeys(m for path in paths for m in usercode.modules_along(path)))
 
     def fit(self, given: Any, wanted: Any, at: Location, what: str) -> None:
-        """Reports `what` if no value of the first type can be read as the second."""
+        """Reports `what` if values of the first type cannot be read as the second."""
         with self.reporting(at):
-            if gaps := self.values.gaps(given, wanted):
+            self.has_variants |= has_variants(given) or has_variants(wanted)
+            if gaps := type_fit.gaps(given, wanted):
                 self.report.error(
                     at,
                     f"{what}: {type_name(given)} does not fit {type_name(wanted)} "
                     f"({', '.join(gaps[:10])})",
                     "Correct the type, or convert it in a `service` step.",
                 )
+            elif names := type_fit.unreadable_variants(given, wanted):
+                self.report.fails_some_runs(
+                    at,
+                    f"{what}: the variant {names[0]} cannot be read as {type_name(wanted)}",
+                    "List the variants that the step takes under `accepts`, or give the code a "
+                    "class of that name.",
+                )
 
     def key_fields(self, fields: Sequence[str], kind: Any, at: Location) -> None:
-        for dotted in fields:
-            path = dotted.split(".")
-            for depth, name in enumerate(path):
-                known = self.values.fields(kind, path[:depth])
-                if known is not None and name not in known:
-                    message = f"the key field {quote(dotted)} is not in {type_name(kind)}"
-                    self.report.error(at, message, suggest(name, known, "Name a field."))
-                    break
+        """Reports each key field that a type, or one of its variants, lacks or cannot supply."""
+        for record in [variant.kind for variant in shapes.variants(kind)] or [kind]:
+            report = self.report.error if record is kind else self.report.fails_some_runs
+            for dotted in fields:
+                if problem := _key_problem(record, dotted.split("."), len(fields) == 1):
+                    report(at, f"the key field {quote(dotted)} {problem[0]}", problem[1])
+
+
+def _key_problem(kind: Any, path: list[str], is_whole_key: bool) -> tuple[str, str] | None:
+    for depth, name in enumerate(path):
+        known = type_fit.field_names(type_fit.schema_at(kind, path[:depth]))
+        if known is not None and name not in known:
+            return f"is not in {type_name(kind)}", suggest(name, known, "Name a field.")
+    schema = type_fit.schema_at(kind, path)
+    # A list can be a key by itself, with its items as the parts.
+    if schema.get("type") == "object" or (schema.get("type") == "array" and not is_whole_key):
+        return "holds several values", "Name the fields inside it, with dots."
+    if schema.get("format") == "password":
+        return "is a secret, and an id is shown to operators", "Name another field."
+    return None

@@ -8,22 +8,36 @@ from counterfoil.connectors import ConfigError, Provider
 from counterfoil.connectors.framework.config import read_config
 from counterfoil.connectors.framework.registry import find_provider
 from counterfoil.pipeline.check.bindings import Bindings
-from counterfoil.pipeline.check.scope import Scope
-from counterfoil.pipeline.check.structure import transport_of
-from counterfoil.pipeline.parse.model import Await, Connector, Step, Transport
+from counterfoil.pipeline.check.scope import NameScope
+from counterfoil.pipeline.check.step_keys import transport_of
+from counterfoil.pipeline.parse.model import (
+    AwaitSection,
+    ConnectorSection,
+    StepSection,
+    TransportSection,
+)
 from counterfoil.pipeline.parse.problems import Location, quote
 from counterfoil.pipeline.plan import CommandPlan, OperationPlan
 
-# What each transport reads. Any other key is reported, so that none is skipped in silence.
+# Each transport reads these keys. Any other is reported, so that none is skipped in silence.
 _READ = {
     "interaction-api": {"type"},
-    "webhook": {"type", "using", "operation", "config", "headers", "url", "request.url"},
+    "webhook": {
+        "type",
+        "using",
+        "operation",
+        "config",
+        "headers",
+        "url",
+        "request.url",
+        "dispatch.url",
+    },
     "kafka": {"type", "using", "config", "request.topic", "response.topic", "consumer.group"},
 }
 
 
 @dataclass(frozen=True)
-class Replies:
+class ReplyTopic:
     """A topic on which answers arrive."""
 
     connection: str
@@ -32,29 +46,31 @@ class Replies:
 
 
 @dataclass(frozen=True)
-class Request:
+class TransportPlan:
     command: CommandPlan | None = None
-    replies: tuple[Replies, ...] = ()
+    replies: tuple[ReplyTopic, ...] = ()
 
 
-def plan_request(scope: Scope, bindings: Bindings, step: Step, at: Location) -> Request:
-    wait = step.await_ or Await()
+def plan_request(
+    scope: NameScope, bindings: Bindings, step: StepSection, at: Location
+) -> TransportPlan:
+    wait = step.await_ or AwaitSection()
     kind, at = transport_of(wait), (*at, "await", "transport")
     if kind is None:
-        return Request()
+        return TransportPlan()
     _warn_of_unread(scope, wait.transport, kind, at)
     if kind == "interaction-api":
         if wait.correlation.strategy == "signedResumeToken":
             message = "no request carries the resume token, so only an operator can answer"
             scope.report.add("warning", at, message, "Correlate by `interactionId`.")
-        return Request()
-    replies: tuple[Replies, ...] = ()
+        return TransportPlan()
+    replies: tuple[ReplyTopic, ...] = ()
     if kind == "webhook":
-        operation = _webhook(scope, bindings, wait.transport, at)
+        operation = _webhook(scope, bindings, wait, at)
     else:
         operation, replies = _kafka(scope, bindings, step, wait.transport, at)
     if operation is None:
-        return Request()
+        return TransportPlan()
     command = CommandPlan(
         name=f"{step.slug}.request",
         takes={},
@@ -63,10 +79,10 @@ def plan_request(scope: Scope, bindings: Bindings, step: Step, at: Location) -> 
         on_duplicate=None,
         operation=operation,
     )
-    return Request(command, replies)
+    return TransportPlan(command, replies)
 
 
-def _warn_of_unread(scope: Scope, transport: Transport, kind: str, at: Location) -> None:
+def _warn_of_unread(scope: NameScope, transport: TransportSection, kind: str, at: Location) -> None:
     for key, value in transport.model_dump(exclude_unset=True).items():
         nested = isinstance(value, dict) and key not in _READ[kind]
         for path in [f"{key}.{inner}" for inner in value] if nested else [key]:
@@ -78,8 +94,8 @@ def _warn_of_unread(scope: Scope, transport: Transport, kind: str, at: Location)
 
 
 def _binding(
-    scope: Scope, bindings: Bindings, name: str, wanted: str, at: Location
-) -> tuple[Connector, type[Provider]] | None:
+    scope: NameScope, bindings: Bindings, name: str, wanted: str, at: Location
+) -> tuple[ConnectorSection, type[Provider]] | None:
     if (provider := bindings.provider(name)) is None:
         return None
     if provider.name != wanted:
@@ -90,9 +106,12 @@ def _binding(
 
 
 def _webhook(
-    scope: Scope, bindings: Bindings, transport: Transport, at: Location
+    scope: NameScope, bindings: Bindings, wait: AwaitSection, at: Location
 ) -> OperationPlan | None:
-    url, name = transport.request.get("url") or transport.url, transport.operation or "request"
+    transport = wait.transport
+    places = (transport.request, {"url": transport.url}, transport.dispatch, wait.dispatch)
+    url = next((place["url"] for place in places if place.get("url")), None)
+    name = transport.operation or "request"
     config = ({"headers": transport.headers} if transport.headers else {}) | transport.config
     if transport.using and url:
         scope.report.error(at, "the webhook has `using` beside a URL", "Keep one of them.")
@@ -109,7 +128,7 @@ def _webhook(
 
 
 def _webhook_by_url(
-    scope: Scope, bindings: Bindings, url: str, config: dict[str, Any], at: Location
+    scope: NameScope, bindings: Bindings, url: str, config: dict[str, Any], at: Location
 ) -> OperationPlan | None:
     provider = find_provider("http", 1)
     try:
@@ -123,7 +142,7 @@ def _webhook_by_url(
     if install := provider.missing_install():
         scope.report.unready(at, "http has no client here", f"Run: {install}")
     config = {"path": parts.path, "query": dict(parse_qsl(parts.query))} | config
-    connector = Connector(provider="http")
+    connector = ConnectorSection(provider="http")
     found = bindings.operation(at, "webhook", connector, provider, "request", 1, config, {})
     if found is None:
         return None
@@ -132,20 +151,24 @@ def _webhook_by_url(
 
 
 def _kafka(
-    scope: Scope, bindings: Bindings, step: Step, transport: Transport, at: Location
-) -> tuple[OperationPlan | None, tuple[Replies, ...]]:
+    scope: NameScope,
+    bindings: Bindings,
+    step: StepSection,
+    transport: TransportSection,
+    at: Location,
+) -> tuple[OperationPlan | None, tuple[ReplyTopic, ...]]:
     topics = {
         "request": transport.request.get("topic"),
         "response": transport.response.get("topic"),
     }
-    for side, topic in topics.items():
+    for direction, topic in topics.items():
         if not isinstance(topic, str):
-            message = f"the kafka transport has no `{side}.topic`"
-            scope.report.error((*at, side), message, "Name the topic.")
+            message = f"the kafka transport has no `{direction}.topic`"
+            scope.report.error((*at, direction), message, "Name the topic.")
     if transport.using:
         bound = _binding(scope, bindings, transport.using, "kafka", at)
     else:
-        connector = Connector(provider="kafka", config={"connection": "kafka"})
+        connector = ConnectorSection(provider="kafka", config={"connection": "kafka"})
         provider = bindings.check("kafka", connector, at)
         bound = (connector, provider) if provider else None
     if bound is None or not all(isinstance(topic, str) for topic in topics.values()):
@@ -153,5 +176,7 @@ def _kafka(
     config = {"topic": topics["request"]} | transport.config
     found = bindings.operation(at, transport.using or "kafka", *bound, "publish", 1, config, {})
     group = transport.consumer.get("group") or f"counterfoil.{step.slug}"
-    replies = Replies(str(bound[0].config.get("connection")), str(topics["response"]), str(group))
+    replies = ReplyTopic(
+        str(bound[0].config.get("connection")), str(topics["response"]), str(group)
+    )
     return found[1] if found else None, (replies,)

@@ -46,7 +46,7 @@ JavaOnly = Annotated[Any, Field(description="Only matters to Java. Accepted and 
 Unsupported = Annotated[Any, Field(description="Well formed, but Counterfoil cannot run it.")]
 
 
-class Policy(Section):
+class PolicySection(Section):
     """What a command step demands of its operation."""
 
     require_idempotency: bool = False
@@ -61,7 +61,7 @@ class Policy(Section):
     required_concurrency_scope: JavaOnly = None
 
 
-class Connector(Section):
+class ConnectorSection(Section):
     """A binding: a provider with its config."""
 
     provider: Text | None = None
@@ -69,23 +69,23 @@ class Connector(Section):
     config: dict[str, Any] = Field(default_factory=dict)
 
 
-class Selector(Section):
+class SelectorSection(Section):
     """The older way to name an operation, with no binding."""
 
     provider: Text | None = None
     provider_version: Count = 1
     operation: Text | None = None
     operation_version: Count = 1
-    policy: Policy | None = None
+    policy: PolicySection | None = None
 
 
-class Correlation(Section):
+class CorrelationSection(Section):
     model_config = ConfigDict(extra="allow")
 
     strategy: Strategy | None = None
 
 
-class Transport(Section):
+class TransportSection(Section):
     model_config = ConfigDict(extra="allow")
 
     type: Annotated[Text | None, Field(examples=["interaction-api", "webhook", "kafka"])] = None
@@ -110,18 +110,18 @@ class OperationOutput(Section):
     java: JavaOnly = None
 
 
-class Completion(Section):
+class CompletionSection(Section):
     type: Text | None = None
     projector: Text | None = None
 
 
-class Await(Section):
+class AwaitSection(Section):
     timeout: Duration | None = None
-    correlation: Correlation = Correlation()
-    transport: Transport = Transport()
+    correlation: CorrelationSection = CorrelationSection()
+    transport: TransportSection = TransportSection()
     idempotency: Idempotency = Idempotency()
     operation_output: OperationOutput = OperationOutput()
-    completion: Completion = Completion()
+    completion: CompletionSection = CompletionSection()
     assignee: Text | None = None
     tenant: Text | None = None
     dispatch: dict[str, Any] = Field(default_factory=dict)
@@ -136,7 +136,7 @@ def _operation(value: object) -> object:
     return value
 
 
-class Step(Section):
+class StepSection(Section):
     name: Text | None = None
     id: Annotated[Text | None, Field(description="Keeps command ids stable under a rename.")] = None
     description: str | None = None
@@ -148,8 +148,10 @@ class Step(Section):
     output_type_name: Text | None = None
     input_fields: list[Any] | None = None
     output_fields: list[Any] | None = None
-    accepts: Texts = Field(default_factory=list)
-    terminal: bool = False
+    accepts: Annotated[Texts, Field(description="Values of other types skip the step.")] = Field(
+        default_factory=list
+    )
+    terminal: Annotated[bool, Field(description="No value may skip this step.")] = False
 
     service: Text | None = None
     operator: Text | None = None
@@ -159,20 +161,20 @@ class Step(Section):
     operation: Annotated[Text | dict[str, Any] | None, BeforeValidator(_operation)] = None
     operation_version: Count = 1
     using: Annotated[Text | None, Field(description="A binding under `connectors`.")] = None
-    connector: Selector | None = None
+    connector: SelectorSection | None = None
     config: dict[str, Any] = Field(default_factory=dict)
     command_id_generator: Text | None = None
     key: Annotated[Texts, Field(description="Input fields that identify the write.")] = Field(
         default_factory=list
     )
     duplicate_policy: Annotated[str, *one_of("RETURN_RECORDED", "FAIL")] | None = None
-    policy: Policy | None = None
+    policy: PolicySection | None = None
     keep_input: Annotated[bool, Field(description="Pass on the input, not the output.")] = False
 
     timeout: Duration | None = None
     idempotency_key_fields: Texts = Field(default_factory=list)
     idempotency: Idempotency = Idempotency()
-    await_: Annotated[Await | None, Field(alias="await")] = None
+    await_: Annotated[AwaitSection | None, Field(alias="await")] = None
 
     pipeline: Unsupported = None
     execution: Unsupported = None
@@ -197,7 +199,7 @@ class Step(Section):
 
     @property
     def slug(self) -> str:
-        """The step's name in ids. Stored records depend on this spelling."""
+        """The step's name as ids spell it. Stored records depend on it, so it must not change."""
         return slug(self.id or self.name or "")
 
     @property
@@ -256,14 +258,14 @@ class PipelineFile(Section):
     version: Annotated[int, Field(ge=1, le=3)] = 1
     app_name: Annotated[Text | None, Field(description="Defaults to the file's name.")] = None
     description: str | None = None
-    connectors: dict[str, Connector] = Field(default_factory=dict)
+    connectors: dict[str, ConnectorSection] = Field(default_factory=dict)
     types: dict[str, dict[str, Any]] = Field(default_factory=dict)
     messages: dict[str, dict[str, Any]] = Field(default_factory=dict)
     unions: dict[str, dict[str, Any]] = Field(default_factory=dict)
     contract: Contract = Contract()
     input: Input = Input()
     output: Output = Output()
-    steps: list[Step] = Field(default_factory=list)
+    steps: list[StepSection] = Field(default_factory=list)
 
     aspects: Unsupported = None
     materialization: Unsupported = None
@@ -287,6 +289,6 @@ def slug(name: str) -> str:
 def json_schema() -> dict[str, Any]:
     schema = PipelineFile.model_json_schema()
     schema["required"] = ["steps"]
-    schema["$defs"]["Step"]["required"] = ["name"]
-    schema["$defs"]["Connector"]["required"] = ["provider"]
+    schema["$defs"]["StepSection"]["required"] = ["name"]
+    schema["$defs"]["ConnectorSection"]["required"] = ["provider"]
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

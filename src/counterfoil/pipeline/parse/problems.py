@@ -1,10 +1,12 @@
 """What a check finds: each problem has a file, a line and, where there is one, a fix."""
 
-import difflib
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
+
+from counterfoil.common.suggestions import closest, folded
+from counterfoil.common.text import printable
 
 Location = tuple[str | int, ...]
 Severity = Literal["error", "warning", "note"]
@@ -13,6 +15,16 @@ Purpose = Literal["structure", "check", "run"]
 
 @dataclass(frozen=True)
 class Problem:
+    """One finding of `Pipeline.check`. As text it reads `file:line: severity: message. fix`.
+
+    Attributes:
+        file: The path of the pipeline or of its settings.
+        line: The line of the key that is wrong, counted from 1.
+        severity: An `error` stops the pipeline from running. A `warning` or a `note` does not.
+        message: What is wrong.
+        fix: What to do about it. It may be empty.
+    """
+
     file: str
     line: int
     severity: Severity
@@ -22,11 +34,15 @@ class Problem:
     def __str__(self) -> str:
         text = f"{self.file}:{self.line}: {self.severity}: {self.message}. {self.fix}".rstrip()
         # The file's own text is quoted here, and must not drive a terminal.
-        return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+        return printable(text)
 
 
 class PipelineError(ValueError):
-    """A pipeline or its settings cannot be used. `problems` holds every error found."""
+    """A pipeline or its settings cannot be used.
+
+    Attributes:
+        problems: Every error that was found, each with its file, its line and a fix.
+    """
 
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = tuple(p for p in problems if p.severity == "error")
@@ -35,7 +51,7 @@ class PipelineError(ValueError):
 
 def fold(word: object) -> str:
     """One spelling for `duplicatePolicy`, `duplicate_policy` and `Duplicate-Policy`."""
-    return "".join(c for c in unicodedata.normalize("NFKC", str(word)).lower() if c not in "_- ")
+    return folded(unicodedata.normalize("NFKC", str(word)))
 
 
 def quote(text: object) -> str:
@@ -44,9 +60,7 @@ def quote(text: object) -> str:
 
 
 def nearest(word: object, choices: Iterable[str], cutoff: float = 0.7) -> str | None:
-    folded = {fold(choice): choice for choice in choices}
-    close = difflib.get_close_matches(fold(word)[:120], list(folded)[:200], n=1, cutoff=cutoff)
-    return folded[close[0]] if close else None
+    return closest(fold(word), choices, cutoff)
 
 
 def suggest(word: object, choices: Iterable[str], otherwise: str = "") -> str:
@@ -99,13 +113,17 @@ class Report:
         self.add("error", at, message, fix)
 
     def unsupported(self, at: Location, feature: str, fix: str) -> None:
-        """Well formed, but Counterfoil cannot run it."""
+        """Reports a feature of the format that Counterfoil cannot run."""
         severity: Severity = "warning" if self.purpose == "structure" else "error"
         self.add(severity, at, f"unsupported: {feature}", fix)
 
     def unready(self, at: Location, message: str, fix: str) -> None:
         """The file is right, but this deployment lacks something that a run needs."""
         self.add("error" if self.purpose == "run" else "warning", at, message, fix)
+
+    def fails_some_runs(self, at: Location, message: str, fix: str) -> None:
+        """Only some values would be refused, so a worker may still start with this file."""
+        self.add("warning" if self.purpose == "run" else "error", at, message, fix)
 
     def sorted(self) -> list[Problem]:
         return sorted(dict.fromkeys(self.problems), key=lambda p: p.line)

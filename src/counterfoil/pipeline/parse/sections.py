@@ -1,4 +1,4 @@
-"""The building blocks of both file formats, and a validation that goes on past an error."""
+"""Value types for a pipeline file and its settings, and a validation that finds every error."""
 
 import re
 from collections.abc import Mapping
@@ -77,12 +77,22 @@ class Section(BaseModel):
     """A mapping with known keys. Every key has a default, so that a wrong one can be left out."""
 
     model_config = ConfigDict(
-        alias_generator=to_camel, extra="forbid", frozen=True, coerce_numbers_to_str=True
+        alias_generator=to_camel,
+        extra="forbid",
+        frozen=True,
+        coerce_numbers_to_str=True,
+        model_title_generator=lambda cls: cls.__name__.removesuffix("Section"),
     )
 
     @classmethod
     def spellings(cls) -> list[str]:
         return [field.alias or name for name, field in cls.model_fields.items()]
+
+    def given(self) -> dict[str, Any]:
+        """The keys that the file sets, in their usual spelling, with their values."""
+        fields = type(self).model_fields
+        names = (name for name in fields if name in self.model_fields_set)
+        return {fields[name].alias or name: getattr(self, name) for name in names}
 
     @model_validator(mode="before")
     @classmethod
@@ -112,7 +122,7 @@ def read_section(model: type[S], data: dict[str, Any], report: Report) -> S:
             errors = invalid.errors(include_url=False, include_input=False)
         for error in errors:
             report.error(error["loc"], *explain(error, model))
-        # From the end, so that taking out a list's item moves none that is still to go.
+        # Removing a list's item shifts those after it, so the last error is handled first.
         if not any([_drop(data, error["loc"], report) for error in reversed(errors)]):  # noqa: C419
             return model()
 
@@ -165,7 +175,7 @@ def _drop(data: Any, at: Location, report: Report) -> bool:
             return False
         if depth == len(at) or not isinstance(inner, dict | list):
             if at[0] == "steps" and depth == 2:
-                data[part] = {}  # later steps keep their positions, and so their lines
+                data[part] = {}  # The later steps must keep their positions, to keep their lines.
             else:
                 del data[part]
             return True

@@ -7,16 +7,15 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
-from counterfoil.pipeline.check.structure import refuse_synchronous
 from counterfoil.pipeline.parse.document import read_document
-from counterfoil.pipeline.parse.model import Step, slug
-from counterfoil.pipeline.parse.problems import Purpose, Report, quote, suggest
+from counterfoil.pipeline.parse.model import StepSection, slug
+from counterfoil.pipeline.parse.problems import Location, Purpose, Report, fold, quote, suggest
 from counterfoil.pipeline.parse.sections import Count, Duration, Section, Text, read_section
 
 DEFAULT_NAMES = ("counterfoil.yaml", "counterfoil.yml")
 
 
-class Limits(Section):
+class StepLimits(Section):
     timeout: Duration | None = None
     attempts: Count | None = None
     park_for: Duration | None = None
@@ -34,12 +33,12 @@ Subscribers = Annotated[
 ]
 
 
-class SettingsFile(Limits):
+class SettingsFile(StepLimits):
     model_config = ConfigDict(extra="allow")
 
     connections: dict[str, dict[str, Any]] = Field(default_factory=dict)
     names: dict[str, Text] = Field(default_factory=dict)
-    steps: dict[str, Limits] = Field(default_factory=dict)
+    steps: dict[str, StepLimits] = Field(default_factory=dict)
     publications: dict[str, Subscribers] = Field(default_factory=dict)
     concurrency: Annotated[int, Field(ge=1, le=500)] = 16
 
@@ -51,7 +50,7 @@ class Settings:
     report: Report
 
     def python_name(self, name: str) -> str:
-        """The name map applied: an exact entry, a class before `::`, then the longest `pkg.*`."""
+        """What `names` maps a name to: by itself, by its class, or by the longest `package.*`."""
         names = self.values.names
         if name in names:
             return names[name]
@@ -64,12 +63,12 @@ class Settings:
         prefix = max(prefixes, key=len)
         return f"{names[prefix + '*'].removesuffix('.*')}.{name.removeprefix(prefix)}"
 
-    def of_step(self, step: Step) -> Limits:
+    def of_step(self, step: StepSection) -> StepLimits:
         spellings = (step.slug, slug(step.name or ""))
         steps = self.values.steps
-        return next((steps[name] for name in steps if slug(name) in spellings), Limits())
+        return next((steps[name] for name in steps if slug(name) in spellings), StepLimits())
 
-    def limits(self, step: Step) -> tuple[timedelta, int, timedelta | None]:
+    def limits(self, step: StepSection) -> tuple[timedelta, int, timedelta | None]:
         """A step's timeout, its attempts if it is ordinary, and how long it may stay parked."""
         own = self.of_step(step)
         return (
@@ -79,8 +78,25 @@ class Settings:
         )
 
 
+def refuse_synchronous(extra: dict[str, Any], at: Location, report: Report) -> bool:
+    """Refuses TPF's `pipeline.orchestrator.mode=SYNC`. Returns whether any mode was given."""
+    found = False
+    for key, value in extra.items():
+        if isinstance(value, dict):
+            found |= refuse_synchronous(value, (*at, key), report)
+        elif fold(key).endswith("mode") and fold(value) in ("sync", "synchronous", "queueasync"):
+            found = True
+            if fold(value) != "queueasync":
+                report.error(
+                    (*at, key),
+                    f"the synchronous mode {quote(value)} is refused: steps need durable execution",
+                    "Remove it, or write QUEUE_ASYNC, which Temporal always gives.",
+                )
+    return found
+
+
 def read_settings(given: Path | None, pipeline: Path, purpose: Purpose) -> Settings:
-    """The settings at `given`, else those beside the pipeline, else none."""
+    """Reads the settings at `given`, or else beside the pipeline. They may be absent."""
     beside = [pipeline.parent / name for name in DEFAULT_NAMES]
     path = given or next((candidate for candidate in beside if candidate.exists()), None)
     report = Report(str(path or beside[0]), purpose)

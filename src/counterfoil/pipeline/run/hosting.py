@@ -1,4 +1,4 @@
-"""Puts pipelines on a worker. `CounterfoilPlugin` calls this."""
+"""Adds the pipelines' workflow, activities and commands to a worker."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager
@@ -14,10 +14,9 @@ from counterfoil.core.record import Record
 from counterfoil.engine.codec import StorageCodec
 from counterfoil.pipeline.catalog import commands_in, load_all
 from counterfoil.pipeline.check.scope import Command
-from counterfoil.pipeline.check.transports import Replies
+from counterfoil.pipeline.check.transports import ReplyTopic
 from counterfoil.pipeline.loading import File, Loaded, Pipeline
-from counterfoil.pipeline.run.activities import Activities
-from counterfoil.pipeline.run.calling import Code
+from counterfoil.pipeline.run.activities import PipelineActivities
 from counterfoil.pipeline.run.operations import MARK, OperationCommands
 from counterfoil.pipeline.run.trust import Trust
 from counterfoil.pipeline.run.workflow import PipelineWorkflow
@@ -56,7 +55,7 @@ class PipelineFeature(Feature):
             parts.lifespans.append(
                 partial(_read_replies, runtime.client, self._plugin, loaded, replies)
             )
-        parts.activities += Activities(pipelines, runtime, operations, Code(trust)).all()
+        parts.activities += PipelineActivities(pipelines, runtime, operations, trust).all()
 
 
 def commands_of(pipelines: Collection[Loaded]) -> list[Command]:
@@ -80,7 +79,7 @@ def _commands(pipelines: Iterable[Loaded], operations: OperationCommands) -> Ite
 
 
 def _read_replies(
-    client: Client, plugin: Plugin, loaded: Loaded, replies: Replies
+    client: Client, plugin: Plugin, loaded: Loaded, replies: ReplyTopic
 ) -> AbstractAsyncContextManager[None]:
     from counterfoil.connectors.kafka_replies import kafka_replies
 
@@ -92,7 +91,7 @@ def _read_replies(
 
 
 def _connections(pipelines: Mapping[str, Loaded], name: str) -> Mapping[str, Mapping[str, Any]]:
-    """A pipeline's connections. One that was renamed gets those on which the rest agree."""
+    """A pipeline's connections, or if it has been renamed, those on which the others agree."""
     if name in pipelines:
         return pipelines[name].settings.values.connections
     sets = [loaded.settings.values.connections for loaded in pipelines.values()]

@@ -4,6 +4,7 @@ Such a command's stored input holds the operation and its config beside the valu
 operator's resend therefore uses what the first call used, whatever the file says by then.
 """
 
+import copy
 import json
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
@@ -11,7 +12,11 @@ from typing import Any
 
 from counterfoil.connectors import Binding, BoundOperation, ConfigError
 from counterfoil.connectors.framework.commands import lookup_call, sending_call
-from counterfoil.core import ids
+from counterfoil.core import ids, typed_json
+from counterfoil.core.decoding import DecodeError
+from counterfoil.core.outcomes import TerminalFailure
+from counterfoil.core.typed_json import values
+from counterfoil.core.typed_json.validators import has_variants
 from counterfoil.pipeline.check.bindings import find_provider, is_path
 from counterfoil.pipeline.check.scope import Command
 from counterfoil.pipeline.plan import OperationPlan
@@ -20,15 +25,36 @@ from counterfoil.temporal.command import command, derive
 MARK = "pipeline_operation"
 
 
-def stored_input(command_id: str, operation: OperationPlan, value: Any) -> dict[str, Any]:
-    return {"id": command_id, "input": value, MARK: operation}
+def stored_input(operation: OperationPlan, value: Any) -> dict[str, Any]:
+    """The command's one argument, but for its `id`."""
+    return {"input": value, MARK: operation}
 
 
 def meaning(call: dict[str, Any]) -> dict[str, Any]:
-    # With the config, so that a like-named step that writes elsewhere conflicts, and is not
-    # answered from this one's record.
+    # The config counts, so that a step of the same name that writes elsewhere gets a conflict,
+    # and not this record's output.
     plan = call[MARK]
     return {"input": call["input"], "operation": plan["operation"], "config": plan["config"]}
+
+
+def _with_argument(bound: BoundOperation, call: dict[str, Any]) -> tuple[BoundOperation, Any]:
+    """The operation to run, and its input. An operation reads JSON itself, but knows no tags."""
+    kind = bound.operation.input_type
+    if not (
+        has_variants(kind) and typed_json.has_tags(typed_json.json_payload(call["input"]), kind)
+    ):
+        return bound, call["input"]
+    try:
+        value = values.read(call["input"], kind, guess=True)
+        if isinstance(value, dict):
+            raise DecodeError("a dict cannot carry variants that look alike. Take a dataclass")
+    except DecodeError as error:
+        raise TerminalFailure(f"nothing was sent: the input is wrong, since {error}") from None
+    # An operation reads a value again unless it has exactly the class of its input.
+    narrowed = copy.copy(bound)
+    narrowed.operation = copy.copy(bound.operation)
+    narrowed.operation.input_type = type(value)
+    return narrowed, value
 
 
 class OperationCommands:
@@ -50,20 +76,23 @@ class OperationCommands:
         return self._stack
 
     def command(self, name: str, plan: OperationPlan) -> Command:
-        """The command for a plan, on the terms that its operation can prove with that config."""
+        """The command for a plan, with the guarantees that its operation has under that config."""
         spelled = json.dumps([name, plan], sort_keys=True)
         if spelled not in self._commands:
             self._commands[spelled] = self._declare(name, self._bound(plan))
         return self._commands[spelled]
 
     def for_lookups(self, name: str, plan: OperationPlan) -> Command:
-        """The worker's entry for the name. Its sweep may meet records of any earlier plan."""
+        """The command to register on the worker, which can look up a record of any earlier plan."""
         return derive(self.command(name, plan), lookup=self._look_up, resend_within=None)
+
+    def input_type(self, plan: OperationPlan) -> Any:
+        return self._bound(plan).operation.input_type
 
     def _declare(self, name: str, bound: BoundOperation) -> Command:
         async def send(call: dict[str, Any]) -> Any:
-            operation = await self._holding(call[MARK])
-            return await operation.send(call["input"], sending_call())
+            operation, value = _with_argument(await self._holding(call[MARK]), call)
+            return await operation.send(value, sending_call())
 
         declared = command(
             name,
@@ -81,8 +110,8 @@ class OperationCommands:
         )
 
     async def _look_up(self, call: dict[str, Any]) -> Any:
-        operation = await self._holding(call[MARK])
-        return await operation.look_up(call["input"], lookup_call())
+        operation, value = _with_argument(await self._holding(call[MARK]), call)
+        return await operation.look_up(value, lookup_call())
 
     async def _holding(self, plan: OperationPlan) -> BoundOperation:
         bound = self._bound(plan)

@@ -15,7 +15,7 @@ from counterfoil.pipeline.usercode import CodeError
 
 
 class Trust:
-    """The paths in today's files, their packages, and the code in the files' folders."""
+    """Allows the paths in this worker's files, their packages, and the code beside the files."""
 
     def __init__(self, paths: Iterable[str], folders: Iterable[Path]) -> None:
         self._paths = frozenset(paths)
@@ -24,18 +24,25 @@ class Trust:
         self._packages = packages - sys.stdlib_module_names - {"counterfoil"}
 
     def require(self, path: str, *, is_command: bool = False) -> None:
-        """`is_command`: the caller goes on only with a @command, wherever that was made."""
+        """Raises `CodeError` unless this worker may follow `path`.
+
+        Args:
+            is_command: The caller uses the object only if it is a `@command`, so it does not
+                matter which module defined it.
+        """
         if path in self._paths:
             return
         # The first test comes before the import, and the second catches `shop.os.system`.
-        if self._ours(path) and (is_command or all(map(self._ours, usercode.owners(path)))):
+        if self._is_trusted(path) and (
+            is_command or all(map(self._is_trusted, usercode.owners(path)))
+        ):
             return
         raise CodeError(
             f"{quote(path)} is outside the packages that this worker's pipelines use",
             "Keep a step that names that package until the runs that use it have finished.",
         )
 
-    def _ours(self, name: str) -> bool:
+    def _is_trusted(self, name: str) -> bool:
         top = usercode.parts_of(name)[0]
         if top in self._packages:
             return True

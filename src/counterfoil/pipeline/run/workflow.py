@@ -1,14 +1,15 @@
 """The workflow that runs any pipeline, from the plan in its own history.
 
 Recorded histories replay through this file. Changing which activities it starts, or their order,
-needs `workflow.patched`.
+needs a new version of the plan.
 """
 
 import asyncio
 import hashlib
 import json
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from temporalio import workflow
@@ -17,14 +18,19 @@ from temporalio.exceptions import ApplicationError
 
 from counterfoil.awaits.rules import Interaction
 from counterfoil.awaits.wait import wait_for
+from counterfoil.core import ids
 from counterfoil.core.decoding import DecodeError
+from counterfoil.core.errors import CommandConflict
+from counterfoil.core.typed_json import labels
+from counterfoil.pipeline import keys
 from counterfoil.pipeline import plan as plans
-from counterfoil.pipeline.plan import AwaitPlan, CheckpointPlan, CommandPlan, Plan, StepPlan
-from counterfoil.pipeline.values import pick
+from counterfoil.pipeline.plan import AwaitPlan, CheckpointPlan, CommandPlan, PipelinePlan, StepPlan
 from counterfoil.temporal.workflow.execute import run_step
 from counterfoil.temporal.workflow.handoff import hand_off
+from counterfoil.temporal.workflow.steps import OpenSteps
 
 _CARRIED_BYTES = 1024 * 1024
+_OWN_TIMEOUT = timedelta(seconds=30)
 _CORRELATIONS = {
     "interactionId": "interaction-id",
     "businessKey": "business-key",
@@ -41,29 +47,44 @@ class PipelineWorkflow:
             message = 'Start a pipeline with {"pipeline": NAME, "input": VALUE}.'
             raise ApplicationError(message, non_retryable=True)
         state = start.get("continued") or await _begin(start)
-        plan: Plan = state["plan"]
+        plan: PipelinePlan = state["plan"]
         items, many = state["items"], state["many"]
         for index, step in list(enumerate(plan["steps"]))[state["next"] :]:
             if index > state["next"] and workflow.info().is_continue_as_new_suggested():
                 carried = {"plan": plan, "next": index, "items": items, "many": many}
                 if len(json.dumps(carried)) < _CARRIED_BYTES:
                     workflow.continue_as_new({"pipeline": plan["name"], "continued": carried})
-            items = await _Step(step, plan["concurrency"]).run(items)
+            items = await _StepRun(step, plan).run(items)
             if (service := step.get("service")) and (service["many_in"] or service["many_out"]):
                 many = service["many_out"]
+        items = [_with_output_tag(item, plan.get("output_tags", {})) for item in items]
         if checkpoint := plan["checkpoint"]:
             await _publish(checkpoint, items, plan["concurrency"])
-        return items if many else items[0]
+        return labels.tagged(items if many else items[0])
 
 
 async def _begin(start: dict[str, Any]) -> dict[str, Any]:
     begun = await workflow.execute_activity(
         plans.BEGIN,
         args=[start["pipeline"], start.get("input"), "publication" in start],
-        start_to_close_timeout=timedelta(seconds=30),
+        start_to_close_timeout=_OWN_TIMEOUT,
         summary=start["pipeline"][:100],
     )
-    return {"plan": begun["plan"], "next": 0, "items": [begun["input"]], "many": False}
+    item = begun["labelled" if "version" in begun["plan"] else "input"]
+    return {"plan": begun["plan"], "next": 0, "items": [item], "many": False}
+
+
+def _refusal(message: str) -> ApplicationError:
+    return ApplicationError(message, type=plans.REFUSED, non_retryable=True)
+
+
+def _with_output_tag(item: Any, tags: dict[str, str]) -> Any:
+    label, value = labels.split(item)
+    return (
+        labels.attach(label._replace(tag=tags.get(label.names[0])), value)
+        if label and tags
+        else item
+    )
 
 
 async def _all(work: Iterable[Awaitable[Any]]) -> list[Any]:
@@ -75,91 +96,162 @@ async def _all(work: Iterable[Awaitable[Any]]) -> list[Any]:
     return results
 
 
-def _key(value: Any, fields: list[str], position: int, what: str) -> Any:
+def _key(item: Any, plan: AwaitPlan | CheckpointPlan, position: int, what: str) -> Any:
     """With no key fields, an item is known by its workflow id and its position."""
-    if not fields:
+    if not plan["key"]:
         return f"{hashlib.sha256(workflow.info().workflow_id.encode()).hexdigest()[:24]}-{position}"
     try:
-        return pick(value, fields)
-    except DecodeError as misfit:
-        message = f"The input of {what} is refused: {misfit}."
-        raise ApplicationError(message, type="Misfit", non_retryable=True) from None
+        return keys.pick(labels.bare(item), plan["key"], plan.get("decimals", ()))
+    except DecodeError as error:
+        raise _refusal(f"The input of {what} is refused: {error}.") from None
+
+
+async def _once_for_key(
+    act: Callable[[Any, Any], Awaitable[Any]],
+    search: plans.KeySearch,
+    plan: AwaitPlan | CheckpointPlan,
+    key: Any,
+    item: Any,
+) -> Any:
+    """Runs `act(key, JSON)`, with both spelled as an earlier record of the same thing has them."""
+    decimals = plan.get("decimals", ())
+
+    async def find(spellings: list[Any]) -> Any:
+        return await workflow.execute_activity(
+            plans.FIND, args=[search, spellings], start_to_close_timeout=_OWN_TIMEOUT
+        )
+
+    try:
+        spellings = keys.spellings(labels.bare(item), plan["key"], decimals, key)
+    except ValueError:  # No id can be made of this key, as `act` will report.
+        spellings = []
+    if spellings and (found := await find(spellings)):
+        key = found["key"]
+    try:
+        return await act(key, labels.tagged(item))
+    except CommandConflict:
+        if not decimals and labels.tagged(item) == labels.bare(item):
+            raise
+        found = await find([list(ids.key_of(ids.command_id("key", key)))])
+        if not (found and keys.means_the_same(found["value"], item, decimals)):
+            raise
+    return await act(key, found["value"])
 
 
 async def _publish(checkpoint: CheckpointPlan, items: list[Any], concurrency: int) -> None:
     publication, slots = checkpoint["publication"], asyncio.Semaphore(concurrency)
 
-    async def deliver(position: int, item: Any, target: plans.Target) -> None:
+    async def deliver(position: int, item: Any, target: plans.HandoffTarget) -> None:
         name = target["pipeline"]
-        start = {"pipeline": name, "input": item, "publication": publication} if name else item
-        async with slots:
+
+        async def start(key: Any, value: Any) -> None:
             await hand_off(
                 target["workflow"] or plans.WORKFLOW,
-                start,
-                key=_key(item, checkpoint["key"], position, publication),
+                {"pipeline": name, "input": value, "publication": publication} if name else value,
+                key=key,
                 name=target["name"],
                 task_queue=target["task_queue"],
             )
 
+        search = plans.KeySearch(kind="pipeline" if name else "workflow", name=target["name"])
+        async with slots:
+            key = _key(item, checkpoint, position, publication)
+            await _once_for_key(start, search, checkpoint, key, item)
+
     await _all(deliver(*item, to) for item in enumerate(items) for to in checkpoint["targets"])
 
 
-class _Step:
-    def __init__(self, plan: StepPlan, concurrency: int) -> None:
-        self._plan = plan
-        self._slots = asyncio.Semaphore(concurrency)
+class _StepRun:
+    """Takes all the items of a run through one step."""
 
-    async def run(self, entering: list[Any]) -> list[Any]:
-        plan, items = self._plan, entering
+    def __init__(self, plan: StepPlan, pipeline: PipelinePlan) -> None:
+        self._plan = plan
+        self._slots = asyncio.Semaphore(pipeline["concurrency"])
+        # A worker of release 0.1 refuses this last argument, and so never misreads a label.
+        self._version = [pipeline["version"]] if "version" in pipeline else []
+
+    async def run(self, items: list[Any]) -> list[Any]:
+        if (route := self._plan.get("route")) is None:
+            results = [result for group in await self._run_on(items) for result in group]
+            return items if self._plan["keep_input"] else results
+        taken = {n: item for n, item in enumerate(items) if self._type_of(item) in route["accepts"]}
+        # A step that takes just one type needs no tag to know which it has.
+        given = [_untagged(item) if len(route["accepts"]) == 1 else item for item in taken.values()]
+        groups = dict(zip(taken, await self._run_on(given), strict=True))
+        if self._plan["keep_input"]:
+            return items
+        named = {n: [_named(item, route["gives"]) for item in group] for n, group in groups.items()}
+        return [result for n, item in enumerate(items) for result in named.get(n, [item])]
+
+    def _type_of(self, item: Any) -> str | None:
+        label, _ = labels.split(item)
+        if label is None and item is not None:
+            raise _refusal(
+                f"Step {self._plan['name']!r} takes only some variants, and the variant of its "
+                "input is not known. It may come from a record that was stored with no tag."
+            )
+        return label.names[0] if label else None
+
+    async def _run_on(self, items: list[Any]) -> list[list[Any]]:
+        """The outputs for each of the step's calls."""
+        plan, groups = self._plan, [[item] for item in items]
         if command := plan.get("command"):
-            items = await _all(self._command(command, item) for item in items)
+            groups = [[out] for out in await _all(self._command(command, item) for item in items)]
         if service := plan.get("service"):
             inputs = [items] if service["many_in"] else items
-            items = await _all(self._activity(plans.SERVICE, service, given) for given in inputs)
-            if service["many_out"]:
-                items = [item for some in items for item in some]
+            outputs = await _all(self._activity(plans.SERVICE, service, given) for given in inputs)
+            groups = outputs if service["many_out"] else [[output] for output in outputs]
+        items = [item for group in groups for item in group]
         if len(items) > plans.MAX_ITEMS:
-            message = f"Step {plan['name']!r} gave over {plans.MAX_ITEMS:,} items in all."
-            raise ApplicationError(message, type="Misfit", non_retryable=True)
+            raise _refusal(f"Step {plan['name']!r} gave over {plans.MAX_ITEMS:,} items in all.")
         if wait := plan.get("wait"):
-            items = await _all(self._wait(wait, *item) for item in enumerate(items))
-        return entering if plan["keep_input"] else items
+            answers = iter(await _all(self._wait(wait, *item) for item in enumerate(items)))
+            groups = [[next(answers) for _ in group] for group in groups]
+        return groups
 
     async def _wait(self, wait: AwaitPlan, position: int, item: Any) -> Any:
+        search = plans.KeySearch(kind="await", name=self._plan["id"])
+        key = _key(item, wait, position, self._plan["name"])
+        answer = await _once_for_key(partial(self._ask, wait), search, wait, key, item)
+        if wait["projector"] is not None:
+            return await self._activity(plans.PROJECT, wait["projector"], item, answer)
+        if self._version and "answer" in wait:
+            return await self._activity(plans.ANSWER, wait["answer"], answer)
+        return answer
+
+    async def _ask(self, wait: AwaitPlan, key: Any, payload: Any) -> Any:
         async def send(opened: Interaction) -> None:
             body = {
                 "id": opened.id,
                 "token": opened.token,
                 "callback_url": opened.callback_url,
                 "deadline": opened.deadline.isoformat(),
-                "payload": item,
+                "payload": payload,
             }
             if wait["transport"] == "kafka":
                 body = {"id": opened.id, "key": opened.id, "value": body}
             assert wait["request"] is not None
             await self._command(wait["request"], body)
 
-        answer = await wait_for(
+        return await wait_for(
             self._plan["id"],
             wait["schema"],
-            key=_key(item, wait["key"], position, self._plan["name"]),
+            key=key,
             timeout=timedelta(seconds=wait["timeout"]),
             request=send if wait["request"] else None,
-            payload=item,
+            payload=payload,
             assignee=wait["assignee"],
             tenant=wait["tenant"],
             correlation=_CORRELATIONS[wait["correlation"]],
             transport=wait["transport"],
         )
-        if wait["projector"] is None:
-            return answer
-        return await self._activity(plans.PROJECT, wait["projector"], item, answer)
 
     async def _activity(self, name: str, *args: Any) -> Any:
         async with self._slots:
+            await OpenSteps.current().budget.reserve(len(json.dumps(args)))
             return await workflow.execute_activity(
                 name,
-                args=args,
+                args=[*args, *self._version],
                 start_to_close_timeout=timedelta(seconds=self._plan["timeout"]),
                 retry_policy=RetryPolicy(maximum_attempts=self._plan["attempts"]),
                 summary=self._plan["name"][:100],
@@ -170,8 +262,22 @@ class _Step:
         async with self._slots:
             return await run_step(
                 plans.COMMAND,
-                [command, value],
+                [command, value, *self._version],
                 name=command["name"],
                 timeout=timedelta(seconds=self._plan["timeout"]),
                 park_for=None if park_for is None else timedelta(seconds=park_for),
             )
+
+
+def _untagged(item: Any) -> Any:
+    label, value = labels.split(item)
+    return labels.attach(label._replace(tag=None), value) if label else item
+
+
+def _named(item: Any, name: str | None) -> Any:
+    """`item` labelled as the type that its step gives, by which later steps take or skip it."""
+    if name is None:
+        return item
+    label, value = labels.split(item)
+    classes = [other for other in label.names if other != name] if label else []
+    return labels.attach(labels.Label([name, *classes], []), value)
