@@ -97,3 +97,12 @@ def test_a_run_parks_and_waits_and_the_same_command_line_finishes_it(cli, files)
     assert handed_off["output"]["order_id"] == "fee-A"
     ids = [entry["id"] for entry in shop.written()]
     assert ids == ["charge-card:A", "book:A", "charge-card:pay-fee-A"]
+
+
+def test_a_row_names_its_variant_with_a_tag(write, writes_file, cli):  # noqa: F811
+    step = "{name: Pay, kind: command, command: pay-out, input: loans.Verdict, key: loan_id}"
+    path = write(f"steps: [{step}]", "names: {loans.*: tests.pipeline.loans.*}").path
+    rows = path.with_name("rows.jsonl")
+    rows.write_text('{"denied": {"loan_id": "D"}}\n{"granted": {"loan_id": "G"}}\n')
+    cli("run", str(path), str(rows), *STORE)
+    assert sorted(entry["got"] for entry in shop.written()) == ["Denied", "Granted"]

@@ -224,3 +224,41 @@ def test_mistakes_in_routing_are_reported(marked):
         marked(steps(judge, *listed, top=TYPES), NAMES)
     contract = "contract: {output: Letter}  # ! a run can end with 'Granted'"
     marked(steps(judge, f"{{{sorry}, input: Denied, output: Letter}}", top=TYPES + contract))
+
+
+async def test_variants_may_be_wrapped_scalars_or_classes_with_other_names(write, deploy):
+    types = """
+types:
+  Code: {wraps: string}
+  Name: {wraps: string}
+  Reference: {variants: {code: Code, name: Name}}
+  Query: {fields: [[loan_id, string], {name: by, repeated: Reference}]}
+  Won: {fields: [[loan_id, string]]}
+  Lost: {fields: [[loan_id, string]]}
+  Outcome: {variants: {"yes": Won, "no": Lost}}
+"""
+    names = "names: {loans.*: tests.pipeline.loans.*, Won: tests.pipeline.loans.Granted, Lost: tests.pipeline.loans.Denied}"  # noqa: E501
+    wrapped = steps(
+        "{name: Echo, service: loans.echo, input: Query, output: Query}",
+        "{output: Query, " + ASK % "" + "}",
+        top=types,
+    )
+    mapped = steps("{name: Kind, service: loans.kind, input: Outcome}", top=types)
+    query = {"loan_id": "L", "by": [{"name": "x"}, {"code": "x"}]}
+    async with deploy(write(wrapped, names), write(mapped, name="mapped.yaml")) as app:
+        assert await app.result({"no": {"loan_id": "L"}}, "mapped") == "Denied"
+        handle = await app.submit(query)
+        [ask] = await eventually(app.control.awaits)
+        with pytest.raises(Refused):
+            await app.control.complete("ask", "L", query | {"by": ["x"]})
+        await app.control.complete("ask", "L", query)
+        assert await outcome(handle) == ask.payload == query
+
+
+async def test_a_bare_answer_that_fits_one_variant_is_taken_as_that_one(write, deploy):
+    types = TYPES.replace("Denied: {fields: [", "Denied: {fields: [[why, string], ")
+    ask = "{output: Verdict, " + ASK % "" + "}"
+    pipeline = write(steps(ask, "{name: Kind, service: loans.kind}", top=types), NAMES)
+    async with deploy(pipeline) as app:
+        await app.control.complete("ask", "D", {"loan_id": "D", "why": "no income"})
+        assert await app.result({"loan_id": "D"}) == "Denied"

@@ -14,6 +14,7 @@ from counterfoil.engine.inputs.reading import meaning
 from counterfoil.files import BadRow, Row
 from counterfoil.files.arguments import Checked, adapter_for, schema_of
 from counterfoil.files.coercion import RowCoercer
+from counterfoil.pipeline.check.tagged_schemas import with_tagged_forms
 from counterfoil.pipeline.keys import with_amounts
 from counterfoil.pipeline.loading import Loaded
 from counterfoil.pipeline.run.calling import StepCode, command_id
@@ -33,8 +34,9 @@ class PipelineRows:
         self._first = None if "route" in step else step.get("command")
         plain = self._first and "operation" not in self._first
         self._definition = definition_of(loaded.planned.commands[0]) if plain else None
-        [schema], shared = schema_of([adapter_for(next(iter(self._types), None))])
-        self._coercer = RowCoercer(schema | shared, **reading)
+        kind = next(iter(self._types), None)
+        [schema], shared = schema_of([adapter_for(kind)])
+        self._coercer = RowCoercer(with_tagged_forms(schema | shared, kind), **reading)
         key = self._first["key"] if self._first else []
         self.fields = self._coercer.fields or [name.split(".")[0] for name in key]
 

@@ -30,11 +30,11 @@ def pick(value: Any, fields: Sequence[str], decimals: Collection[str] = ()) -> A
     Raises:
         DecodeError: A field has no value.
     """
-    parts = tuple(_key_part(_field(value, name), name in decimals) for name in fields)
+    parts = tuple(_key_part(field_value(value, name), name in decimals) for name in fields)
     return parts[0] if len(parts) == 1 else parts
 
 
-def _field(value: Any, path: str) -> Any:
+def field_value(value: Any, path: str) -> Any:
     for name in [path] if isinstance(value, Mapping) and path in value else path.split("."):
         if isinstance(value, Mapping):
             value = value.get(name)
@@ -79,7 +79,7 @@ def spellings(value: Any, fields: Sequence[str], decimals: Collection[str], key:
             padded = text if "." in text else f"{text}."
             found += [padded + "0" * zeros for zeros in range(1, _MAX_TRAILING_ZEROS + 1)]
             with suppress(DecodeError):
-                given = _field(value, name)
+                given = field_value(value, name)
                 found[:0] = [given] if isinstance(given, str) and given == given.strip() else []
         options.append(list(dict.fromkeys(found)))
     return [list(spelled) for spelled in islice(product(*options), _MAX_SPELLINGS)]

@@ -1,25 +1,19 @@
 """Checks each step against the code and the providers that it names, and makes the plan."""
 
-import inspect
-from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any
 
 from counterfoil.common.suggestions import folded
-from counterfoil.connectors import Guarantees
-from counterfoil.connectors.framework.config import read_config
-from counterfoil.connectors.framework.guarantees import Policy
-from counterfoil.core.decoding import DecodeError
 from counterfoil.core.definition import definition_of
-from counterfoil.core.typed_json import shapes, values
+from counterfoil.core.typed_json import shapes
 from counterfoil.pipeline import usercode
-from counterfoil.pipeline.check.answer_schema import answer_schema
-from counterfoil.pipeline.check.bindings import Bindings, policy_config
+from counterfoil.pipeline.check.bindings import Bindings
 from counterfoil.pipeline.check.branches import Branches
+from counterfoil.pipeline.check.commands import check_command
 from counterfoil.pipeline.check.routing import INPUT
 from counterfoil.pipeline.check.scope import Command, NameScope
-from counterfoil.pipeline.check.step_keys import policy_of, transport_of
+from counterfoil.pipeline.check.step_keys import transport_of
+from counterfoil.pipeline.check.tagged_schemas import answer_schema
 from counterfoil.pipeline.check.transports import ReplyTopic, plan_request
 from counterfoil.pipeline.check.type_fit import json_schema
 from counterfoil.pipeline.parse.model import AwaitSection, StepSection
@@ -221,61 +215,17 @@ class Planner:
         return plan
 
     def _plain_command(self, step: StepSection, at: Location, plan: CommandPlan) -> tuple[Any, Any]:
-        scope, where = self._scope, (*at, "command")
-        if (found := scope.command(step.command or "", where)) is None:
+        """Completes `plan` for a `@command`, and returns the types of its input and its output."""
+        if (found := self._scope.command(step.command or "", (*at, "command"))) is None:
             return Any, Any
         command, path = found
-        definition = definition_of(command)
-        plan["name"] = definition.name
+        plan["name"] = definition_of(command).name
         if path:
             plan["function"] = path
-        self._commands.append(command)
-        window = definition.resend_within
-        offered = Guarantees(
-            resend_within=timedelta(seconds=window) if window else None,
-            lookup=definition.lookup is not None,
-        )
-        for problem in read_config(Policy, policy_config(policy_of(step))).unmet(offered):
-            scope.report.error((*at, "policy", *problem.path), f"policy.{problem}")
-        if definition.is_method and not inspect.ismethod(command):
-            message = f"the command {quote(definition.name)} is a method with no object"
-            scope.report.error(where, message, "Name it on an instance, under `names`.")
         if step.config:
             plan["config"] = step.config
-            self._check_config(step, at, definition.name, definition.arg_types[1:2])
-        unfilled = definition.parameters[2 if step.config else 1 :]
-        required = [parameter for parameter in unfilled if parameter.default is parameter.empty]
-        if required or not definition.parameters:
-            message = f"the command {quote(definition.name)} must take one argument"
-            scope.report.error(
-                where,
-                message,
-                "Put its arguments in one dataclass. A second one gets the step's `config`.",
-            )
-            return Any, Any
-        with scope.reporting(where):
-            kinds = (definition.arg_types[0] or Any, definition.output_type or Any)
-            for kind in kinds:
-                json_schema(kind)
-            return kinds
-        return Any, Any
-
-    def _check_config(
-        self, step: StepSection, at: Location, name: str, kinds: Sequence[Any]
-    ) -> None:
-        where = (*at, "config")
-        if not kinds:
-            message = f"the command {quote(name)} has no parameter for the step's `config`"
-            self._scope.report.error(
-                where, message, "Give it a second one, such as `config: dict`."
-            )
-            return
-        with self._scope.reporting(where):
-            json_schema(kinds[0] or Any)
-            try:
-                values.read(step.config, kinds[0] or Any)
-            except DecodeError as error:
-                self._scope.report.error(where, f"`config` is refused: {error}", "Correct it.")
+        self._commands.append(command)
+        return check_command(self._scope, step, at, command)
 
     def _await(
         self, step: StepSection, at: Location, request: TypeRef, gives: TypeRef, gives_type: Any

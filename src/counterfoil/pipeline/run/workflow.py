@@ -30,6 +30,7 @@ from counterfoil.temporal.workflow.handoff import hand_off
 from counterfoil.temporal.workflow.steps import OpenSteps
 
 _CARRIED_BYTES = 1024 * 1024
+_ANY_KEY = "counterfoil-scalar-keys"
 _OWN_TIMEOUT = timedelta(seconds=30)
 _CORRELATIONS = {
     "interactionId": "interaction-id",
@@ -101,6 +102,10 @@ def _key(item: Any, plan: AwaitPlan | CheckpointPlan, position: int, what: str) 
     if not plan["key"]:
         return f"{hashlib.sha256(workflow.info().workflow_id.encode()).hexdigest()[:24]}-{position}"
     try:
+        raw = tuple(keys.field_value(labels.bare(item), name) for name in plan["key"])
+        # Release 0.1 failed the run on such a key, and its history must replay that way.
+        if any(isinstance(part, bool | float) for part in raw) and not workflow.patched(_ANY_KEY):
+            return raw
         return keys.pick(labels.bare(item), plan["key"], plan.get("decimals", ()))
     except DecodeError as error:
         raise _refusal(f"The input of {what} is refused: {error}.") from None
@@ -127,9 +132,12 @@ async def _once_for_key(
         spellings = []
     if spellings and (found := await find(spellings)):
         key = found["key"]
+        if keys.means_the_same(found["value"], item, decimals):
+            return await act(key, found["value"])
     try:
         return await act(key, labels.tagged(item))
     except CommandConflict:
+        # Another run may have just made the record, or release 0.1 may have made it with no tags.
         if not decimals and labels.tagged(item) == labels.bare(item):
             raise
         found = await find([list(ids.key_of(ids.command_id("key", key)))])

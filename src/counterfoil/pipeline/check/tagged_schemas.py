@@ -1,13 +1,35 @@
-"""The JSON Schema of an await's answer, which takes tags and refuses an ambiguous bare value."""
+"""Adds the tags of a union's variants to the JSON Schemas that pydantic makes."""
 
+from collections.abc import Callable
 from typing import Any
 
 from counterfoil.core.typed_json import shapes
 from counterfoil.pipeline.check.type_fit import json_schema
 
+Schema = dict[str, Any]
+# Each variant's tags, with the schema of its bare value.
+_Variants = list[tuple[list[str], Schema]]
 
-def answer_schema(kind: Any) -> dict[str, Any]:
-    root = json_schema(kind)
+
+def answer_schema(kind: Any) -> Schema:
+    """The schema of an await's answer. It refuses a bare value that fits several variants."""
+    return _rewrite_unions(json_schema(kind), kind, _exactly_one)
+
+
+def with_tagged_forms(schema: Schema, kind: Any) -> Schema:
+    """`schema`, which describes `kind`, with `{tag: value}` as another form of each variant."""
+
+    def either_form(variants: _Variants, others: list[Schema], _: Schema) -> Schema:
+        by_tag = {tag: option for tags, option in variants for tag in tags}
+        tagged = {"type": "object", "properties": by_tag, "additionalProperties": False}
+        return {"anyOf": [*(option for _, option in variants), tagged, *others]}
+
+    return _rewrite_unions(schema, kind, either_form)
+
+
+def _rewrite_unions(
+    root: Schema, kind: Any, union: Callable[[_Variants, list[Schema], Schema], Schema]
+) -> Schema:
     tags: dict[str, list[str]] = {}
     for variant in shapes.all_variants(kind):
         cls = shapes.class_of(variant.kind)
@@ -33,18 +55,14 @@ def answer_schema(kind: Any) -> dict[str, Any]:
         rest = {k: v for k, v in node.items() if k not in ("anyOf", "oneOf", "discriminator")}
         variants = [(tags_of(option), option) for option in options if tags_of(option)]
         others = [option for option in options if not tags_of(option)]
-        return rest | _union(variants, others, definitions)
+        return rest | union(variants, others, definitions)
 
     rewritten: dict[str, Any] = rewrite(root)
     return rewritten
 
 
-def _union(
-    variants: list[tuple[list[str], dict[str, Any]]],
-    others: list[dict[str, Any]],
-    definitions: dict[str, Any],
-) -> dict[str, Any]:
-    """The same rules as `typed_json.values` follows when it reads the answer."""
+def _exactly_one(variants: _Variants, others: list[Schema], definitions: Schema) -> Schema:
+    """States the rules by which `typed_json.values` finds the variant when it reads the answer."""
     exact, fields = [], set[str]()
     for _, option in variants:
         known = definitions.get(option.get("$ref", "").rpartition("/")[2], {}).get("properties")
