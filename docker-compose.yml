@@ -70,8 +70,8 @@ services:
       postgres: { condition: service_healthy }
       sandbox: { condition: service_healthy }
     restart: unless-stopped
-    # Longer than the worker's own grace, so that calls in flight are recorded.
-    stop_grace_period: 60s
+    # Longer than a command's timeout of 60 s, so that calls in flight end and are recorded.
+    stop_grace_period: 90s
 
   pulsar:
     profiles: [pulsar]

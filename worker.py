@@ -3,9 +3,7 @@
 import asyncio
 import logging
 import os
-import signal
 import sys
-from datetime import timedelta
 from pathlib import Path
 
 from temporalio.client import Client
@@ -17,7 +15,7 @@ from activities.receipts import email_receipt
 from activities.reviews import ask_for_review
 from activities.search import index_order
 from activities.shipping import book_carrier, email_invoice
-from counterfoil import CounterfoilPlugin
+from counterfoil import CounterfoilPlugin, run_worker
 from counterfoil.store import StoreError
 from counterfoil.telemetry import from_environment, tracing_interceptors
 from workflows.fulfilment import FulfilOrder
@@ -26,8 +24,6 @@ from workflows.shipping import InvoiceOrder, ShipOrder
 
 log = logging.getLogger("worker")
 
-# Longer than a connection's timeout of 30 s, so that a deploy leaves no call's outcome unknown.
-GRACE = timedelta(seconds=35)
 LOCAL_STORE = Path(".counterfoil/effects.db")
 
 
@@ -53,10 +49,6 @@ async def connect() -> Client:
 
 
 async def main() -> None:
-    stopping = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-
     worker = Worker(
         await connect(),
         task_queue=os.environ.get("TASK_QUEUE") or "orders",
@@ -69,12 +61,9 @@ async def main() -> None:
             book_carrier,
             email_invoice,
         ],
-        graceful_shutdown_timeout=GRACE,
     )
-    async with worker:
-        log.info("Starting on the task queue %r", worker.task_queue)
-        await stopping.wait()
-        log.info("Stopping, once the calls in flight have been recorded")
+    log.info("Starting on the task queue %r", worker.task_queue)
+    await run_worker(worker)
     log.info("Stopped")
 
 
