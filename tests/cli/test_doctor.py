@@ -1,4 +1,5 @@
 import shutil
+import sqlite3
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,12 @@ note = make("crm", settings).command("note", "request", key="id", config={"path"
 typo = make("typo", {"ulr": "https://crm.example.com"})
 unset = make("unset", lambda: {"url": os.environ["DOCTOR_URL"]})
 """
+
+
+@pytest.fixture(autouse=True)
+def sound_sqlite(monkeypatch):
+    """`doctor` warns of older versions, which the machine that runs the tests may have."""
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 51, 3))
 
 
 def findings(program, *args, code=0):

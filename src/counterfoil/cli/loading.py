@@ -5,7 +5,6 @@ import inspect
 import os
 import sys
 from collections.abc import Callable, Iterable
-from difflib import get_close_matches
 from importlib import import_module
 from typing import Any
 
@@ -13,6 +12,7 @@ from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.converter import DataConverter, PayloadCodec
 
 from counterfoil.cli.errors import BadInput
+from counterfoil.common.suggestions import closest
 from counterfoil.common.text import message_of
 from counterfoil.core.definition import definition_of, find_definition
 
@@ -26,7 +26,8 @@ def load(target: str) -> Any:
     for name in names.split("."):
         if not hasattr(found, name):
             commands = [n for n in dir(found) if find_definition(getattr(found, n, None))]
-            close = get_close_matches(name, commands or dir(found), 1) or commands[:10]
+            best = closest(name, commands or dir(found))
+            close = [best] if best else commands[:10]
             hint = f" Did you mean {' or '.join(close)}?" if close else ""
             raise BadInput(f"{path} has no {name}.{hint}")
         found = getattr(found, name)
