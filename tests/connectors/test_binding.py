@@ -215,10 +215,10 @@ async def test_an_operation_that_cannot_be_redriven_fails_for_good(log):
         await send(desk(log).operation("file", version=2), Note("n"))
 
 
-async def test_an_input_is_matched_by_field_and_a_misfit_is_not_sent(log):
+async def test_an_input_is_matched_by_field_and_one_that_does_not_fit_is_not_sent(log):
     file = desk(log).operation("file", TOP)
     await send(file, {"text": "plain", "more": 1})
-    with pytest.raises(TerminalFailure, match="text: Input should be a valid string") as raised:
+    with pytest.raises(TerminalFailure, match="text: it should be a valid string") as raised:
         await send(file, {"text": ["private"]})
     assert "private" not in str(raised.value)
     assert log == ["start", "plain", "close"]

@@ -4,28 +4,24 @@ import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from contextlib import asynccontextmanager
-from functools import cached_property
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-from pydantic_core import to_jsonable_python
-
+from counterfoil.connectors.framework.commands import as_command
 from counterfoil.connectors.framework.config import (
     Config,
     ConfigError,
     Connection,
     Problem,
     ProviderConfig,
-    digest_of,
-    problems_of,
     read_config,
     suggest,
 )
-from counterfoil.connectors.framework.guarantees import Confirmation, Confirmed, Policy
+from counterfoil.connectors.framework.guarantees import Policy
+from counterfoil.connectors.framework.invoker import Invoker
 from counterfoil.connectors.framework.provider import Call, Operation, Provider, find_operation
 from counterfoil.connectors.framework.registry import find_provider
-from counterfoil.connectors.framework.runtime import NotStarted, Running
-from counterfoil.core.outcomes import RetryableFailure, TerminalFailure
+from counterfoil.connectors.framework.runtime import Running
+from counterfoil.temporal.command import derive
 
 Settings = Connection | Mapping[str, Any]
 Connections = Mapping[str, Settings]
@@ -35,10 +31,15 @@ class Binding:
     """A provider with its config. Making one builds nothing and reads no secret.
 
     Args:
+        name: Names the binding in errors and logs.
         provider: A `Provider` class, or the name of an installed one.
         config: The provider's config. Its `connection` names one of `connections`.
+        version: The provider's version, where several are installed.
         connections: Connections by name, or a function that returns them at run time.
         connection: In place of a named one: its settings, or a function that returns them.
+
+    Raises:
+        ConfigError: The provider is unknown, or the config is wrong.
     """
 
     def __init__(
@@ -72,7 +73,17 @@ class Binding:
         version: int = 1,
         policy: Policy | Mapping[str, Any] | None = None,
     ) -> "BoundOperation":
-        """Check an operation's config and policy, and join them to this binding."""
+        """Check an operation's config and policy, and join them to this binding.
+
+        Args:
+            name: The operation's name.
+            config: The operation's config.
+            version: The operation's version.
+            policy: What the operation must be able to prove.
+
+        Raises:
+            ConfigError: The operation is unknown, or does not accept the config or the policy.
+        """
         found = find_operation(self.provider, name, version)
         return BoundOperation(self, found, *found.check(config, policy))
 
@@ -92,16 +103,24 @@ class Binding:
         """Turn an operation into a command, whose activity is also called `name`.
 
         Args:
+            name: The command's name, which begins each of its ids.
+            operation: The operation's name. `config`, `version` and `policy` are as for the
+                method `operation`.
+            key: The fields of the input that identify one write, or a function of the input.
             input: The command's input type, where it is not the operation's own. Its fields
                 are matched to the operation's by name.
             prepare: A pure function from the command's input to the operation's. Its
                 parameter's annotation stands for `input`.
             options: Passed to `counterfoil.command`, such as `retry` and `on_duplicate`.
-        """
-        from counterfoil.connectors.framework.commands import as_command
 
+        Raises:
+            ConfigError: The operation, its config, `prepare` or an option is wrong.
+        """
         bound = self.operation(operation, config, version=version, policy=policy)
-        return as_command(bound, name, key, input, prepare, options)
+        declared = as_command(
+            invoker_of(bound), self.provider.name, name, key, input, prepare, options
+        )
+        return derive(declared, lifespans=(self.lifespan,))
 
     def check_connection(self) -> Connection:
         """Find and check the connection's settings. Reads no secret and opens nothing."""
@@ -154,62 +173,31 @@ class BoundOperation:
         self.binding = binding
         self.operation = operation
         self.config = config
-        self._policy = policy
-        self.guarantees = operation.guarantees(config)
+        self._invoker = Invoker(operation, config, policy, binding._runner)
+        self.guarantees = self._invoker.guarantees
 
     async def send(self, value: Any, call: Call) -> Any:
-        """Make the write once, and hold its confirmation against the policy."""
-        try:
-            result = await self._run(self.operation.method, value, call)
-        except RetryableFailure as error:
-            if self.guarantees.redrive or isinstance(error, NotStarted):
-                raise
-            raise TerminalFailure(str(error), conclusive=error.conclusive) from None
-        if not isinstance(result, Confirmed):
-            result = Confirmed(result, self.guarantees.confirmation)
-        return self._policy.accept(result)
+        """Make the write once, and check its confirmation against the policy.
+
+        Args:
+            value: The operation's input, or a value with the same fields.
+            call: The ids and the deadline of this attempt.
+
+        Raises:
+            TerminalFailure: The value does not fit. The provider's own failures pass through.
+        """
+        return await self._invoker.send(self._invoker.read(value), call)
 
     async def look_up(self, value: Any, call: Call) -> Any:
-        """The output of the write if it happened. Raises `NotFound` if there is no trace."""
-        if not self.guarantees.lookup or self.operation.lookup_method is None:
-            raise ConfigError(f"{self.operation.name}, as configured, has no lookup")
-        result = await self._run(self.operation.lookup_method, value, call)
-        if not isinstance(result, Confirmed):
-            result = Confirmed(result, Confirmation.READ_AFTER_WRITE_VERIFIED)
-        return self._policy.accept(result)
+        """Return the output of the write, if it happened. The arguments are as for `send`.
 
-    def _target(self) -> str:
-        """A digest of where a write goes now. Evidence from another place proves nothing."""
-        try:
-            return digest_of(self.binding._runner().target, self._own_target)
-        except ConfigError:
-            return "nowhere"  # The call meets the same error, and records that nothing was sent.
+        Raises:
+            NotFound: The provider has no trace of the write.
+            ConfigError: The operation has no lookup under this config.
+        """
+        return await self._invoker.look_up(self._invoker.read(value), call)
 
-    @cached_property
-    def _own_target(self) -> str:
-        return digest_of(self.operation.name, self.config)
 
-    async def _run(self, method: Callable[..., Any], value: Any, call: Call) -> Any:
-        value = self._as_input(value)
-        try:
-            runner = self.binding._runner()
-        except ConfigError as error:
-            raise NotStarted(f"nothing was sent: {error}") from None
-        return await runner.run(method, value, self.config, call)
-
-    @cached_property
-    def _adapter(self) -> TypeAdapter[Any]:
-        return TypeAdapter(self.operation.input_type)
-
-    def _as_input(self, value: Any) -> Any:
-        try:
-            if type(value) is self.operation.input_type and not isinstance(value, dict):
-                return value
-            return self._adapter.validate_python(to_jsonable_python(value))
-        except ValidationError as error:
-            cause = "; ".join(str(problem) for problem in problems_of(error))
-        except (ValueError, RecursionError) as error:
-            cause = f"it cannot be written as JSON ({type(error).__name__})"
-        raise TerminalFailure(
-            f"nothing was sent: the input does not fit {self.operation.name}: {cause}"
-        )
+def invoker_of(bound: BoundOperation) -> Invoker:
+    """What the library's own commands call in place of the public methods of `bound`."""
+    return bound._invoker

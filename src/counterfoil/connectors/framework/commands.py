@@ -4,23 +4,22 @@ import inspect
 import math
 import time
 from collections.abc import Callable, Coroutine, Mapping
-from typing import TYPE_CHECKING, Any, get_type_hints
+from typing import Any, get_type_hints
 
 from counterfoil.connectors.framework.config import ConfigError
+from counterfoil.connectors.framework.invoker import Invoker
 from counterfoil.connectors.framework.provider import Call
 from counterfoil.core.definition import Selector
 from counterfoil.core.outcomes import TerminalFailure
 from counterfoil.engine.attempt import ACTIVE_CALL, clock, current_attempt
 from counterfoil.temporal.command import Command, command, derive
 
-if TYPE_CHECKING:
-    from counterfoil.connectors.framework.binding import BoundOperation
-
 _THE_OPERATIONS_OWN = ("resend_within", "settle", "retryable", "terminal")
 
 
 def as_command(
-    bound: "BoundOperation",
+    invoker: Invoker,
+    provider: str,
     name: str,
     key: Selector,
     input_type: Any,
@@ -30,40 +29,46 @@ def as_command(
     if taken := [option for option in _THE_OPERATIONS_OWN if option in options]:
         raise ConfigError(
             f"{name} cannot set {taken[0]}: the operation says what it proves. "
-            f"See its config with: counterfoil providers {bound.binding.provider.name}"
+            f"See its config with: counterfoil providers {provider}"
         )
     if prepare is not None:
         input_type = _prepared_from(name, prepare, input_type)
 
+    needs_reading = input_type not in (None, invoker.operation.input_type)
+
     def prepared(given: Any) -> Any:
+        if prepare is None:
+            # The engine has decoded the input, but Temporal's converter checks no dict's contents.
+            return invoker.read(given) if needs_reading or isinstance(given, dict) else given
         try:
-            return prepare(given) if prepare else given
+            value = prepare(given)
         except Exception as error:
             # Only the type: the error's text may quote the input.
             cause = type(error).__name__
             raise TerminalFailure(f"nothing was sent: prepare raised {cause}") from None
+        return invoker.read(value)
 
     # A key may name a parameter or a field, so the parameter has a name that no field has.
     async def send(_counterfoil_input: Any) -> Any:
         call = sending_call()
-        return await bound.send(prepared(_counterfoil_input), call)
+        return await invoker.send(prepared(_counterfoil_input), call)
 
     async def look_up(given: Any) -> Any:
-        return await bound.look_up(prepared(given), lookup_call())
+        return await invoker.look_up(prepared(given), lookup_call())
 
     send.__name__ = send.__qualname__ = name
-    send.__doc__ = bound.operation.summary
+    send.__doc__ = invoker.operation.summary
     send.__annotations__ = {
-        "_counterfoil_input": input_type or bound.operation.input_type,
-        "return": bound.operation.output_type,
+        "_counterfoil_input": input_type or invoker.operation.input_type,
+        "return": invoker.operation.output_type,
     }
-    offered = bound.guarantees
+    offered = invoker.guarantees
     declared = command(
         name, key=key, resend_within=offered.resend_within, settle=offered.settle, **options
     )(send)
     if offered.lookup:
         declared.lookup(look_up)
-    return derive(declared, target=lambda _: bound._target(), lifespans=(bound.binding.lifespan,))
+    return derive(declared, target=lambda _: invoker.target())
 
 
 def sending_call() -> Call:

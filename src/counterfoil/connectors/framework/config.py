@@ -1,6 +1,5 @@
 """Frozen settings, and the errors that say what is wrong with them."""
 
-import difflib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
@@ -8,6 +7,8 @@ from typing import Any, ClassVar, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
+from counterfoil.common.suggestions import closest
+from counterfoil.common.validation import field_problems
 from counterfoil.core.fingerprint import canonical, fingerprint
 
 
@@ -96,12 +97,10 @@ def digest_of(*parts: Config | str) -> str:
 def problems_of(error: ValidationError, known: Iterable[str] = ()) -> list[Problem]:
     """Pydantic's findings, without the values."""
     problems = []
-    for found in error.errors(include_input=False, include_url=False):
-        path = found["loc"]
-        message = found["msg"].removeprefix("Value error, ")
-        if found["type"] == "extra_forbidden":
+    for path, check, message in field_problems(error):
+        if check == "extra_forbidden":
             message = "unknown key" + (suggest(str(path[0]), known) if len(path) == 1 else "")
-        elif found["type"] == "missing":
+        elif check == "missing":
             message = "this key is required"
         problems.append(Problem(path, message))
     return problems
@@ -110,6 +109,6 @@ def problems_of(error: ValidationError, known: Iterable[str] = ()) -> list[Probl
 def suggest(typed: str, known: Iterable[str]) -> str:
     """The end of a sentence about an unknown name."""
     names = sorted(set(known))
-    if close := difflib.get_close_matches(typed[:200].lower(), names, n=1):
-        return f" (did you mean {close[0]!r}?)"
+    if close := closest(typed, names):
+        return f" (did you mean {close!r}?)"
     return f" (known: {', '.join(names) or 'none'})"

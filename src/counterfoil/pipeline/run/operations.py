@@ -4,14 +4,15 @@ Such a command's stored input holds the operation and its config beside the valu
 operator's resend therefore uses what the first call used, whatever the file says by then.
 """
 
-import copy
 import json
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
 from typing import Any
 
 from counterfoil.connectors import Binding, BoundOperation, ConfigError
+from counterfoil.connectors.framework.binding import invoker_of
 from counterfoil.connectors.framework.commands import lookup_call, sending_call
+from counterfoil.connectors.framework.invoker import Invoker
 from counterfoil.core import ids, typed_json
 from counterfoil.core.decoding import DecodeError
 from counterfoil.core.outcomes import TerminalFailure
@@ -37,24 +38,20 @@ def meaning(call: dict[str, Any]) -> dict[str, Any]:
     return {"input": call["input"], "operation": plan["operation"], "config": plan["config"]}
 
 
-def _with_argument(bound: BoundOperation, call: dict[str, Any]) -> tuple[BoundOperation, Any]:
-    """The operation to run, and its input. An operation reads JSON itself, but knows no tags."""
-    kind = bound.operation.input_type
+def _argument(invoker: Invoker, call: dict[str, Any]) -> Any:
+    """The operation's input. An operation reads JSON itself, but knows no tags."""
+    kind = invoker.operation.input_type
     if not (
         has_variants(kind) and typed_json.has_tags(typed_json.json_payload(call["input"]), kind)
     ):
-        return bound, call["input"]
+        return invoker.read(call["input"])
     try:
         value = values.read(call["input"], kind, guess=True)
         if isinstance(value, dict):
             raise DecodeError("a dict cannot carry variants that look alike. Take a dataclass")
     except DecodeError as error:
         raise TerminalFailure(f"nothing was sent: the input is wrong, since {error}") from None
-    # An operation reads a value again unless it has exactly the class of its input.
-    narrowed = copy.copy(bound)
-    narrowed.operation = copy.copy(bound.operation)
-    narrowed.operation.input_type = type(value)
-    return narrowed, value
+    return value
 
 
 class OperationCommands:
@@ -91,8 +88,8 @@ class OperationCommands:
 
     def _declare(self, name: str, bound: BoundOperation) -> Command:
         async def send(call: dict[str, Any]) -> Any:
-            operation, value = _with_argument(await self._holding(call[MARK]), call)
-            return await operation.send(value, sending_call())
+            invoker = invoker_of(await self._holding(call[MARK]))
+            return await invoker.send(_argument(invoker, call), sending_call())
 
         declared = command(
             name,
@@ -105,13 +102,13 @@ class OperationCommands:
         return derive(
             declared,
             output_type=bound.operation.output_type,
-            target=lambda call: self._bound(call[MARK])._target(),
+            target=lambda call: invoker_of(self._bound(call[MARK])).target(),
             lookup=self._look_up if bound.guarantees.lookup else None,
         )
 
     async def _look_up(self, call: dict[str, Any]) -> Any:
-        operation, value = _with_argument(await self._holding(call[MARK]), call)
-        return await operation.look_up(value, lookup_call())
+        invoker = invoker_of(await self._holding(call[MARK]))
+        return await invoker.look_up(_argument(invoker, call), lookup_call())
 
     async def _holding(self, plan: OperationPlan) -> BoundOperation:
         bound = self._bound(plan)

@@ -1,0 +1,72 @@
+"""Calls one operation of a provider, for a command, a pipeline or a `BoundOperation`."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from counterfoil.connectors.framework.config import Config, ConfigError, digest_of
+from counterfoil.connectors.framework.guarantees import Confirmation, Confirmed, Policy
+from counterfoil.connectors.framework.inputs import as_input
+from counterfoil.connectors.framework.provider import Call, Operation
+from counterfoil.connectors.framework.runtime import NotStarted, Running
+from counterfoil.core.outcomes import RetryableFailure, TerminalFailure
+
+
+class Invoker:
+    """`send` and `look_up` give the provider their value as it is. `read` converts one first."""
+
+    def __init__(
+        self, operation: Operation, config: Config, policy: Policy, running: Callable[[], Running]
+    ) -> None:
+        self.operation = operation
+        self.guarantees = operation.guarantees(config)
+        self._config = config
+        self._policy = policy
+        self._running = running
+
+    def read(self, value: Any) -> Any:
+        """`value` as the operation's input. Raises `TerminalFailure` if it does not fit."""
+        return as_input(value, self.operation.input_type, self._adapter, self.operation.name)
+
+    async def send(self, value: Any, call: Call) -> Any:
+        try:
+            result = await self._run(self.operation.method, value, call)
+        except RetryableFailure as error:
+            if self.guarantees.redrive or isinstance(error, NotStarted):
+                raise
+            raise TerminalFailure(str(error), conclusive=error.conclusive) from None
+        if not isinstance(result, Confirmed):
+            result = Confirmed(result, self.guarantees.confirmation)
+        return self._policy.accept(result)
+
+    async def look_up(self, value: Any, call: Call) -> Any:
+        if not self.guarantees.lookup or self.operation.lookup_method is None:
+            raise ConfigError(f"{self.operation.name}, as configured, has no lookup")
+        result = await self._run(self.operation.lookup_method, value, call)
+        if not isinstance(result, Confirmed):
+            result = Confirmed(result, Confirmation.READ_AFTER_WRITE_VERIFIED)
+        return self._policy.accept(result)
+
+    def target(self) -> str:
+        """A digest of where a write goes now. Evidence from another place proves nothing."""
+        try:
+            return digest_of(self._running().target, self._own_target)
+        except ConfigError:
+            return "nowhere"  # The call meets the same error, and records that nothing was sent.
+
+    @cached_property
+    def _own_target(self) -> str:
+        return digest_of(self.operation.name, self._config)
+
+    @cached_property
+    def _adapter(self) -> TypeAdapter[Any]:
+        return TypeAdapter(self.operation.input_type)
+
+    async def _run(self, method: Callable[..., Any], value: Any, call: Call) -> Any:
+        try:
+            running = self._running()
+        except ConfigError as error:
+            raise NotStarted(f"nothing was sent: {error}") from None
+        return await running.run(method, value, self._config, call)
