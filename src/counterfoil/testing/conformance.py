@@ -16,7 +16,7 @@ from counterfoil.core.definition import definition_of
 from counterfoil.core.outcomes import NotFound
 from counterfoil.engine.classify import classify
 from counterfoil.temporal.command import command
-from counterfoil.testing.ledger import count_writes, result_of
+from counterfoil.testing.counting import count_writes, result_of
 from counterfoil.testing.proxy import Fault, FaultProxy
 
 # An operation declares no exception types, so its errors are classified as this command's are.

@@ -14,9 +14,9 @@ from counterfoil.core.values import State
 from counterfoil.engine.classify import classify
 from counterfoil.engine.observer import Point
 from counterfoil.temporal.wire import DEFAULT_TIMEOUT
-from counterfoil.testing.ledger import count_writes
-from counterfoil.testing.staging import in_a_loop
-from counterfoil.testing.tester import CommandTester
+from counterfoil.testing.counting import count_writes
+from counterfoil.testing.local_worker import LocalWorker
+from counterfoil.testing.staging import Crash, Failure, in_a_loop
 
 _LONG_WINDOW = 86400.0
 
@@ -39,9 +39,14 @@ def assert_replay_safe(
     In an async test, await it.
 
     Args:
+        cmd: The command to check.
         sample: Makes a new input whose key holds the given marker. For a command of several
             arguments, it returns a tuple of them.
-        writes: How many writes the provider has for a marker, by the provider's own ledger.
+        writes: How many writes the provider has for a marker, by the provider's own count.
+        data_converter: That of your workers.
+
+    Raises:
+        AssertionError: The command is not replay-safe. The message lists each failed trial.
     """
     work = _check_replay_safe(cmd, sample, writes, data_converter)
     if in_a_loop():
@@ -57,8 +62,9 @@ async def _check_replay_safe(
     data_converter: DataConverter,
 ) -> None:
     definition, problems = definition_of(cmd), []
-    with CommandTester(data_converter) as tester:
-        runs = [_Run(tester, cmd, trial, sample, writes) for trial in _trials(definition)]
+    worker = LocalWorker(data_converter)
+    with worker.opened():
+        runs = [_Run(worker, cmd, trial, sample, writes) for trial in _trials(definition)]
         if len({run.id for run in runs}) < len(runs):
             raise AssertionError(f"sample must put the marker in the key. It gave {runs[0].id}.")
         for run in runs:
@@ -94,30 +100,30 @@ def _trials(definition: Definition) -> list[_Trial]:
 class _Run:
     def __init__(
         self,
-        tester: CommandTester,
+        worker: LocalWorker,
         cmd: Callable[..., Any],
         trial: _Trial,
         sample: Callable[[str], Any],
         writes: Callable[[str], int | Awaitable[int]],
     ) -> None:
-        self._tester = tester
+        self._worker = worker
         self._cmd = cmd
         self.trial = trial
         self._writes = writes
         self._marker = f"replay-{uuid.uuid4().hex[:12]}"
         given = sample(self._marker)
         several = len(trial.definition.parameters) != 1 and isinstance(given, tuple)
-        self._args = given if several else (given,)
-        self.id = trial.definition.command_id(self._args)
+        self._input = worker.encode(trial.definition, given if several else (given,))
+        self.id = self._input.identify().command_id
 
     async def problem(self) -> str | None:
-        fault = self.trial.fault
+        fault, name = self.trial.fault, self.trial.definition.name
         if count := await self._count():
             return f"writes() counts {count} before any call. It must count the marker's alone."
         if isinstance(fault, Exception):
-            self._tester.fail_next(self._cmd, fault, after_call=True)
+            self._worker.failures[name].append(Failure(fault, after_call=True))
         elif fault is not None:
-            self._tester.crash_next(self._cmd, fault)
+            self._worker.crashes[name].append(Crash(fault, down_for=0.0))
         state, reason = await self._once()
         if fault is None:
             if state is not State.SUCCEEDED:
@@ -129,7 +135,7 @@ class _Run:
         if state is State.AMBIGUOUS and self.trial.definition.lookup and await self._count():
             return "the lookup failed, where it had a write to find. It must return the output."
         if state is State.FAILED_RETRYABLE:
-            self._tester.retry(self.id)
+            await self._worker.control.retry(self.id)
         state, reason = await self._once()
         if state is State.SUCCEEDED and reason:
             return f"a repeat gets no output, since {reason}."
@@ -137,9 +143,7 @@ class _Run:
 
     async def _once(self) -> tuple[State, str]:
         try:
-            await self._tester._run(
-                self._cmd, self.trial.definition, self._args, DEFAULT_TIMEOUT, relay=True
-            )
+            await self._worker.run(self._cmd, self._input, DEFAULT_TIMEOUT, relay=True)
         except CommandFailed as failure:
             return failure.state, failure.reason
         except DuplicateCommand:

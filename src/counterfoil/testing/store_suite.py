@@ -79,6 +79,8 @@ class StoreSuite:
         rest: dict[str, Any] = dict.fromkeys(texts, AWKWARD) | dict.fromkeys(counts, 7)
         rest |= {"flag": Flag.LATE_SUCCESS, "cause": Cause.REDO, "earlier": ("v1:a", "v1:b")}
         rest |= {"new_key": True, "detached": True, "retry_at": 1.25, "rest_until": 2.5}
+        # If this is lost, a write that the provider may still make can be sent again.
+        rest |= {"may_finish_later": True}
         given = parked._replace(terms=terms, **rest)
         await store.update(given.id, lambda *_: Change(given))
         written = given._replace(version=given.version + 1)
