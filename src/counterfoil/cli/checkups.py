@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from temporalio.converter import DataConverter
 
 from counterfoil.cli import temporal
-from counterfoil.cli.errors import CliError
-from counterfoil.cli.loading import load
 from counterfoil.connectors.framework.health import bindings_among, examine_binding
+from counterfoil.runner.connection import TemporalUnreachable, UnreadableSettings
+from counterfoil.runner.user_code import LoadError, load
 from counterfoil.store.health import Finding
 from counterfoil.temporal.worker.health import examine_cluster, examine_sqlite_sharing
 
@@ -15,8 +15,8 @@ from counterfoil.temporal.worker.health import examine_cluster, examine_sqlite_s
 async def of_temporal() -> list[Finding]:
     try:
         connection = await temporal.find(DataConverter.default)
-    except CliError as error:
-        return [Finding("temporal", "failed", error.message)]
+    except (TemporalUnreachable, UnreadableSettings) as error:
+        return [Finding("temporal", "failed", str(error))]
     if connection is None:
         message = "No address is set, so `counterfoil run` starts a dev server of its own."
         return [Finding("temporal", "warning", message, "For your cluster, set TEMPORAL_ADDRESS.")]
@@ -26,7 +26,7 @@ async def of_temporal() -> list[Finding]:
 def of_sqlite_behind_temporal() -> Iterator[Finding]:
     try:
         address = temporal.settings().get("target_host")
-    except CliError:
+    except UnreadableSettings:
         return  # `of_temporal` reports this.
     yield from examine_sqlite_sharing(address)
 
@@ -35,8 +35,8 @@ def of_bindings(module: str) -> Iterator[Finding]:
     """Check the bindings that the module names, and those of the commands that it names."""
     try:
         found = [load(module)] if ":" in module else list(load(f"{module}:__dict__").values())
-    except CliError as error:
-        yield Finding("bindings", "failed", error.message)
+    except LoadError as error:
+        yield Finding("bindings", "failed", str(error))
         return
     bindings = bindings_among(found)
     if not bindings:

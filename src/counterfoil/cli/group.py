@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from counterfoil.cli.errors import BROKEN_PIPE, INTERRUPTED, CliError
+from counterfoil.cli.errors import BROKEN_PIPE, INTERRUPTED, BadInput, CliError
 from counterfoil.common.text import message_of, printable
 
 DEBUG = "COUNTERFOIL_DEBUG"
@@ -34,7 +34,7 @@ class Verbs(click.Group):
         if os.environ.get(DEBUG):
             return super().invoke(ctx)
         handler = _OneLine(logging.WARNING)
-        # Only the last resort, so that a verb or a user's module can still set up logging.
+        # This handler is only the last resort, so a verb or a user's module can set up logging.
         usual, logging.lastResort = logging.lastResort, handler
         try:
             return super().invoke(ctx)
@@ -53,7 +53,7 @@ class Verbs(click.Group):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(BROKEN_PIPE)
         except Exception as error:
-            raise CliError(_explain(error)) from None
+            raise _reported(error) from None
         finally:
             logging.lastResort = usual
 
@@ -63,6 +63,15 @@ class _OneLine(logging.Handler):
         cause = record.exc_info[1] if record.exc_info else None
         text = record.getMessage() + (f" ({type(cause).__name__})" if cause else "")
         click.echo(f"{record.levelname.title()}: {printable(text)}", err=True)
+
+
+def _reported(error: Exception) -> CliError:
+    from counterfoil.runner.connection import TemporalUnreachable, UnreadableSettings
+    from counterfoil.runner.user_code import LoadError
+
+    if isinstance(error, LoadError | UnreadableSettings):
+        return BadInput(str(error))
+    return CliError(str(error) if isinstance(error, TemporalUnreachable) else _explain(error))
 
 
 def _explain(error: BaseException) -> str:

@@ -66,7 +66,7 @@ def _standing(store: "SqlStore") -> tuple[str | None, bool]:
 
     database, schema = store.database, store.names.schema
     if not database.is_postgres and not os.path.exists(database.engine.url.database or ""):
-        return None, True  # connecting would make the file
+        return None, True  # Connecting would make the file.
     with database.read() as conn:
         has_schema = schema is None or sa.inspect(conn).has_schema(schema)
         return stored_revision(conn, store.names), has_schema

@@ -24,7 +24,7 @@ def note(text: str) -> None:
 def emit(value: Any) -> None:
     """One line of `--json`."""
     line = json.dumps(value, default=_plain)
-    if "NaN" in line or "Infinity" in line:  # which JSON has no numbers for
+    if "NaN" in line or "Infinity" in line:  # JSON has no numbers for these.
         line = json.dumps(json.loads(line, parse_constant=str))
     click.echo(line.replace("\x7f", "\\u007f"))
 

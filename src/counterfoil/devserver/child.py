@@ -36,7 +36,7 @@ class Child:
     ) -> None:
         self._log = log
         with log.open("ab") as output:
-            # Its own session: on Ctrl-C the parent still needs the server while it shuts down.
+            # A new session hides Ctrl-C from the server, which the parent needs as it shuts down.
             self.process = subprocess.Popen(
                 argv,
                 stdin=subprocess.DEVNULL,

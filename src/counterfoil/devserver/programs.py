@@ -87,7 +87,7 @@ def _cached_temporal() -> Path | None:
 
 def _download_with_sdk() -> Path:
     with tempfile.TemporaryDirectory(dir=cache_folder()) as folder:
-        # In another process, because the SDK logs its retries to the terminal.
+        # This runs in another process, because the SDK logs its retries to the terminal.
         done = subprocess.run(
             [sys.executable, "-P", "-c", _DOWNLOAD, folder],
             stdin=subprocess.DEVNULL,
@@ -111,7 +111,7 @@ def _create(prefix: Path, package: str) -> None:
         raise ProgramUnavailable(
             f"Cannot fetch {package}: none of {', '.join(_INSTALLERS)} is on PATH."
         )
-    shutil.rmtree(prefix, ignore_errors=True)  # what an interrupted install left
+    shutil.rmtree(prefix, ignore_errors=True)  # An interrupted install may have left files.
     prefix.parent.mkdir(parents=True, exist_ok=True)
     channel = ["--override-channels", "-c", "conda-forge"]
     try:

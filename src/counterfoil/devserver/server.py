@@ -86,7 +86,7 @@ class DevServer:
         self._data_file.parent.mkdir(parents=True, exist_ok=True)
         lock = FileLock(_beside(self._data_file, "lock"), thread_local=False)
         try:
-            # Not zero: `running_server` holds the lock for an instant.
+            # The timeout is not zero, since `running_server` holds the lock for an instant.
             self._held.enter_context(lock.acquire(timeout=0.5))
         except Timeout:
             raise DevServerError(
@@ -108,7 +108,7 @@ class DevServer:
                 child = self._child = Child([program, *self._arguments()], log)
             except OSError as error:
                 raise DevServerError(f"Cannot run {program}: {error}") from error
-            # Its own thread, because the caller may be inside an event loop.
+            # The wait has its own thread, because the caller may be inside an event loop.
             pool = ThreadPoolExecutor(1)
             ready = pool.submit(asyncio.run, _until_ready(self.address, child))
             pool.shutdown(wait=False)

@@ -26,7 +26,7 @@ _MAY_WAIT = (Fault.REFUSE, Fault.STALL_BEFORE, Fault.STALL_AFTER)
 
 @dataclass(frozen=True, kw_only=True)
 class Subject:
-    """An operation under test, and its provider's ledger. The functions may be async.
+    """An operation under test, and how to count its writes. The functions may be async.
 
     Attributes:
         upstream: The host and port of a provider that you may write to, without TLS.
@@ -36,7 +36,7 @@ class Subject:
         stall: Seconds to the deadline of a stalled call. It grows if the machine is slow.
         patience: Seconds to the deadline of other calls, and the most that one may overrun.
         reconnects: The client may go back to the provider within one call, because the
-            protocol drops its repeats or because it only reads. The ledger is checked still.
+            protocol drops its repeats or because it only reads. Writes are still counted.
         rewrite: As for `FaultProxy`.
     """
 
@@ -61,6 +61,8 @@ class Trial:
 
 
 class ConformanceError(AssertionError):
+    """An operation did not keep its guarantees. `trials` has the result under each fault."""
+
     def __init__(self, trials: dict[Fault, Trial]) -> None:
         self.trials = trials
         lines = [
@@ -74,7 +76,16 @@ class ConformanceError(AssertionError):
 async def check_conformance(
     subject: Subject, faults: Iterable[Fault] = tuple(Fault)
 ) -> dict[Fault, Trial]:
-    """Make one write under each fault. Raises `ConformanceError` with every contradiction."""
+    """Make one write under each fault.
+
+    Args:
+        subject: The operation to test.
+        faults: The faults to try. The default is all of them.
+
+    Raises:
+        ConformanceError: What the operation reported contradicts the provider's count of writes.
+        ValueError: `faults` is empty.
+    """
     trials = {}
     for fault in map(Fault, faults):
         seconds = subject.stall if fault in _MAY_WAIT else subject.patience

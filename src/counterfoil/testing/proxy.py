@@ -13,6 +13,8 @@ _NOISE = b"\x00\x00\x00\x0c\xff\xfe garbled \x00\r\n\r\n"
 
 
 class Fault(StrEnum):
+    """What a `FaultProxy` does to the request that holds its marker."""
+
     NONE = "none"
     REFUSE = "refuse"
     """The connection is refused."""

@@ -22,9 +22,11 @@ _LONG_WINDOW = 86400.0
 
 
 class _Trial(NamedTuple):
+    """`fault` is where the worker crashes, or the error that comes in place of the reply."""
+
     name: str
     definition: Definition
-    fault: Point | Exception | None  # where the worker crashes, or what comes in place of the reply
+    fault: Point | Exception | None
 
 
 def assert_replay_safe(
@@ -83,7 +85,7 @@ def _trials(definition: Definition) -> list[_Trial]:
     trials = [_Trial("With no crash", definition, None)]
     trials += [_Trial(f"After a crash at {point}", definition, point) for point in Point]
     if definition.lookup and window:
-        # Either, if it works, would hide that the other does not.
+        # A lookup that works would hide a resend that does not, and the other way round.
         for how, alone in (
             ("with the lookup down", dataclasses.replace(definition, lookup=None)),
             ("past the resend window", dataclasses.replace(definition, resend_within=None)),

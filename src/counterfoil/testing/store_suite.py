@@ -162,7 +162,7 @@ class StoreSuite:
 
     async def test_filters_select_records(self, store: EffectStore) -> None:
         done = await ended(store, "a:1", State.SUCCEEDED)
-        await asyncio.sleep(0.01)  # a clock may count in milliseconds
+        await asyncio.sleep(0.01)  # A clock may count in milliseconds.
         parked = await ended(store, "a:2", State.AMBIGUOUS)
         await claimed(store, "a:2", caller=Caller("default", "q", AWKWARD, "s", waits=True))
         await ended(store, "a-b:1", State.DLQ, caller=Caller(workflow_id="other"))

@@ -29,7 +29,7 @@ class CommandTester:
     def __init__(self, data_converter: DataConverter = DataConverter.default) -> None:
         self._worker = LocalWorker(data_converter)
         self.calls: list[Call] = self._worker.calls
-        # One loop for all of a sync test's runs, since a client may be tied to its first.
+        # All of a sync test's runs share one loop, since a client may be tied to its first.
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
 
     def __enter__(self) -> Self:
@@ -63,7 +63,16 @@ class CommandTester:
     def fail_next(
         self, cmd: Callable[..., Any], error: Exception, *, after_call: bool = False
     ) -> None:
-        """Raise `error` in place of the next call, or after it, as when a reply is lost."""
+        """Raise `error` in place of the next call, or after it, as when a reply is lost.
+
+        Args:
+            cmd: The command whose next call fails.
+            error: The exception to raise.
+            after_call: Whether the command's own code runs first.
+
+        Raises:
+            TypeError: `error` is not an exception.
+        """
         if not isinstance(error, Exception):
             raise TypeError("fail_next takes an exception, such as TimeoutError()")
         self._worker.failures[definition_of(cmd).name].append(Failure(error, after_call))
@@ -71,7 +80,16 @@ class CommandTester:
     def crash_next(
         self, cmd: Callable[..., Any], point: Point | str, *, down_for: timedelta = timedelta(0)
     ) -> None:
-        """Stop the worker at `point`. Another takes over after the timeout, or after `down_for`."""
+        """Stop the worker at `point`. Another takes over after the timeout, or after `down_for`.
+
+        Args:
+            cmd: The command whose next run is stopped.
+            point: Where in the run the worker stops.
+            down_for: How long no worker runs.
+
+        Raises:
+            ValueError: There is no such point.
+        """
         crash = Crash(Point(point), seconds("down_for", down_for, zero=True))
         self._worker.crashes[definition_of(cmd).name].append(crash)
 

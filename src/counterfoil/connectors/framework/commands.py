@@ -43,7 +43,7 @@ def as_command(
         try:
             value = prepare(given)
         except Exception as error:
-            # Only the type: the error's text may quote the input.
+            # Only the type is named, since the error's text may quote the input.
             cause = type(error).__name__
             raise TerminalFailure(f"nothing was sent: prepare raised {cause}") from None
         return invoker.read(value)

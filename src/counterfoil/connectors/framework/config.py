@@ -24,6 +24,7 @@ class Problem:
         return f"{where}: {self.message}" if where else self.message
 
     def under(self, *keys: str) -> "Problem":
+        """The same mistake, with `keys` at the front of its path."""
         return Problem((*keys, *self.path), self.message)
 
 
@@ -76,7 +77,7 @@ def read_config(model: type[Model], given: Config | Mapping[str, Any] | None, *u
         return model.model_validate({} if given is None else given)
     except ValidationError as error:
         found = problems_of(error, model.model_fields)
-    # Raised out here because the validation error holds the values, which may be secret.
+    # This is raised out here because the validation error holds the values, which may be secret.
     raise ConfigError(*(problem.under(*under) for problem in found))
 
 

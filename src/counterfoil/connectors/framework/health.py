@@ -31,7 +31,7 @@ def examine_binding(binding: Binding) -> Finding:
         fix = f"To see its settings, run: counterfoil providers {binding.provider.name}"
         return Finding(check, "failed", str(error), fix)
     except Exception as error:
-        # Only the type: the user's function may quote a secret.
+        # Only the type is named, since the user's function may quote a secret.
         cause = type(error).__name__
         if isinstance(error, KeyError):
             cause += f" for {error}"

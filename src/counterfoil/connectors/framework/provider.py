@@ -123,7 +123,12 @@ def operation(
     """Declare a provider's method as an operation. A plain `def` runs in a thread.
 
     Args:
+        name: The name by which bindings and pipeline files ask for it.
         proves: Its guarantees, or a function from its config to them.
+        version: Tells apart operations of one name.
+
+    Raises:
+        TypeError: The method does not take an annotated input and config, and a `Call`.
     """
     return lambda method: Operation(name, version, proves, method)
 
