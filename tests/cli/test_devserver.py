@@ -38,7 +38,7 @@ async def test_a_data_file_has_one_server_at_a_time_and_keeps_its_workflows(tmp_
 
 async def test_the_server_ends_when_its_parent_is_killed(tmp_path):
     script = (
-        "import pathlib; from counterfoil.cli.devserver import DevServer\n"
+        "import pathlib; from counterfoil.devserver.server import DevServer\n"
         "server = DevServer(pathlib.Path('temporal.db')).start()\n"
         "print(server.address, flush=True); input()"
     )

@@ -79,7 +79,7 @@ def test_a_half_finished_install_is_not_used(put_on_path):
 
 def test_processes_that_ask_at_once_share_one_install(put_on_path):
     calls = put_on_path("micromamba", "time.sleep(1)" + INSTALLS)
-    ask = "from counterfoil.cli.programs import *; print(conda_install('tool', 'temporal'))"
+    ask = "from counterfoil.devserver.programs import *; print(conda_install('tool', 'temporal'))"
     askers = [subprocess.Popen([sys.executable, "-c", ask], stdout=subprocess.PIPE) for _ in "ab"]
     answers = {asker.communicate()[0].decode().strip() for asker in askers}
     assert answers == {str(conda_install("tool", "temporal"))}
