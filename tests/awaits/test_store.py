@@ -1,4 +1,5 @@
 import dataclasses
+import json
 from datetime import timedelta
 
 import pytest
@@ -11,9 +12,10 @@ from temporalio.converter import DataConverter, PayloadCodec
 from counterfoil import AwaitTimedOut, Control
 from counterfoil.awaits import rules
 from counterfoil.awaits.rules import AnswerResult, Await, AwaitState, Stamp
-from counterfoil.awaits.table import AwaitStore, AwaitTables
+from counterfoil.awaits.table import AwaitStore
 from counterfoil.core.errors import InvalidCommand
 from counterfoil.store import SqlStore
+from counterfoil.store.await_schema import AwaitTables
 from tests.awaits.support import KEY, NO, YES, approval, reaches, waiting
 from tests.support import eventually
 from tests.support.rig import Rig, outcome
@@ -93,6 +95,45 @@ async def test_an_answer_whose_reader_was_terminated_can_be_erased(sqlite_rig, m
     async with rig.worker():
         await eventually(lambda: table.erase("approval:A-1"))
         assert (await rig.control.get_await("approval:A-1")).answer is None
+
+
+def owed(key):
+    waiters = (("default", "w"),)
+    return Await(
+        f"approval:{key}", "approval", AwaitState.OPEN, 0, 0, 4e9, waiters=waiters, wake_at=1
+    )
+
+
+def set_detail(store, id, detail):
+    rows = AwaitTables(store.names).awaits
+    with store.database.write() as conn:
+        conn.execute(rows.update().where(rows.c.id == id).values(detail=detail))
+
+
+async def test_a_write_keeps_the_details_that_a_later_release_stored(store_url):
+    async with SqlStore(store_url) as store:
+        table = AwaitStore(store)
+        await table.swap(None, owed(1))
+        set_detail(store, "approval:1", '{"later": [1]}')
+        await table.update("approval:1", lambda record, now: rules.expire(("", ""), record, now))
+        [row] = await store.database.rows(sa.select(AwaitTables(store.names).awaits))
+    assert (row.state, json.loads(row.detail)["later"]) == ("TIMED_OUT", [1])
+
+
+async def test_a_damaged_or_locked_await_holds_up_no_other(store_url):
+    async with SqlStore(store_url) as store:
+        table, rows = AwaitStore(store), AwaitTables(store.names).awaits
+        for key in ("damaged", "locked", "sound"):
+            await table.swap(None, owed(key))
+        set_detail(store, "approval:damaged", "{")
+        assert len(await table.find_open(None, 2)) == 2
+        with store.database.engine.connect() as other:
+            expected = {"approval:locked", "approval:sound"}
+            if store.database.is_postgres:
+                other.execution_options(isolation_level="READ COMMITTED")
+                other.execute(rows.select().where(rows.c.id == "approval:locked").with_for_update())
+                expected = {"approval:sound"}
+            assert {record.id for record in await table.lease_unwoken(0, 60, 10)} == expected
 
 
 class Reversing(PayloadCodec):

@@ -24,9 +24,10 @@ from counterfoil import (
     command,
     wait_for,
 )
-from counterfoil.awaits.table import AwaitStore, AwaitTables
+from counterfoil.awaits.table import AwaitStore
 from counterfoil.control import AnswerRefused
 from counterfoil.core.errors import InvalidCommand, StoreError
+from counterfoil.store.await_schema import AwaitTables
 from tests.awaits.sandboxed import Delivery, Invoice
 from tests.awaits.support import HOUR, NO, YES, Approval, approval, reaches, step_of, waiting
 from tests.support import eventually
@@ -398,7 +399,7 @@ async def test_continue_as_new_waits_for_a_store_that_cannot_take_an_early_signa
 
     handle = await sqlite_rig.start(continues_then_waits)
     await handle.signal("counterfoil.complete", {"id": "approval:A-1", "payload": YES})
-    monkeypatch.setattr(AwaitStore, "swap", down)
+    monkeypatch.setattr(AwaitStore, "apply", down)
     async with sqlite_rig.worker():
         await eventually(task_failed)
         monkeypatch.undo()

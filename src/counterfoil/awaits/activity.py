@@ -42,8 +42,9 @@ class Awaiting:
         info, desk, id = activity.info(), self._desk, asked["id"]
         waiter = (info.namespace, info.workflow_id or "")
         if "leave" in asked:
-            if (await desk.table.read(id))[0] is not None:
-                await desk.table.update(id, partial(rules.leave, waiter))
+            await desk.table.apply(
+                id, lambda record, now: record and rules.leave(waiter, record, now)
+            )
             return {}
         if "keep" in asked:
             await self._keep(id, waiter, asked["keep"])
@@ -99,8 +100,9 @@ class Awaiting:
                 opener=waiter,
                 terms=terms,
             )
-            new = rules.open_(new, record, now)
-            if new == record or await desk.table.swap(record, new):
+            compared = record.payload if record else None
+            before, _, _ = await desk.table.apply(id, partial(_open_if_compared, new, compared))
+            if before is None or before.payload in (None, compared):
                 return
 
     async def _check(self, id: str, terms: AnswerRules) -> None:
@@ -155,6 +157,15 @@ class Awaiting:
             return await self._desk.codec.decode(sealed)
         except DecodeError as misfit:
             raise InvalidCommand(f"{id} cannot be read: {misfit}.", non_retryable=False) from None
+
+
+def _open_if_compared(
+    new: Await, compared: str | None, record: Await | None, now: float
+) -> Await | None:
+    """Open the await, unless another workflow has stored a payload since `compared` was read."""
+    if record is not None and record.payload not in (None, compared):
+        return record
+    return rules.open_(new, record, now)
 
 
 def _require_same(id: str, shown: Any, payload: Any) -> None:

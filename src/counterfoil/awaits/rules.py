@@ -93,7 +93,7 @@ class Stamp(NamedTuple):
 
 @dataclass(frozen=True)
 class Await:
-    """`payload`, `ticket`, `answer` and `reserve` are sealed, and may have been erased."""
+    """`payload`, `ticket`, `answer` and `reserve` are encoded, and may have been erased."""
 
     id: str
     step: str
@@ -116,6 +116,8 @@ class Await:
     reserve_stamp: Stamp | None = None
     taken: bool = False  # a workflow has used the answer, so it can no longer be set aside
     refused: str | None = None
+    # Keys of the `detail` column that a later release wrote. Every write keeps them.
+    unknown_detail: dict[str, Any] = field(default_factory=dict)
 
 
 def await_id(step: object, key: object) -> str:
@@ -213,6 +215,11 @@ def answer(
     return record
 
 
+def same_terms(one: Await | None, other: Await | None) -> bool:
+    """Whether an answer that was checked and encoded for `one` is also good for `other`."""
+    return (one and (one.terms, one.opener)) == (other and (other.terms, other.opener))
+
+
 def set_aside(ref: str, why: str, record: Await, now: float) -> Await:
     """The answer `ref` does not fit. The reserve takes its place, or the await is open again."""
     if record.taken or record.stamp is None or record.stamp.ref != ref:
@@ -256,6 +263,13 @@ def woken(seen: Await, gone: set[Waiter], record: Await, now: float) -> Await:
         return record
     unread = record.state is AwaitState.COMPLETED
     return _without(gone, replace(record, wake_at=now + REMIND_EVERY if unread else None))
+
+
+def postponed(seen: Await, seconds: float, record: Await, now: float) -> Await:
+    """A waiter of `seen` has a long history, and is to be woken only after `seconds`."""
+    if (record.state, record.stamp) != (seen.state, seen.stamp) or record.wake_at is None:
+        return record
+    return replace(record, wake_at=now + seconds)
 
 
 def _ended(record: Await, state: AwaitState, now: float) -> Await:

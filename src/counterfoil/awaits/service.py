@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property, partial
@@ -15,8 +16,9 @@ from counterfoil.awaits.envelope import Envelope, beyond_limits, is_await_id
 from counterfoil.awaits.rules import AnswerResult, Await, Correlation, Stamp, Via, Waiter
 from counterfoil.awaits.tokens import BadToken, Tokens
 from counterfoil.common.logs import describe, log
+from counterfoil.common.loops import poll_forever
 from counterfoil.core.errors import InvalidCommand, StoreError
-from counterfoil.core.waiters import Wake
+from counterfoil.core.waiters import Postponed, Wake
 from counterfoil.engine.engine import Engine
 from counterfoil.temporal import wire
 from counterfoil.temporal.worker.notifier import client_for
@@ -88,15 +90,21 @@ class AwaitService:
             taking = record if result is AnswerResult.COMPLETED else None
             if taking and (why := await self._misfit(taking, envelope.payload, reader is None)):
                 return Completion(id, AnswerResult.INVALID, f"{id} is still open: {why}.")
-            sealed = await self._seal(record, envelope.payload)
-            new = rules.answer(id, record, result, sealed, stamp)
-            if new is not None and new is not record:
-                if (record := await self.table.swap(record, new)) is None:
-                    continue
-                await self.wake(record, reader)
-            return Completion(id, result, _message(id, result, record))
+            encoded = await self._encode(record, envelope.payload)
+            if rules.answer(id, record, result, encoded, stamp) is record:
+                return Completion(id, result, _message(id, result, record))
+            verdict = partial(
+                rules.verdict, stamp=stamp, by_key=envelope.by_key, patient=reader is not None
+            )
+            rule = partial(_answer_if_checked, id, record, verdict, encoded, stamp)
+            before, after, _ = await self.table.apply(id, rule)
+            if not rules.same_terms(before, record):
+                continue  # The await was opened meanwhile, so the answer must be checked again.
+            if after is not None and after is not before:
+                await self.wake([after], reader)
+            return Completion(id, verdict(before), _message(id, verdict(before), after))
 
-    async def _seal(self, record: Await | None, value: Any) -> str:
+    async def _encode(self, record: Await | None, value: Any) -> str:
         nobody = (self.client.namespace if self.client else "default", None)
         return await self.codec.encode([value], (record and record.opener) or nobody)
 
@@ -115,37 +123,61 @@ class AwaitService:
             return None  # an answer must stand while no worker runs
         return said
 
-    async def wake(self, record: Await, awake: Waiter | None = None) -> None:
-        """Signal the waiters. What fails here stays owed in the store, for a sweep."""
-        if record.wake_at is None or (notifier := self.engine.notifier) is None:
+    async def wake(self, records: list[Await], awake: Waiter | None = None) -> None:
+        """Signal each waiter but `awake`, once for all its awaits. A sweep repeats what fails."""
+        if (notifier := self.engine.notifier) is None:
             return
-        asleep = [waiter for waiter in record.waiters if waiter != awake]
-        results = await asyncio.gather(*(notifier.wake(waiter, [record.id]) for waiter in asleep))
-        if all(result in (Wake.SENT, Wake.GONE) for result in results):
-            gone = {w for w, result in zip(asleep, results, strict=True) if result is Wake.GONE}
-            try:
-                await self.table.update(record.id, partial(rules.woken, record, gone))
-            except StoreError as error:
-                log.warning("The waiters of %s may be woken twice: %s", record.id, describe(error))
+        owed = [record for record in records if record.wake_at is not None]
+        ids: dict[Waiter, list[str]] = {}
+        for record in owed:
+            for waiter in record.waiters:
+                if waiter != awake:
+                    ids.setdefault(waiter, []).append(record.id)
+        sent = await asyncio.gather(*(notifier.wake(waiter, ids[waiter]) for waiter in ids))
+        results = dict(zip(ids, sent, strict=True))
+        await asyncio.gather(*(self._note_wake_ups(record, results) for record in owed))
+
+    async def _note_wake_ups(self, record: Await, results: dict[Waiter, Wake | Postponed]) -> None:
+        own = {waiter: results[waiter] for waiter in record.waiters if waiter in results}
+        if Wake.FAILED in own.values():
+            return
+        if waits := [result.seconds for result in own.values() if isinstance(result, Postponed)]:
+            rule = partial(rules.postponed, record, min(waits))
+        else:
+            gone = {waiter for waiter, result in own.items() if result is Wake.GONE}
+            rule = partial(rules.woken, record, gone)
+        try:
+            await self.table.update(record.id, rule)
+        except StoreError as error:
+            log.warning("The waiters of %s may be woken twice: %s", record.id, describe(error))
 
     async def sweep(self) -> None:
-        """Deliver lost wake-ups, until cancelled."""
+        """Deliver lost and postponed wake-ups, until cancelled."""
         try:
             table = self.table
         except InvalidCommand:
             return
-        failing = False
-        while True:
-            owed = []
-            try:
-                owed = await table.lease_unwoken(_SWEEP_EVERY, _LEASE, _PAGE)
-                await asyncio.gather(*map(self.wake, owed))
-                failing = False
-            except Exception as error:
-                if not failing:
-                    log.warning("The sweep of awaits failed, and goes on: %s", describe(error))
-                failing = True
-            await asyncio.sleep(0 if len(owed) == _PAGE else _SWEEP_EVERY)
+
+        async def wake_a_page() -> bool:
+            owed = await table.lease_unwoken(_SWEEP_EVERY, _LEASE, _PAGE)
+            await self.wake(owed)
+            return len(owed) == _PAGE
+
+        await poll_forever("The sweep of awaits", wake_a_page, _SWEEP_EVERY)
+
+
+def _answer_if_checked(
+    id: str,
+    checked: Await | None,
+    verdict: Callable[[Await | None], AnswerResult],
+    encoded: str,
+    stamp: Stamp,
+    record: Await | None,
+    now: float,
+) -> Await | None:
+    if not rules.same_terms(record, checked):
+        return record
+    return rules.answer(id, record, verdict(record), encoded, stamp)
 
 
 async def schema_misfit(schema: dict[str, Any], value: Any) -> str | None:
