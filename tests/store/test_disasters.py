@@ -17,7 +17,7 @@ from counterfoil.core.errors import Refused
 from counterfoil.store import StoreError
 from tests.cli.program import alone, written  # noqa: F401
 from tests.store.till import Till
-from tests.support.postgres import unprivileged
+from tests.support.permissions import bound_by_file_modes
 from tests.support.programs import unavailable
 
 pytestmark = pytest.mark.usefixtures("alone")
@@ -41,18 +41,6 @@ def test_a_full_disk_stops_the_call_and_freeing_it_is_enough(sqlite_url):
     assert written() == ["A", "B"]
 
 
-@contextmanager
-def not_root():
-    """Root may write a read-only file."""
-    if account := unprivileged():
-        os.seteuid(account["user"])
-    try:
-        yield
-    finally:
-        if account:
-            os.seteuid(0)
-
-
 def test_a_read_only_file_stops_the_call(alone, monkeypatch):  # noqa: F811
     with tempfile.TemporaryDirectory() as folder:
         monkeypatch.chdir(folder)
@@ -62,7 +50,7 @@ def test_a_read_only_file_stops_the_call(alone, monkeypatch):  # noqa: F811
         for name, mode in ((".", 0o777), ("ledger.jsonl", 0o666), ("effects.db", 0o444)):
             os.chmod(name, mode)
         monkeypatch.setenv("TEMPORAL_CONFIG_FILE", os.devnull)
-        with not_root():
+        with bound_by_file_modes():
             with pytest.raises(StoreError, match="read-only: give the worker write access"):
                 till.charge("B", **BRIEFLY)
             assert "read-only" in alone("doctor", "--store", "sqlite:///effects.db", code=1).stdout

@@ -7,6 +7,7 @@ import psycopg
 import pytest
 
 from counterfoil import State
+from counterfoil.core.errors import RecordLocked
 from counterfoil.store import Filter, SqlStore, StoreError, updates
 from counterfoil.store.protocol import read
 from counterfoil.store.pruning import Pruner
@@ -80,7 +81,7 @@ async def test_a_row_that_stays_locked_is_an_error_that_names_it(postgres_url, m
     monkeypatch.setattr(updates, "LOCKED_ROW_SECONDS", 0.2)
     async with SqlStore(postgres_url) as store:
         [id] = await make(store, "locked", 1)
-        with uncommitted(postgres_url, LOCK), pytest.raises(StoreError, match=f"{id} .* locked"):
+        with uncommitted(postgres_url, LOCK), pytest.raises(RecordLocked, match=f"{id} .* locked"):
             await store.update(id, count_up)
         assert (await read(store, id)).tries == 0
 

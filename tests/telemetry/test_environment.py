@@ -148,15 +148,29 @@ def test_the_documented_set_up_keeps_error_text_out_of_temporals_spans(
         if block.startswith("python")
     ]
     program = f"""
-import asyncio, contextlib
+import asyncio, contextlib, signal
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 from counterfoil import CommandFailed
 from tests.support.rig import Rig
 from tests.telemetry.conftest import CARD, refund
 
-async def run_worker(client):
-    async with Rig(client).worker(refund) as rig:
+async def refund_and_stop(rig):
+    try:
         with contextlib.suppress(CommandFailed):
             await rig.execute(refund, "a", CARD)
+    finally:
+        signal.raise_signal(signal.SIGTERM)
+
+def make_worker(client):
+    rig = Rig(client)
+    rig.task = asyncio.create_task(refund_and_stop(rig))
+    return Worker(
+        client,
+        task_queue=rig.queue,
+        workflows=[rig.workflow],
+        activities=[refund],
+        workflow_runner=UnsandboxedWorkflowRunner(),
+    )
 {sample.replace("localhost:7233", temporal_address).replace("sqlite:///effects.db", sqlite_url)}
 """
     settings = {"OTEL_TRACES_EXPORTER": " Console, zipkn", "OTEL_METRICS_EXPORTER": "none"}

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from counterfoil.common.logs import log
 from counterfoil.common.text import trimmed
-from counterfoil.core.errors import StoreError
+from counterfoil.core.errors import RecordLocked, StoreError
 
 DRIVER_ERRORS = (sa.exc.SQLAlchemyError, sqlite3.Error, UnicodeError)
 _REMINDER_SECONDS = 30.0
@@ -39,7 +39,7 @@ class RowError(DatabaseError):
     """The database works, but refused a statement, perhaps because of one of its rows."""
 
 
-class RowLocked(RowError):
+class RowLocked(RowError, RecordLocked):
     """Another connection holds a lock that the statement needs. Nothing was written."""
 
     def __init__(self, message: str) -> None:

@@ -25,8 +25,8 @@ from counterfoil.store.unit_of_work import (
 )
 from counterfoil.store.versioned import LOG_LOCK_SECONDS, Row, RowChange, VersionedTable
 
-# A caller waits this long for a locked row.
-LOCKED_ROW_SECONDS = 10.0
+# A caller waits this long for a locked row. It may be holding an activity slot meanwhile.
+LOCKED_ROW_SECONDS = 3.0
 # Ids that have met a lock stay off the main thread for up to this long.
 _CONTENDED_SECONDS = 60.0
 # A connection that has been idle for longer may be dead, so it starts with a read, which is safe
