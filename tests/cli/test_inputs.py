@@ -5,10 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from counterfoil.cli.errors import BadInput
 from counterfoil.cli.loading import load_converter
 from counterfoil.core.definition import definition_of
-from counterfoil.files import BadRow, Row, jsons, open_input
+from counterfoil.files import BadFile, BadRow, Row, jsons, open_input
 from counterfoil.files.arguments import Arguments
 from counterfoil.files.coercion import RowCoercer
 from counterfoil.files.rows import MAX_DEPTH, MAX_ROW_CHARS
@@ -163,7 +162,46 @@ def test_a_bad_row_is_named_and_nothing_starts(alone, message):
 @pytest.mark.parametrize("day", ['"01/02/2031"', "20310517", '"48000"'])
 def test_a_date_is_never_guessed(alone, day):
     said = refusal(alone, f'{{"account": "a", "day": {day}, "cents": 1}}', command="credit")
-    assert "line 1, field day" in said and "2031-05-17" in said
+    assert "line 1, field day" in said and "--date-format" in said
+
+
+@pytest.mark.parametrize(
+    ("day", "options"),
+    [
+        *((day, []) for day in ("17 May 2031", "17.05.2031", "May 17, 2031", "5/17/2031")),
+        ("17/05/31", ["--date-format", "%d/%m/%y"]),
+    ],
+)
+def test_a_date_with_one_reading_is_read(alone, day, options):
+    [found] = inputs(alone, f"account;day;cents\na;{day};1", *options, command="credit")
+    assert found[1] == "2031-05-17"
+
+
+def test_a_file_has_one_order_of_day_and_month(alone):
+    text = "account,day,cents\na,17/05/2031,1\nb,{},1"
+    assert "has the month first" in refusal(alone, text.format("05/18/2031"), command="credit")
+    options = ("--date-format", "DD/MM/YYYY")
+    assert (
+        inputs(alone, text.format("01/02/2031"), *options, command="credit")[1][1] == "2031-02-01"
+    )
+
+
+def test_a_time_of_day_is_read_with_its_date(alone):
+    [found] = inputs(alone, "ref;at;price\na;17 May 2031 9:30 pm +0200;5", command="book")
+    assert found["at"] == "2031-05-17T21:30:00+02:00"
+
+
+def test_a_last_row_of_totals_is_refused_even_if_it_fits(alone):
+    assert "line 3: it looks like a row of totals" in refusal(alone, HEAD + "Total,1")
+
+
+def test_what_a_row_leaves_out_is_not_sent():
+    converter = load_converter(None).payload_converter
+    row = {"ref": "a", "at": "2031-05-17T09:00:00Z", "price": "5"}
+    [payload] = Arguments(definition_of(shop.book), converter).check(Row(1, row)).payloads
+    assert json.loads(payload.data) == row
+    credit = Arguments(definition_of(shop.credit), converter)
+    assert len(credit.check(Row(1, ["a", "2031-05-17", 5])).payloads) == 3
 
 
 def test_the_models_own_rules_are_checked(alone):
@@ -200,7 +238,7 @@ def test_a_damaged_file_gives_rows_or_named_problems_and_never_a_crash(tmp_path)
             at = chance.randrange(len(data))
             data[at : at + chance.randint(0, 3)] = chance.choice(noise)
         path.write_bytes(data)
-        with contextlib.suppress(BadInput), open_input(str(path)) as file:
+        with contextlib.suppress(BadFile), open_input(str(path)) as file:
             for row in file.rows(arguments.fields):
                 try:
                     if isinstance(row, BadRow):

@@ -173,7 +173,11 @@ def test_one_bad_row_stops_the_whole_file(alone, row, flags, message):
         ("command,key,output\ncharge,1001.0,x\n", (), "may be a whole number"),
         (f'key,output\n"1,001",{CELL}\n', TYPED, "may be a whole number"),
         ("key\na:2030-01-02\n", ("--import", f"{SHOP}:credit"), "(account, day)"),
-        ('key\n"[""a"", ""02/01/2030""]"\n', ("--import", f"{SHOP}:credit"), "not ISO 8601"),
+        (
+            'key\n"[""a"", ""02/01/2030""]"\n',
+            ("--import", f"{SHOP}:credit"),
+            "--date-format DD/MM/YYYY",
+        ),
         (f"id,output\ncharge:urn:7,{CELL}\n", TYPED, "spells its ':' as %3A"),
     ],
 )

@@ -4,7 +4,8 @@ import functools
 import os
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -13,8 +14,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from counterfoil.cli.errors import BadInput, CliError
+from counterfoil.cli.output import note
 
 if TYPE_CHECKING:
+    from counterfoil.files import InputFile
     from counterfoil.store.sql import SqlStore
 
 LOCAL_FOLDER = Path(".counterfoil")
@@ -109,7 +112,7 @@ def store_options(verb: Verb) -> Verb:
 
 
 def input_options(verb: Verb) -> Verb:
-    """Gives the verb `format`, `encoding`, `decimal` and `ignore_unknown`."""
+    """Gives the verb `format`, `encoding`, and the `reading` options of `RowCoercer`."""
     options = (
         click.option(
             "--format",
@@ -122,11 +125,50 @@ def input_options(verb: Verb) -> Verb:
             type=click.Choice([".", ","]),
             help="The decimal mark, for 1.234 and 1,234.",
         ),
+        click.option(
+            "--date-format", metavar="FORMAT", help="For 01/02/2031: DD/MM/YYYY or MM/DD/YYYY."
+        ),
         click.option("--ignore-unknown", is_flag=True, help="Leave out fields that are not known."),
     )
+
+    @functools.wraps(verb)
+    def with_reading(
+        *, decimal: str | None, date_format: str | None, ignore_unknown: bool, **rest: Any
+    ) -> Any:
+        from counterfoil.files.dates import DateReader
+        from counterfoil.files.scalars import NumberReader
+
+        try:
+            dates = DateReader(date_format)
+        except ValueError as error:
+            raise BadInput(f"--date-format: {error}.") from None
+        reading = {
+            "numbers": NumberReader(decimal),
+            "dates": dates,
+            "ignore_unknown": ignore_unknown,
+        }
+        return verb(reading=reading, **rest)
+
+    decorated: Verb = with_reading
     for option in reversed(options):
-        verb = option(verb)
-    return verb
+        decorated = option(decorated)
+    return decorated
+
+
+@contextmanager
+def input_file(
+    path: str, format: str | None, encoding: str | None, ending: str
+) -> Iterator["InputFile"]:
+    """Open a verb's file. If it has bad rows, list them and end the error with `ending`."""
+    from counterfoil.files import BadFile, open_input
+
+    try:
+        with open_input(path, format=format, encoding=encoding) as file:
+            yield file
+    except BadFile as error:
+        for problem in error.problems:
+            note(problem)
+        raise BadInput(f"{error} {ending}" if error.problems else str(error)) from None
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")

@@ -12,6 +12,7 @@ from counterfoil.cli.options import (
     Duration,
     StoreChoice,
     converter_option,
+    input_file,
     input_options,
     json_option,
     store_options,
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
     from counterfoil.runner.report import Tally
     from counterfoil.runner.sending import Plan
-    from counterfoil.runner.spool import Spool
+    from counterfoil.runner.spool import RunSpool
 
 
 @click.command()
@@ -54,8 +55,7 @@ def run(
     dry_run: bool,
     format: str | None,
     encoding: str | None,
-    decimal: str | None,
-    ignore_unknown: bool,
+    reading: dict[str, Any],
     settings: str | None,
     wait: bool,
     store: StoreChoice,
@@ -71,13 +71,12 @@ def run(
     from counterfoil.cli.loading import load_command, load_converter
     from counterfoil.cli.stopping import until_stopped
     from counterfoil.core.definition import definition_of
-    from counterfoil.files import Row, open_input
+    from counterfoil.files import Row
     from counterfoil.files.arguments import Arguments, Checked
     from counterfoil.runner.report import Tally, progress
     from counterfoil.runner.sending import Plan
-    from counterfoil.runner.spool import Spool
+    from counterfoil.runner.spool import RunSpool
 
-    reading: dict[str, Any] = {"decimal": decimal, "ignore_unknown": ignore_unknown}
     source = click.get_current_context().get_parameter_source
     typed = {n for n in ("timeout", "settings", "wait") if source(n) is ParameterSource.COMMANDLINE}
     if is_pipeline(target):
@@ -86,7 +85,7 @@ def run(
         if "timeout" in typed:
             raise BadInput("A pipeline's timeouts are in its runtime settings, not in --timeout.")
         options = Options(target, settings, concurrency, wait, dry_run, store, converter, as_json)
-        with open_input(path, format=format, encoding=encoding) as file:
+        with input_file(path, format, encoding, "Nothing was sent.") as file:
             return run_pipeline(options, file, reading)
     if typed - {"timeout"}:
         raise BadInput("--settings and --wait are for a pipeline file.")
@@ -101,22 +100,22 @@ def run(
         if showing:
             given = found.args[0] if len(found.args) == 1 else found.args
             emit({"line": row.line, "id": found.id, "command": definition.name, "input": given})
-        elif spool.rows % 1000 == 0:
-            draw(spool.rows)
+        elif spool.count % 1000 == 0:
+            draw(spool.count)
 
-    with Spool() as spool:
+    with RunSpool() as spool:
         with (
-            open_input(path, format=format, encoding=encoding) as file,
+            input_file(path, format, encoding, "Nothing was sent.") as file,
             progress("Checking", None, wanted=not as_json) as draw,
         ):
-            spool.fill(file.name, file.rows(arguments.fields), arguments, checked)
+            spool.fill(file, arguments, checked)
         if dry_run:
             if not as_json:
-                say(f"{file.name} has {counted(spool.rows, 'good row')}. Nothing was sent.")
+                say(f"{file.name} has {counted(spool.count, 'good row')}. Nothing was sent.")
             return
         flags = decision_flags(store, converter, target)
-        tally = Tally(definition.name, spool.rows, as_json, store.flags(), flags)
-        if spool.rows:
+        tally = Tally(definition.name, spool.count, as_json, store.flags(), flags)
+        if spool.count:
             plan = Plan(fn, concurrency, timeout, flags)
             until_stopped(_send(plan, spool, tally, store, data_converter))
         else:
@@ -126,7 +125,7 @@ def run(
 
 
 async def _send(
-    plan: "Plan", spool: "Spool", tally: "Tally", choice: StoreChoice, converter: "DataConverter"
+    plan: "Plan", spool: "RunSpool", tally: "Tally", choice: StoreChoice, converter: "DataConverter"
 ) -> None:
     from counterfoil.cli.temporal import connect, is_configured
     from counterfoil.runner.report import progress
@@ -136,7 +135,7 @@ async def _send(
         note("No store is named, so .counterfoil/effects.db is all that knows what was sent.")
     async with choice.build(create=True) as store, connect(converter) as connection:
         try:
-            with progress("Sending", spool.rows, wanted=not tally.as_json) as draw:
+            with progress("Sending", spool.count, wanted=not tally.as_json) as draw:
                 await Sender(plan, store, tally, draw).send(connection, spool)
         finally:
             tally.close()

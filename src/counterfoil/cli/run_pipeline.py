@@ -28,7 +28,7 @@ from counterfoil.files.arguments import Arguments, Checked
 from counterfoil.files.pipeline_input import PipelineRows
 from counterfoil.pipeline.loading import Loaded
 from counterfoil.runner.pipelines import LISTED, Outcome, Runs
-from counterfoil.runner.spool import Spool
+from counterfoil.runner.spool import RunSpool
 from counterfoil.runner.worker import home_queue, plugin_for
 from counterfoil.temporal import wire
 
@@ -57,14 +57,14 @@ def run_pipeline(options: Options, file: InputFile, reading: dict[str, Any]) -> 
         if options.dry_run and options.as_json:
             emit({"line": row.line, "id": found.id, "input": found.args[0]})
 
-    with Spool() as spool:
-        spool.fill(file.name, file.rows(rows.fields), cast(Arguments, rows), checked)
+    with RunSpool() as spool:
+        spool.fill(file, cast(Arguments, rows), checked)
         if options.dry_run:
             if not options.as_json:
-                say(f"{file.name} has {counted(spool.rows, 'good row')}. Nothing was sent.")
+                say(f"{file.name} has {counted(spool.count, 'good row')}. Nothing was sent.")
             return
         report = _Report(options)
-        if spool.rows:
+        if spool.count:
             until_stopped(_run(options, loaded, spool, report, converter))
         else:
             note(f"{file.name} has no rows.")
@@ -116,7 +116,7 @@ class _Report:
 
 
 async def _run(
-    options: Options, loaded: Loaded, spool: Spool, report: _Report, converter: DataConverter
+    options: Options, loaded: Loaded, spool: RunSpool, report: _Report, converter: DataConverter
 ) -> None:
     if options.store.url is None and is_configured():
         note("No store is named, so .counterfoil/effects.db is all that knows what was sent.")

@@ -11,6 +11,7 @@ from counterfoil.cli.errors import BadInput, CliError
 from counterfoil.cli.options import (
     StoreChoice,
     converter_option,
+    input_file,
     input_options,
     json_option,
     store_options,
@@ -72,10 +73,8 @@ def import_(
     a `key` (or an `id`), an `output`, and perhaps an `input`. Give - for standard input. The whole
     file is checked first, and a record that exists is never changed.
     """
-    from counterfoil.files import open_input
-
     target = None if dry_run else store
-    with open_input(path, format=format, encoding=encoding) as file:
+    with input_file(path, format, encoding, "Nothing was imported.") as file:
         if _is_export(file):
             count, tally = _restore(file, target, no_delayed)
         else:
@@ -131,7 +130,8 @@ def _checked_seeds(
     imports: tuple[str, ...],
     converter: str | None,
     task_queue: str,
-    **reading: Any,
+    command: str | None,
+    reading: dict[str, Any],
 ) -> "Seeding":
     import asyncio
 
@@ -145,7 +145,9 @@ def _checked_seeds(
     commands = [load_command(target, to_call=False) for target in imports]
     codec = StorageCodec(load_converter(converter, commands))
     namespace = settings().get("namespace") or "default"
-    reader = SeedReader(map(definition_of, commands), codec.converter((namespace, None)), **reading)
+    reader = SeedReader(
+        map(definition_of, commands), codec.converter((namespace, None)), command, reading
+    )
     seeding = Seeding(codec, namespace, task_queue)
     try:
         asyncio.run(seeding.fill(file, reader))
@@ -160,7 +162,7 @@ def _seed(seeding: "Seeding", choice: StoreChoice) -> "Tally":
     from counterfoil.store import importing
 
     with opened(choice.build(create=True)) as (sql, _):
-        now = sql.database.query(lambda conn: sql.records.read(conn, ()))[1].now
+        now = sql.database.query(lambda conn: sql.records.read_rows(conn, ())).at.now
         return importing.seed(sql, seeding.records(now))
 
 

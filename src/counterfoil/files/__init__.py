@@ -1,6 +1,6 @@
-"""Reads JSON Lines, JSON arrays and CSV as a stream of rows with their line numbers."""
+"""Reads users' JSON Lines, JSON and CSV files as rows, and checks the rows against their types."""
 
 from counterfoil.files.opening import InputFile, open_input
-from counterfoil.files.rows import BadRow, Row
+from counterfoil.files.rows import BadFile, BadRow, Row
 
-__all__ = ["BadRow", "InputFile", "Row", "open_input"]
+__all__ = ["BadFile", "BadRow", "InputFile", "Row", "open_input"]

@@ -2,11 +2,11 @@
 
 import inspect
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from pydantic import PydanticUserError, TypeAdapter, ValidationError
-from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from google.protobuf.message import Message
+from pydantic import ValidationError
 from temporalio.api.common.v1 import Payload
 from temporalio.converter import PayloadConverter
 
@@ -17,7 +17,10 @@ from counterfoil.core.errors import InvalidCommand
 from counterfoil.engine.inputs.reading import CommandInput
 from counterfoil.files.coercion import RowCoercer
 from counterfoil.files.rows import BadRow, Row
+from counterfoil.files.schemas import adapter_for, protobuf_schema, schema_of
 from counterfoil.temporal.workflow.chunks import MAX_ITEM_BYTES
+
+__all__ = ["Arguments", "Checked", "adapter_for", "schema_of"]
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -29,32 +32,6 @@ class Checked(NamedTuple):
     payloads: Sequence[Payload]
 
 
-class _Schemas(GenerateJsonSchema):
-    def decimal_schema(self, schema: Any) -> JsonSchemaValue:
-        return {"type": "string", "format": "decimal"}
-
-    def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> JsonSchemaValue:
-        return {}
-
-    def emit_warning(self, kind: Any, detail: str) -> None:
-        """The schema is only a guide to reading text, so what it leaves out does not matter."""
-
-
-def adapter_for(kind: Any) -> TypeAdapter[Any] | None:
-    """None if pydantic does not know the type, which is then left to the converter."""
-    try:
-        return TypeAdapter(Any if kind is None else kind)
-    except PydanticUserError:
-        return None
-
-
-def schema_of(adapters: Iterable[TypeAdapter[Any] | None]) -> tuple[list[Any], dict[str, Any]]:
-    """The schema of each type, and the definitions that they refer to."""
-    given = [(i, "validation", a or TypeAdapter(Any)) for i, a in enumerate(adapters)]
-    schemas, shared = TypeAdapter.json_schemas(given, schema_generator=_Schemas)  # type: ignore[arg-type]
-    return [schemas[index, "validation"] for index in range(len(given))], shared
-
-
 class Arguments:
     """A row is the one argument, or else names the parameters or lists them in order."""
 
@@ -64,6 +41,14 @@ class Arguments:
         self._names = [parameter.name for parameter in definition.parameters]
         self._adapters = [adapter_for(kind) for kind in definition.arg_types]
         schemas, shared = schema_of(self._adapters)
+        self._messages = [
+            kind.DESCRIPTOR if inspect.isclass(kind) and issubclass(kind, Message) else None
+            for kind in definition.arg_types
+        ]
+        schemas = [
+            protobuf_schema(message) if message else schema
+            for message, schema in zip(self._messages, schemas, strict=True)
+        ]
         required = [p.name for p in definition.parameters if p.default is inspect.Parameter.empty]
         fields = dict(zip(self._names, schemas, strict=True))
         by_name = {"type": "object", "properties": fields, "required": required}
@@ -81,10 +66,14 @@ class Arguments:
         return (self._whole or self._by_name).fields or [name.split(".")[0] for name in keys]
 
     def check(self, row: Row) -> Checked:
-        """Raises `BadRow`."""
+        """The row's id and its payloads, which hold the row as written. Raises `BadRow`."""
         definition, given = self._definition, self._given(row)
         read = [self._argument(row, index, given) for index in range(len(self._names))]
-        args, payloads = [arg for arg, _ in read], [payload for _, payload in read]
+        # Arguments that are left out at the end stay left out, as a workflow would leave them.
+        sent = max((at for at, name in enumerate(self._names, 1) if name in given), default=0)
+        sent = max(sent, len(self._names) == 1)  # An item of a batch cannot be empty.
+        args = [arg for arg, _ in read]
+        payloads = [payload or self._default(row, i) for i, (_, payload) in enumerate(read[:sent])]
         if sum(payload.ByteSize() for payload in payloads) > MAX_ITEM_BYTES:
             raise BadRow(row.line, f"the input is over the limit of {MAX_ITEM_BYTES:,} bytes")
         try:
@@ -102,7 +91,7 @@ class Arguments:
         """The checked input in JSON types: a list, if the command has several arguments."""
         checked, given = self.check(row), self._given(row)
         values = [given.get(n, arg) for n, arg in zip(self._names, checked.args, strict=True)]
-        return values[0] if len(values) == 1 else values
+        return values[0] if len(values) == 1 else values[: len(checked.payloads)]
 
     def _given(self, row: Row) -> dict[str, Any]:
         value, names = row.value, self._names
@@ -119,23 +108,18 @@ class Arguments:
         shaped: dict[str, Any] = self._by_name.shape(row)
         return shaped
 
-    def _argument(self, row: Row, index: int, given: dict[str, Any]) -> tuple[Any, Payload]:
+    def _argument(self, row: Row, index: int, given: dict[str, Any]) -> tuple[Any, Payload | None]:
+        """One argument's value, and its payload unless the row leaves it to its default."""
         parameter = self._definition.parameters[index]
         place = [] if self._whole else [parameter.name]
-        written = None
-        try:
-            if parameter.name in given:
-                written = _encode(given[parameter.name])
-                if (adapter := self._adapters[index]) is None:
-                    return self._as_written(written, index)
-                value = adapter.validate_json(written)
-            elif (value := parameter.default) is inspect.Parameter.empty:
+        if parameter.name not in given:
+            if parameter.default is inspect.Parameter.empty:
                 raise BadRow(row.line, "it is missing", parameter.name)
-            return value, self._payload(value, index, written)
+            return parameter.default, None
+        try:
+            return self._read(_encode(given[parameter.name]).encode(), index)
         except ValidationError as error:
             raise _invalid(row, place, error) from None
-        except BadRow:
-            raise
         except Exception as error:
             raised = f"{type(error).__name__}: {trimmed(message_of(error), 200)}"
             problem = (
@@ -143,23 +127,32 @@ class Arguments:
             )
             raise BadRow(row.line, problem, ".".join(place)) from None
 
-    def _payload(self, value: Any, index: int, written: str | None) -> Payload:
-        """What a workflow would send, unless the worker would read that as another value.
-
-        A secret is masked as it is serialised, and a validator that scales would run twice.
-        """
+    def _read(self, written: bytes, index: int) -> tuple[Any, Payload]:
+        metadata = {"encoding": b"json/plain"}
+        if message := self._messages[index]:
+            metadata = {"encoding": b"json/protobuf", "messageType": message.full_name.encode()}
+        payload = Payload(metadata=metadata, data=written)
         try:
-            [payload] = self._converter.to_payloads([value])
-            if self._decoded(payload, index) == value or written is None:
-                return payload
-        except Exception:
-            if written is None:
+            return self._decoded(payload, index), payload
+        except DecodeError:
+            if (adapter := self._adapters[index]) is None:
                 raise
-        return self._as_written(written or "", index)[1]
+            # Pydantic names the fault in a bad row. A good row gets here only if the converter
+            # has an encoding of its own for the type, as the default one has for bytes.
+            value = adapter.validate_json(written)
+            [payload] = self._converter.to_payloads([value])
+            if self._decoded(payload, index) != value:
+                raise
+            return value, payload
 
-    def _as_written(self, written: str, index: int) -> tuple[Any, Payload]:
-        payload = Payload(metadata={"encoding": b"json/plain"}, data=written.encode())
-        return self._decoded(payload, index), payload
+    def _default(self, row: Row, index: int) -> Payload:
+        """The payload of an argument that is left out before one that is given."""
+        parameter = self._definition.parameters[index]
+        try:
+            return self._converter.to_payloads([parameter.default])[0]
+        except Exception:
+            problem = "its default cannot be sent, so give it a value"
+            raise BadRow(row.line, problem, parameter.name) from None
 
     def _decoded(self, payload: Payload, index: int) -> Any:
         return decode(self._converter, [payload], [self._definition.arg_types[index]])[0]

@@ -3,10 +3,12 @@
 import csv
 import re
 from collections.abc import Collection, Iterator
-from itertools import chain, islice
-from typing import TextIO
+from itertools import chain, dropwhile, islice
+from typing import NamedTuple, TextIO
 
-from counterfoil.files.rows import MAX_ROW_CHARS, TOO_LONG, BadRow, Row, folded, lines, quoted
+from counterfoil.common.suggestions import folded
+from counterfoil.files import totals
+from counterfoil.files.rows import MAX_ROW_CHARS, TOO_LONG, BadRow, Row, lines, quoted
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 20
@@ -15,12 +17,8 @@ _HEADER_WITHIN = 20
 def read_csv(stream: TextIO, fields: Collection[str]) -> Iterator[Row | BadRow]:
     """Rows by column name. `fields` tells the header from a title above it."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARS))
-    source = ((number, line) for number, line in enumerate(lines(stream), 1))
-    head: list[tuple[int, str]] = []
-    for numbered in source:
-        if numbered[1].strip():
-            head = [numbered, *islice(source, _HEADER_WITHIN - 1)]
-            break
+    source = dropwhile(lambda numbered: not numbered[1].strip(), enumerate(lines(stream), 1))
+    head = list(islice(source, _HEADER_WITHIN))
     if not head:
         return
     start, delimiter = _find_header([line for _, line in head], fields)
@@ -29,7 +27,7 @@ def read_csv(stream: TextIO, fields: Collection[str]) -> Iterator[Row | BadRow]:
     _check_header(line, names, fields)
     width = max((index + 1 for index, name in enumerate(names) if name), default=0)
     for line, cells in records:
-        if cells == names:  # two exports, joined
+        if cells == names:  # Two exports that were joined repeat their header.
             continue
         stray = [c for i, c in enumerate(cells) if c and (i >= len(names) or not names[i])]
         if stray:
@@ -39,13 +37,25 @@ def read_csv(stream: TextIO, fields: Collection[str]) -> Iterator[Row | BadRow]:
                 f"quotes round a cell that holds {delimiter!r}",
             )
         elif len(cells) < width:
-            yield BadRow(line, f"it has {len(cells)} of the header's {width} cells")
+            short = f"it has {len(cells)} of the header's {width} cells"
+            yield BadRow(line, totals.PROBLEM if totals.is_labelled(cells) else short)
         else:
             yield Row(line, {n: cell for n, cell in zip(names, cells, strict=False) if n}, True)
 
 
+class _Header(NamedTuple):
+    """One way to read one of the first lines as the header."""
+
+    position: int
+    delimiter: str
+    width: int
+    known_names: int
+
+
 def _find_header(head: list[str], fields: Collection[str]) -> tuple[int, str]:
+    """The index in `head` of the line that names the most fields, and its delimiter."""
     wanted = {folded(field) for field in fields}
+    # Excel takes the delimiter from a first line such as `sep=;`.
     declared = re.fullmatch(r'"?sep=([^\w\n"])"?\s*', head[0], re.IGNORECASE)
     found = []
     for index in range(bool(declared), len(head)):
@@ -56,18 +66,20 @@ def _find_header(head: list[str], fields: Collection[str]) -> tuple[int, str]:
                 continue
             if named := [folded(cell) for cell in cells if cell.strip()]:
                 known = {name.partition(".")[0] for name in named} & wanted
-                found.append((len(known), -index, len(named), delimiter))
+                found.append(_Header(index, delimiter, len(named), len(known)))
     if not found:
         return len(head), ","
-    _, above, width, delimiter = max(found, key=lambda candidate: candidate[:3])
-    # A line as full as the header is not a title, and skipping it could lose a row.
-    for _, earlier, cells_there, same in found:
-        if earlier > above and same == delimiter and cells_there >= max(width, 2):
-            return -earlier, delimiter
-    return -above, delimiter
+    best = max(found, key=lambda header: (header.known_names, -header.position, header.width))
+    # An earlier line as full as the header is not a title, and skipping it could lose a row.
+    for other in found:
+        as_full = other.delimiter == best.delimiter and other.width >= max(best.width, 2)
+        if as_full and other.position < best.position:
+            return other.position, best.delimiter
+    return best.position, best.delimiter
 
 
 def _records(source: Iterator[tuple[int, str]], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """The cells of each row that is not empty, with the number of the row's first line."""
     first = size = 0
 
     def feed() -> Iterator[str]:

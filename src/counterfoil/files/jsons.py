@@ -23,7 +23,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} deep"
 
 
-class Written(float):
+class ExactFloat(float):
     """A JSON number with a fraction. It keeps its digits, in case a Decimal is wanted."""
 
     text: str
@@ -36,7 +36,7 @@ class Written(float):
         return number
 
 
-def _whole(text: str) -> int:
+def _integer(text: str) -> int:
     if len(text) > 1000:
         raise ValueError("a number has more than 1,000 digits")
     return int(text)
@@ -52,49 +52,50 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _DECODER = json.JSONDecoder(
-    object_pairs_hook=_object, parse_float=Written, parse_constant=Written, parse_int=_whole
+    object_pairs_hook=_object, parse_float=ExactFloat, parse_constant=ExactFloat, parse_int=_integer
 )
 
 
 def parse(text: str) -> Any:
     """One JSON value. Raises `ValueError`, with a message for the user."""
     try:
-        return _checked(_DECODER.decode(text), text)
+        return _within_limits(_DECODER.decode(text), text)
     except json.JSONDecodeError as error:
-        raise ValueError(_syntax(error, error.colno)) from None
+        raise ValueError(_syntax_problem(error, error.colno)) from None
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
 
 
-def _checked(value: Any, text: str) -> Any:
+def _within_limits(value: Any, text: str) -> Any:
     if text.count("[") + text.count("{") > MAX_DEPTH or "\\u" in text:
-        _walk(value, 1)
+        _check_depth_and_text(value, 1)
     return value
 
 
-def _walk(value: Any, depth: int) -> None:
+def _check_depth_and_text(value: Any, depth: int) -> None:
     if isinstance(value, str) and _SURROGATE.search(value):
         raise ValueError("it holds half of a Unicode surrogate pair")
     if isinstance(value, dict | list):
         if depth > MAX_DEPTH:
             raise ValueError(_TOO_DEEP)
         for item in [*value, *value.values()] if isinstance(value, dict) else value:
-            _walk(item, depth + 1)
+            _check_depth_and_text(item, depth + 1)
 
 
-def _syntax(error: json.JSONDecodeError, column: int | None) -> str:
-    said = error.msg[0].lower() + error.msg[1:].removesuffix(" at").removesuffix(" starting")
+def _syntax_problem(error: json.JSONDecodeError, column: int | None) -> str:
+    cause = error.msg[0].lower() + error.msg[1:].removesuffix(" at").removesuffix(" starting")
     rest, before = error.doc[error.pos :], error.doc[: error.pos].rstrip()
     if rest.startswith(("//", "/*", "#")):
-        said = "it has no comments"
+        cause = "it has no comments"
     elif rest.startswith(("'", "\u201c", "\u201d")):
-        said = 'it needs plain double quotes (")'
+        cause = 'it needs plain double quotes (")'
     elif before.endswith(",") and rest.startswith(("}", "]")):
-        said = f"remove the comma before {rest[0]}"
-    return f"it is not valid JSON{f' at column {column}' if column else ''}: {said}"
+        cause = f"remove the comma before {rest[0]}"
+    return f"it is not valid JSON{f' at column {column}' if column else ''}: {cause}"
 
 
 def read_lines(stream: TextIO) -> Iterator[Row | BadRow]:
+    """One value on each line. A bad line does not stop the reading."""
     for number, line in enumerate(lines(stream), 1):
         if line.strip():
             try:
@@ -111,6 +112,7 @@ def read_values(stream: TextIO) -> Iterator[Row]:
 
 
 def read_array(stream: TextIO) -> Iterator[Row]:
+    """The items of one array, without holding the whole array in memory."""
     scanner = _Scanner(stream)
     scanner.take("[", "a JSON array begins with [")
     while scanner.peek() != "]":
@@ -125,6 +127,8 @@ def read_array(stream: TextIO) -> Iterator[Row]:
 
 
 class _Scanner:
+    """Reads JSON values from a stream in blocks, and counts the lines that it has passed."""
+
     def __init__(self, stream: TextIO) -> None:
         self.line = 1
         self._stream = stream
@@ -132,7 +136,7 @@ class _Scanner:
         self._at = 0
 
     def peek(self) -> str:
-        """The next character that is not a space, or none at the end."""
+        """The next character that is not a space, or empty text at the end of the file."""
         while True:
             space = _SPACE.match(self._text, self._at)
             self._advance(space.end() if space else self._at)
@@ -146,24 +150,26 @@ class _Scanner:
 
     def row(self) -> Row:
         while True:
-            held = len(self._text) - self._at
+            buffered = len(self._text) - self._at
             try:
                 value, end = _DECODER.raw_decode(self._text, self._at)
                 if end - self._at > MAX_ROW_CHARS:
                     raise BadRow(self.line, TOO_LONG)
                 # A number near the end of the block, such as `1.` or `1e+`, may go on in the next.
                 if len(self._text) - end > 2 or not self._read(_BLOCK):
-                    row = Row(self.line, _checked(value, self._text[self._at : end]))
+                    row = Row(self.line, _within_limits(value, self._text[self._at : end]))
                     self._advance(end)
                     return row
             except json.JSONDecodeError as error:
-                cut = len(self._text) - error.pos < 16 or error.msg.startswith("Unterminated")
-                if cut and held > MAX_ROW_CHARS:
+                incomplete = len(self._text) - error.pos < 16 or error.msg.startswith(
+                    "Unterminated"
+                )
+                if incomplete and buffered > MAX_ROW_CHARS:
                     raise BadRow(self.line, TOO_LONG) from None
-                if not cut or not self._read(max(held, _BLOCK)):
+                if not incomplete or not self._read(max(buffered, _BLOCK)):
                     line = self.line + self._text.count("\n", self._at, error.pos)
                     column = error.colno if error.lineno > 1 else None
-                    raise BadRow(line, _syntax(error, column)) from None
+                    raise BadRow(line, _syntax_problem(error, column)) from None
             except RecursionError:
                 raise BadRow(self.line, _TOO_DEEP) from None
             except ValueError as error:

@@ -1,7 +1,7 @@
 """Opens a file of inputs, and finds its encoding and its format."""
 
-import codecs
 import io
+import json
 import shutil
 import sys
 import tempfile
@@ -10,11 +10,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import PurePath
 from typing import IO, TextIO
 
-from counterfoil.cli.errors import BadInput
 from counterfoil.files import csvs, jsons
-from counterfoil.files.rows import MAX_ROW_CHARS, BadRow, Row
+from counterfoil.files.rows import MAX_ROW_CHARS, BadFile, BadRow, Row
 
-_SUFFIXES = ((".jsonl", "jsonl"), (".ndjson", "jsonl"), (".json", "json"), (".csv", "csv"))
+_SUFFIXES = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json", ".csv": "csv"}
 _NOT_TEXT = (
     ((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"), "a workbook or an archive. Save the sheet as CSV"),
     ((b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zX"), "compressed. Unpack it first"),
@@ -22,7 +21,7 @@ _NOT_TEXT = (
 
 
 class InputFile:
-    """Can be read more than once."""
+    """An open file of rows, which can be read more than once."""
 
     def __init__(self, name: str, stream: TextIO, format: str | None) -> None:
         self.name = name
@@ -36,8 +35,8 @@ class InputFile:
             for row in self._reader(fields):
                 line = row.line
                 yield row
-        except BadRow as last:
-            yield last
+        except BadRow as fatal:
+            yield fatal
         except UnicodeError:
             yield BadRow(line + 1, f"from about here it is not valid {self._stream.encoding}")
 
@@ -46,8 +45,9 @@ class InputFile:
         head = self._stream.read(MAX_ROW_CHARS + 2).lstrip("\ufeff \t\n")
         self._stream.seek(0)
         first, _, rest = head.partition("\n")
-        suffix = dict(_SUFFIXES).get(PurePath(self.name).suffix.lower())
-        kind = self._format or suffix
+        if first.startswith("```"):
+            raise BadRow(1, "the file is inside a Markdown code fence. Remove the lines of ```")
+        kind = self._format or _SUFFIXES.get(PurePath(self.name).suffix.lower())
         if kind == "csv" or (kind is None and not first.startswith(("{", "["))):
             return csvs.read_csv(self._stream, fields)
         if first.startswith("[") and self._format != "jsonl":
@@ -72,7 +72,7 @@ def _is_json(text: str) -> bool:
 def open_input(
     path: str, *, format: str | None = None, encoding: str | None = None
 ) -> Iterator[InputFile]:
-    """`path`, or standard input for `-`. `format` is jsonl, json or csv."""
+    """Open `path`, or standard input for `-`. `format` is jsonl, json or csv. Raises `BadFile`."""
     name = "standard input" if path == "-" else path
     with ExitStack() as stack:
         try:
@@ -85,27 +85,15 @@ def open_input(
             head = raw.read(4)
             raw.seek(0)
         except OSError as error:
-            raise BadInput(f"Cannot read {name}: {error.strerror}.") from None
+            raise BadFile(f"Cannot read {name}: {error.strerror}.") from None
         for marks, what in _NOT_TEXT:
             if head.startswith(marks):
-                raise BadInput(f"{name} is {what}.")
+                raise BadFile(f"{name} is {what}.")
+        # This finds UTF-16, UTF-32 and byte order marks in any text, and otherwise says UTF-8.
+        if (detected := json.detect_encoding(head)) != "utf-8" or not encoding:
+            encoding = detected
         try:
-            stream = io.TextIOWrapper(raw, _encoding(head, encoding), "surrogateescape")
+            stream = io.TextIOWrapper(raw, encoding, "surrogateescape")
         except LookupError:
-            raise BadInput(f"There is no text encoding named {encoding!r}.") from None
+            raise BadFile(f"There is no text encoding named {encoding!r}.") from None
         yield InputFile(name, stack.enter_context(stream), format)
-
-
-def _encoding(head: bytes, given: str | None) -> str:
-    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if given and not head.startswith(codecs.BOM_UTF8):
-        return given
-    match [byte == 0 for byte in head]:
-        case [False, True, False, True]:
-            return "utf-16-le"
-        case [True, False, True, False]:
-            return "utf-16-be"
-    return "utf-8-sig"

@@ -1,25 +1,27 @@
-"""A row of input, and the limits that every format shares."""
+"""A row of input, the errors about rows and files, and the limits that every format shares."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TextIO
 
 MAX_ROW_CHARS = 1_000_000
 MAX_DEPTH = 50
 TOO_LONG = f"the row is over the limit of {MAX_ROW_CHARS:,} characters"
 
-# What `surrogateescape` makes of a byte that is not valid in the encoding.
+# The `surrogateescape` error handler turns each invalid byte into one of these characters.
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 class Row(NamedTuple):
+    """One value of a file, in JSON types. From CSV, `value` maps each column to its cell's text."""
+
     line: int
-    value: Any  # JSON types; from CSV, the text of each cell by its column
+    value: Any
     from_csv: bool = False
 
 
 class BadRow(Exception):
-    """What is wrong, and where. A reader yields it if it can go on, and raises it if not."""
+    """A problem in one row. A reader yields it if it can go on, and raises it if it cannot."""
 
     def __init__(self, line: int, problem: str, field: str | None = None) -> None:
         super().__init__(f"line {line}{f', field {field}' if field else ''}: {problem}")
@@ -28,8 +30,16 @@ class BadRow(Exception):
         self.field = field
 
 
+class BadFile(Exception):
+    """A file cannot be used. `problems` has one line for each kind of bad row in it."""
+
+    def __init__(self, message: str, problems: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.problems = problems
+
+
 def lines(stream: TextIO) -> Iterator[str]:
-    """Each line, without ever holding more than one row's worth."""
+    """The lines of `stream`. A line that is too long is refused before all of it is in memory."""
     number = 0
     while line := stream.readline(MAX_ROW_CHARS + 2):
         number += 1
@@ -41,6 +51,7 @@ def lines(stream: TextIO) -> Iterator[str]:
 
 
 def check_text(text: str, first_line: int) -> None:
+    """Raise `BadRow` if `text` has a NUL, or a byte that was not valid in the file's encoding."""
     if (at := text.find("\0")) >= 0:
         problem = "it holds a NUL byte, so it is not text. Save it as UTF-8"
     elif not text.isascii() and (found := _UNDECODED.search(text)):
@@ -54,10 +65,6 @@ def check_text(text: str, first_line: int) -> None:
     raise BadRow(first_line + text.count("\n", 0, at), problem)
 
 
-def folded(name: str) -> str:
-    """A name without its letter case and separators: `Order ID` reads as `order_id`."""
-    return re.sub(r"[\s_-]+", "", name).casefold()
-
-
 def quoted(value: str) -> str:
+    """The start of `value` in quotes, for an error message."""
     return repr(value if len(value) <= 40 else value[:39] + "…")

@@ -19,7 +19,7 @@ from counterfoil.core.definition import definition_of
 from counterfoil.core.record import Record
 from counterfoil.core.values import State
 from counterfoil.runner.report import Outcome, Tally, also_sent
-from counterfoil.runner.spool import Item, Spool
+from counterfoil.runner.spool import Item, RunSpool
 from counterfoil.runner.worker import home_queue, working
 from counterfoil.runner.workflow import WORKFLOW, Answer
 from counterfoil.store.protocol import read
@@ -55,7 +55,7 @@ class Sender:
         self._handle: WorkflowHandle[Any, Any] | None = None
         self._slices = 0
 
-    async def send(self, connection: Connection, spool: Spool) -> None:
+    async def send(self, connection: Connection, spool: RunSpool) -> None:
         home = home_queue(self._name, self._store)
         try:
             async with working(connection, self._store, self._plan.fn, home, self._saw) as queue:
@@ -80,7 +80,7 @@ class Sender:
         items, plan = self._items, self._plan
         self._slices += 1
         head = {
-            "rows": len(items),
+            "widths": [len(item.payloads) for item in items],
             "concurrency": plan.concurrency,
             "timeout": plan.timeout.total_seconds(),
         }

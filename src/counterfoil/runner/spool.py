@@ -1,18 +1,16 @@
-"""The first pass. Checked rows wait on disk, so what is sent is what was checked."""
+"""The first pass of a run: checks every row, and keeps the rows on disk until they are sent."""
 
-import sqlite3
-from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple, Self
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from temporalio.api.common.v1 import Payload, Payloads
 
-from counterfoil.cli.errors import BadInput
-from counterfoil.cli.output import counted, note
-from counterfoil.files import BadRow, Row
+from counterfoil.core.fingerprint import share_a_hash
+from counterfoil.files import BadRow, InputFile, Row
 from counterfoil.files.arguments import Arguments, Checked
+from counterfoil.files.checking import checked_rows
+from counterfoil.files.spool import Spool
 from counterfoil.temporal.workflow.chunks import CHUNK_BYTES, CHUNK_ITEMS
-
-_MAX_PROBLEMS = 20
 
 
 class Item(NamedTuple):
@@ -21,74 +19,36 @@ class Item(NamedTuple):
     payloads: list[Payload]
 
 
-class Spool:
-    def __init__(self) -> None:
-        self.rows = 0
-        # A database with no name is a temporary file that no other process can open.
-        self._db = sqlite3.connect("")
-        self._db.executescript(
-            """
-            PRAGMA journal_mode = OFF;
-            CREATE TABLE keys (id TEXT PRIMARY KEY, fingerprint TEXT, line INTEGER) WITHOUT ROWID;
-            CREATE TABLE items (line INTEGER, id TEXT, payloads BLOB);
-            """
-        )
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._db.close()
-
+class RunSpool(Spool):
     def fill(
-        self,
-        name: str,
-        rows: Iterable[Row | BadRow],
-        arguments: Arguments,
-        each: Callable[[Row, Checked], None],
+        self, file: InputFile, arguments: Arguments, each: Callable[[Row, Checked], None]
     ) -> None:
-        """Check and keep every row, or report the bad ones and raise `BadInput`."""
-        problems: dict[tuple[str | None, str], tuple[str, int]] = {}
-        for row in rows:
-            try:
-                if isinstance(row, BadRow):
-                    raise row
-                checked = arguments.check(row)
-                self._add(row.line, checked)
-                each(row, checked)
-            except BadRow as bad:
-                # A wrong header would otherwise be reported once for each row.
-                first, count = problems.get((bad.field, bad.problem), (str(bad), 0))
-                problems[bad.field, bad.problem] = (first, count + 1)
-                if len(problems) == _MAX_PROBLEMS:
-                    break
-        for first, count in problems.values():
-            note(f"{name}, {first}" + f" (and {counted(count - 1, 'more row')})" * (count > 1))
-        if problems:
-            total = counted(sum(count for _, count in problems.values()), "bad row")
-            more = " or more" * (len(problems) == _MAX_PROBLEMS)
-            raise BadInput(f"{name} has {total}{more}. Nothing was sent.")
+        """Check and keep every row, and call `each` for each good one. Raises `BadFile`."""
 
-    def _add(self, line: int, checked: Checked) -> None:
-        key = (checked.id, checked.fingerprint, line)
-        if not self._db.execute("INSERT OR IGNORE INTO keys VALUES (?, ?, ?)", key).rowcount:
-            query = "SELECT fingerprint, line FROM keys WHERE id = ?"
-            fingerprint, first = self._db.execute(query, key[:1]).fetchone()
-            if fingerprint != checked.fingerprint:
+        def check(row: Row) -> Checked:
+            checked = arguments.check(row)
+            earlier = self.earlier_use(checked.id, checked.fingerprint, row.line)
+            if (
+                earlier
+                and earlier[0] != checked.fingerprint
+                and not share_a_hash(earlier[0], checked.fingerprint)
+            ):
                 raise BadRow(
-                    line,
-                    f"line {first} has the same key, {checked.id}, with another input. One key is "
-                    "one write: remove a row, or give it its own key",
+                    row.line,
+                    f"line {earlier[1]} has the same key, {checked.id}, with another input. One "
+                    "key is one write: remove a row, or if both are wanted, give each its own key",
                 )
-        data = Payloads(payloads=checked.payloads).SerializeToString()
-        self._db.execute("INSERT INTO items VALUES (?, ?, ?)", (line, checked.id, data))
-        self.rows += 1
+            return checked
+
+        for row, checked in checked_rows(file, arguments.fields, check):
+            self.add(row.line, checked.id, Payloads(payloads=checked.payloads).SerializeToString())
+            each(row, checked)
 
     def slices(self) -> Iterator[list[Item]]:
         """The rows in order, as many at a time as one activity takes."""
         items: list[Item] = []
         size = 0
-        for line, command_id, data in self._db.execute("SELECT * FROM items ORDER BY rowid"):
+        for line, command_id, data in self.rows():
             if items and (len(items) == CHUNK_ITEMS or size + len(data) > CHUNK_BYTES):
                 yield items
                 items, size = [], 0

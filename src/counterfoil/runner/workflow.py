@@ -34,10 +34,8 @@ class Slice:
     @workflow.run
     async def run(self, packed: RawValue) -> list[Any]:
         head, payloads = wire.unpack(packed)
-        source, width = map(RawValue, payloads), len(self.definition.parameters)
-        items = [
-            next(source) if width == 1 else [*islice(source, width)] for _ in range(head["rows"])
-        ]
+        source, single = map(RawValue, payloads), len(self.definition.parameters) == 1
+        items = [next(source) if single else [*islice(source, width)] for width in head["widths"]]
         answers = await run_many(
             self.definition,
             items,

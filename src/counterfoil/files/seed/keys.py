@@ -20,11 +20,11 @@ _A_FORMATTED_WHOLE_NUMBER = re.compile(r"\d+[.,]0+|[1-9]\d{0,2}(,\d{3})+(\.0+)?"
 class KeyType:
     """Spells a key as its command would: `007` is 7 if the field is a number."""
 
-    def __init__(self, definition: Definition, decimal: str | None) -> None:
+    def __init__(self, definition: Definition, reading: dict[str, Any]) -> None:
         key = definition.key
         self._name = definition.name
         self._paths = () if callable(key) else (key,) if isinstance(key, str) else key
-        self._parts = [_Part(_type_at(definition, path), decimal) for path in self._paths]
+        self._parts = [_Part(_type_at(definition, path), reading) for path in self._paths]
         if isinstance(key, str) and not self._parts[0].is_scalar:
             self._parts = []  # the one field may hold several parts
 
@@ -41,11 +41,11 @@ class KeyType:
 
 
 class _Part:
-    def __init__(self, kind: Any, decimal: str | None) -> None:
+    def __init__(self, kind: Any, reading: dict[str, Any]) -> None:
         self._adapter = None if kind is str else adapter_for(kind)
         [schema], shared = schema_of([adapter_for(kind)])
         whole = {"type": "object", "properties": {"key": schema}} | shared
-        self._shaper = RowCoercer(whole, decimal=decimal)
+        self._shaper = RowCoercer(whole, **reading)
         kinds = {option.get("type") for option in self._shaper.options(schema)}
         self.is_scalar = not kinds & {None, "array"}
 

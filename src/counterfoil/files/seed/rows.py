@@ -9,13 +9,14 @@ from pydantic import ValidationError
 from temporalio.api.common.v1 import Payload
 from temporalio.converter import PayloadConverter
 
+from counterfoil.common.suggestions import folded
 from counterfoil.core import ids
 from counterfoil.core.decoding import DecodeError, decode
 from counterfoil.core.definition import Definition
 from counterfoil.files import BadRow, Row, jsons
 from counterfoil.files.arguments import Arguments, Checked, adapter_for, schema_of
 from counterfoil.files.coercion import RowCoercer
-from counterfoil.files.rows import folded, quoted
+from counterfoil.files.rows import quoted
 from counterfoil.files.seed.keys import KeyType, named_id
 from counterfoil.store.importing import UNCOMPUTED
 from counterfoil.temporal import wire
@@ -39,15 +40,12 @@ class SeedReader:
         self,
         definitions: Iterable[Definition],
         converter: PayloadConverter,
-        *,
         command: str | None,
-        decimal: str | None,
-        ignore_unknown: bool,
+        reading: dict[str, Any],
     ) -> None:
-        reading = {"decimal": decimal, "ignore_unknown": ignore_unknown}
         self._typed = {d.name: _Typed(d, converter, reading) for d in definitions}
         self._default = command or (next(iter(self._typed)) if len(self._typed) == 1 else None)
-        self._ignore_unknown = ignore_unknown
+        self._ignore_unknown = reading["ignore_unknown"]
         self._spellings: dict[str, str] = {}
 
     def read(self, row: Row) -> Seed:
@@ -155,7 +153,7 @@ class _Typed:
         self, definition: Definition, converter: PayloadConverter, reading: dict[str, Any]
     ) -> None:
         self.definition = definition
-        self.key = KeyType(definition, reading["decimal"])
+        self.key = KeyType(definition, reading)
         self._converter = converter
         self._arguments = Arguments(definition, converter, **reading)
         self._adapter = adapter_for(definition.output_type)
@@ -208,6 +206,6 @@ class _Typed:
             where = ".".join(["output", *map(str, first["loc"])])
             problem = "it is missing" if first["type"] == "missing" else first["msg"]
             raise BadRow(part.line, problem.replace("Input should", "it should"), where) from None
-        except DecodeError as misfit:
-            raise BadRow(part.line, str(misfit), "output") from None
+        except DecodeError as error:
+            raise BadRow(part.line, str(error), "output") from None
         return payload

@@ -1,81 +1,57 @@
-"""Checks and seals every hand-written row, and keeps them on disk until the store takes them."""
+"""Checks and encodes every hand-written row, and keeps them on disk until the store takes them."""
 
 import hashlib
 import json
-import sqlite3
-from collections import Counter
 from collections.abc import Iterator
 
-from counterfoil.cli.errors import BadInput
-from counterfoil.cli.output import counted, note
 from counterfoil.core import ids
 from counterfoil.core.record import Record
 from counterfoil.core.values import State
 from counterfoil.engine.codec import StorageCodec
-from counterfoil.files import BadRow, InputFile
+from counterfoil.files import BadRow, InputFile, Row
+from counterfoil.files.checking import checked_rows
 from counterfoil.files.seed.rows import FIELDS, Seed, SeedReader
+from counterfoil.files.spool import Spool
 from counterfoil.temporal import wire
 
-_MAX_PROBLEMS = 20
 
-
-class Seeding:
+class Seeding(Spool):
     def __init__(self, codec: StorageCodec, namespace: str, task_queue: str) -> None:
-        self.count = 0
+        super().__init__()
         self._codec = codec
         self._namespace = namespace
         self._task_queue = task_queue
-        # A database with no name is a temporary file that no other process can open.
-        self._db = sqlite3.connect("")
-        self._db.execute("PRAGMA journal_mode = OFF")
-        self._db.execute(
-            "CREATE TABLE seeds (id TEXT PRIMARY KEY, fingerprint, own_key, input, output, "
-            "digest, line)"
-        )
-
-    def close(self) -> None:
-        self._db.close()
 
     async def fill(self, file: InputFile, reader: SeedReader) -> None:
-        """Keep every row, or report the bad ones and raise `BadInput`."""
-        firsts: dict[tuple[str | None, str], BadRow] = {}
-        counts: Counter[tuple[str | None, str]] = Counter()
-        for row in file.rows(FIELDS):
-            try:
-                if isinstance(row, BadRow):
-                    raise row
-                await self._keep(row.line, reader.read(row))
-            except BadRow as bad:
-                firsts.setdefault((bad.field, bad.problem), bad)
-                counts[bad.field, bad.problem] += 1
-                if len(firsts) == _MAX_PROBLEMS:
-                    break
-        for kind, first in firsts.items():
-            others = counts[kind] - 1
-            note(f"{file.name}, {first}" + f" (and {counted(others, 'more row')})" * bool(others))
-        if firsts:
-            total = counted(counts.total(), "bad row") + " or more" * (len(firsts) == _MAX_PROBLEMS)
-            raise BadInput(f"{file.name} has {total}. Nothing was imported.")
+        """Check and keep every row. A row that repeats another is kept once. Raises `BadFile`."""
 
-    async def _keep(self, line: int, seed: Seed) -> None:
-        values = [seed.output, *(seed.input or ())]
-        # Of the plain values, since a codec may never give the same bytes twice.
-        digest = hashlib.sha256(b"\n".join(_spelled_alike(v.data) for v in values)).digest()
-        query = "SELECT digest, line FROM seeds WHERE id = ?"
-        if earlier := self._db.execute(query, (seed.id,)).fetchone():
-            if earlier[0] != digest:
-                problem = f"line {earlier[1]} also has {seed.id}, with other values. Keep one"
-                raise BadRow(line, problem)
-            return
-        context, seal = (self._namespace, None), self._codec.encode_payloads
-        sealed = None if seed.input is None else await seal(seed.input, context)
-        row = (seed.id, seed.fingerprint, seed.own_key, sealed, await seal([seed.output], context))
-        self._db.execute("INSERT INTO seeds VALUES (?, ?, ?, ?, ?, ?, ?)", (*row, digest, line))
-        self.count += 1
+        def check(row: Row) -> Seed | None:
+            seed = reader.read(row)
+            # The digest is of the plain values, since a codec may never give the same bytes twice.
+            values = (_spelled_alike(v.data) for v in (seed.output, *(seed.input or ())))
+            digest = hashlib.sha256(b"\n".join(values)).hexdigest()
+            earlier = self.earlier_use(seed.id, digest, row.line)
+            if earlier and earlier[0] != digest:
+                raise BadRow(
+                    row.line, f"line {earlier[1]} also has {seed.id}, with other values. Keep one"
+                )
+            return None if earlier else seed
+
+        context, encode = (self._namespace, None), self._codec.encode_payloads
+        for row, seed in checked_rows(file, FIELDS, check):
+            if seed is not None:
+                input = None if seed.input is None else await encode(seed.input, context)
+                values = (
+                    seed.fingerprint,
+                    seed.own_key,
+                    input,
+                    await encode([seed.output], context),
+                )
+                self.add(row.line, seed.id, json.dumps(values).encode())
 
     def records(self, now: float) -> Iterator[Record]:
-        query = "SELECT id, fingerprint, own_key, input, output FROM seeds ORDER BY id"
-        for command_id, fingerprint, own_key, input, output in self._db.execute(query):
+        for _, command_id, data in self.rows(by_id=True):
+            fingerprint, own_key, input, output = json.loads(data)
             yield Record(
                 id=command_id,
                 command=command_id.partition(":")[0],

@@ -1,0 +1,34 @@
+"""Recognises the row of totals that a spreadsheet's export often ends with."""
+
+import re
+from collections.abc import Iterable
+
+PROBLEM = (
+    "it looks like a row of totals, which is not an input. Remove it, or if it is an input, move "
+    "it above another row"
+)
+_LABEL = re.compile(
+    r"(grand |sub[ -]?)?(totals?|totale?|totaal|sum|summe|suma|somme|gesamt(summe)?|合计|合計)"
+    r"( ?\(.*\))? ?:?",
+    re.IGNORECASE,
+)
+_AMOUNT = re.compile(r"[^\w:/]*[0-9][0-9.,'\s]*[^\w:/]*")
+
+
+def is_labelled(cells: Iterable[object]) -> bool:
+    """Whether the cells hold a word such as Total, and otherwise only amounts."""
+    filled = _filled(cells)
+    words = [cell for cell in filled if not _AMOUNT.fullmatch(cell)]
+    return len(words) == 1 < len(filled) and bool(_LABEL.fullmatch(words[0]))
+
+
+def is_possible(cells: Iterable[object]) -> bool:
+    """Whether the cells begin with such a word, or begin with a gap and hold only amounts."""
+    cells = list(cells)
+    filled = _filled(cells)
+    only_amounts = cells[:1] == [""] and all(map(_AMOUNT.fullmatch, filled))
+    return only_amounts or any(map(_LABEL.fullmatch, filled[:1]))
+
+
+def _filled(cells: Iterable[object]) -> list[str]:
+    return [str(cell)[:100] for cell in cells if cell not in (None, "")]
