@@ -74,3 +74,20 @@ async def test_a_reply_waits_on_the_topic_until_the_store_can_keep_it(sqlite_rig
             await eventually(lambda: "offset 0 will be tried again" in caplog.text)
             rename("away", "counterfoil_awaits")
             assert (await reaches(rig, "EARLY")).answer == YES
+
+
+async def test_a_damaged_await_holds_up_only_its_own_reply_and_keeps_its_offset(sqlite_rig):
+    rig = sqlite_rig
+    async with mock_cluster() as cluster, rig.control:
+        await rig.control.complete("approval", "damaged", YES)
+        with rig.store.database.write() as conn:
+            conn.exec_driver_sql("UPDATE counterfoil_awaits SET detail = '{'")
+        producer = Producer({"bootstrap.servers": cluster.address})
+        for key in ("damaged", "A-1"):
+            reply = json.dumps({"step": "approval", "key": key, "payload": YES})
+            producer.produce("replies", reply, partition=0)
+        await eventually(lambda: producer.flush(0) == 0)
+        connection = {"bootstrap_servers": cluster.address}
+        async with kafka_replies(rig.client, connection, topic="replies", group="shop"):
+            await reaches(rig, "EARLY")
+        assert await asyncio.to_thread(committed, cluster, "shop") <= 0

@@ -4,7 +4,7 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel, ConfigDict, Field
 
-from counterfoil.awaits.schema_check import misfit
+from counterfoil.awaits.schema_check import answer_problem
 
 
 class Parcel(BaseModel):
@@ -34,11 +34,11 @@ class Delivery(BaseModel):
         ({"dor\n": "sesame"}, "field dor\\n is not known"),
     ],
 )
-def test_a_misfit_names_the_field_and_never_its_value(value, message):
-    assert misfit(Delivery.model_json_schema(), value) == message
+def test_a_refusal_names_the_field_and_never_its_value(value, message):
+    assert answer_problem(Delivery.model_json_schema(), value) == message
 
 
 def test_a_reference_outside_the_schema_is_not_followed(tmp_path):
     other = tmp_path / "other.json"
     other.write_text('{"type": "integer"}')
-    assert "leads nowhere" in misfit({"$ref": other.as_uri()}, 7)
+    assert "leads nowhere" in answer_problem({"$ref": other.as_uri()}, 7)

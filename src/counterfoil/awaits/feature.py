@@ -12,7 +12,7 @@ from temporalio.worker import (
     WorkflowOutboundInterceptor,
 )
 
-from counterfoil.awaits.activity import Awaiting
+from counterfoil.awaits.activity import AwaitActivity
 from counterfoil.awaits.inbox import Inbox
 from counterfoil.awaits.service import AwaitService
 from counterfoil.awaits.tokens import Tokens
@@ -29,7 +29,7 @@ class AwaitsFeature(Feature):
 
     def add_to_worker(self, runtime: WorkerRuntime, parts: WorkerParts) -> None:
         service = AwaitService(runtime.client, runtime.engine, self.tokens)
-        parts.local_activities.append(Awaiting(service).visit)
+        parts.local_activities.append(AwaitActivity(service).visit)
         parts.loops.append(service.sweep)
 
 
@@ -42,7 +42,7 @@ class _InboxInterceptor(Interceptor):
 
 class _Inbound(WorkflowInboundInterceptor):
     def init(self, outbound: WorkflowOutboundInterceptor) -> None:
-        # Any later, and a user's dynamic handler would swallow early signals.
+        # The handlers are set first, or a user's dynamic handler would swallow early signals.
         self._inbox = Inbox()
         super().init(outbound)
 
@@ -50,12 +50,12 @@ class _Inbound(WorkflowInboundInterceptor):
         try:
             return await self.next.execute_workflow(input)
         except workflow.ContinueAsNewError:
-            await self._inbox.bequeath()
+            await self._inbox.carry_over_answers()
             raise
 
     async def handle_signal(self, input: HandleSignalInput) -> None:
         try:
             await self.next.handle_signal(input)
         except workflow.ContinueAsNewError:
-            await self._inbox.bequeath()
+            await self._inbox.carry_over_answers()
             raise

@@ -18,6 +18,8 @@ _MAX_EACH = 5
 
 
 class Inbox:
+    """What all the awaits of one workflow run share."""
+
     def __init__(self) -> None:
         # By await id: payloads and their senders, until `wait_for` reads them.
         self.signals: dict[str, list[tuple[Any, str]]] = {}
@@ -25,6 +27,10 @@ class Inbox:
         self.writing: dict[object, tuple[str, list[Any]]] = {}
         # By await id, one for each `wait_for` in progress: says what is wrong with a payload.
         self.checks: dict[str, list[Callable[[Any], str | None]]] = {}
+        # The bytes of large answers that are being read from the store.
+        self.fetching = 0
+        # How often an await has been read only because time had passed.
+        self.periodic_looks = 0
         workflow.set_signal_handler(wire.COMPLETE_SIGNAL, self._complete)
         workflow.set_query_handler(wire.CHECK_QUERY, self._check)
 
@@ -34,7 +40,7 @@ class Inbox:
         assert isinstance(inbox, Inbox)
         return inbox
 
-    async def bequeath(self) -> None:
+    async def carry_over_answers(self) -> None:
         """Write the signals that are still held to the store, for the next run to find."""
         # It must end within this workflow task: the next run would miss a signal handled later.
         limit = max(workflow.info().task_timeout / 2, timedelta(seconds=1))

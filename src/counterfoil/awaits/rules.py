@@ -43,7 +43,7 @@ class Via(StrEnum):
     WEBHOOK = "webhook"
     KAFKA = "kafka"
     TOKEN = "token"
-    OPERATOR = "operator"  # it can reach the store or Temporal itself
+    OPERATOR = "operator"  # An operator can reach the store or Temporal itself.
 
 
 TRANSPORTS = (Via.INTERACTION_API, Via.WEBHOOK, Via.KAFKA)
@@ -79,7 +79,7 @@ class AnswerRules(NamedTuple):
     schema: dict[str, Any]
     correlation: str
     transport: str
-    asks: bool  # the type has checks that only its own code can make
+    asks: bool  # The type has checks that only its own code can make.
 
 
 class Stamp(NamedTuple):
@@ -104,17 +104,17 @@ class Await:
     assignee: str | None = None
     tenant: str | None = None
     payload: str | None = None
-    ticket: str | None = None  # the resume token and its URL
+    ticket: str | None = None  # It holds the resume token and its URL.
     answer: str | None = None
     reserve: str | None = None
-    wake_at: float | None = None  # from when its waiters are owed a wake-up
+    wake_at: float | None = None  # From this time, its waiters are owed a wake-up.
     version: int = 0
     waiters: tuple[Waiter, ...] = ()
     opener: Waiter | None = None
     terms: AnswerRules | None = None
     stamp: Stamp | None = None
     reserve_stamp: Stamp | None = None
-    taken: bool = False  # a workflow has used the answer, so it can no longer be set aside
+    taken: bool = False  # A workflow has used the answer, so it cannot be set aside.
     refused: str | None = None
     # Keys of the `detail` column that a later release wrote. Every write keeps them.
     unknown_detail: dict[str, Any] = field(default_factory=dict)
@@ -140,7 +140,10 @@ def state_at(record: Await, now: float) -> AwaitState:
 
 
 def admits(terms: AnswerRules, via: str) -> bool:
-    """A carrier's webhook secret must not be enough to give a person's approval."""
+    """Whether the await takes an answer that came by `via`.
+
+    A carrier's webhook secret must not be enough to give a person's approval.
+    """
     if via in (Via.OPERATOR, Via.TOKEN):
         return True
     return via == terms.transport and terms.correlation != Correlation.SIGNED_TOKEN
@@ -169,24 +172,24 @@ def open_(new: Await, record: Await | None, now: float) -> Await:
     waiters = tuple(dict.fromkeys((*record.waiters, *new.waiters)))
     if record.state is AwaitState.CANCELLED:
         record = replace(record, state=AwaitState.OPEN, updated_at=now)
-        if record.ticket is None:  # it has been erased
+        if record.ticket is None:  # The await has been erased.
             record = replace(record, payload=new.payload, ticket=new.ticket)
     if record.state is AwaitState.COMPLETED and record.wake_at is None:
         record = replace(record, wake_at=now + REMIND_EVERY)
     return replace(record, terms=terms, waiters=waiters)
 
 
-def verdict(record: Await | None, stamp: Stamp, by_key: bool, patient: bool) -> AnswerResult:
+def verdict(record: Await | None, stamp: Stamp, by_key: bool, signalled: bool) -> AnswerResult:
     """What an answer that fits would get. Only a business key can name an await before it opens.
 
-    `patient` is for a signal, which may have been sent long before its workflow reads it.
+    `signalled` is for a signal, which may have been sent long before its workflow reads it.
     """
     if record is None:
         return AnswerResult.EARLY if by_key else AnswerResult.UNKNOWN
     if record.terms is not None and not admits(record.terms, stamp.via):
         return AnswerResult.FORBIDDEN
     own = record.stamp is not None and record.stamp.ref == stamp.ref
-    match record.state if patient else state_at(record, stamp.at):
+    match record.state if signalled else state_at(record, stamp.at):
         case AwaitState.OPEN:
             return AnswerResult.COMPLETED
         case AwaitState.EARLY:

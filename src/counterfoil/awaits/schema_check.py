@@ -43,7 +43,7 @@ def schema_problem(schema: dict[str, Any]) -> str | None:
     return None
 
 
-def misfit(schema: dict[str, Any], value: Any) -> str | None:
+def answer_problem(schema: dict[str, Any], value: Any) -> str | None:
     """What is wrong with `value`, if anything."""
     # With an empty registry, a `$ref` to a URL is never fetched.
     validator = Draft202012Validator(schema, format_checker=_FORMATS, registry=Registry())
@@ -51,7 +51,15 @@ def misfit(schema: dict[str, Any], value: Any) -> str | None:
         errors = list(islice(validator.iter_errors(value), _MAX_NAMED))
     except (Unresolvable, RecursionError):
         return "the await's schema has a $ref that leads nowhere"
-    return "; ".join(dict.fromkeys(_explain(best_match([error])) for error in errors)) or None
+    return "; ".join(dict.fromkeys(map(_explain_best, errors))) or None
+
+
+def _explain_best(error: ValidationError) -> str:
+    # The schema of a union words its own refusal of a value that fits several variants.
+    worded = error.schema.get("errorMessage") if isinstance(error.schema, dict) else None
+    if error.validator == "anyOf" and isinstance(worded, str):
+        return f"{_place(error.absolute_path)} {trimmed(printable(worded), 300)}"
+    return _explain(best_match([error]))
 
 
 def _explain(error: ValidationError) -> str:

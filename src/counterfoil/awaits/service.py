@@ -34,7 +34,7 @@ _PAGE = 100
 
 @dataclass(frozen=True)
 class Completion:
-    """What became of one answer."""
+    """What became of one answer: its await's `id` if known, the `result`, and a `message`."""
 
     id: str | None
     result: AnswerResult
@@ -42,7 +42,7 @@ class Completion:
 
 
 class AwaitService:
-    """With no client, the workers' sweep wakes the workflows."""
+    """Checks and stores answers, and wakes their workflows. With no client, a sweep wakes them."""
 
     def __init__(self, client: Client | None, engine: Engine, tokens: Tokens) -> None:
         self.client = client
@@ -88,13 +88,13 @@ class AwaitService:
             stamp = Stamp(ref, via, envelope.by, now)
             result = rules.verdict(record, stamp, envelope.by_key, reader is not None)
             taking = record if result is AnswerResult.COMPLETED else None
-            if taking and (why := await self._misfit(taking, envelope.payload, reader is None)):
+            if taking and (why := await self._problem(taking, envelope.payload, reader is None)):
                 return Completion(id, AnswerResult.INVALID, f"{id} is still open: {why}.")
             encoded = await self._encode(record, envelope.payload)
             if rules.answer(id, record, result, encoded, stamp) is record:
                 return Completion(id, result, _message(id, result, record))
             verdict = partial(
-                rules.verdict, stamp=stamp, by_key=envelope.by_key, patient=reader is not None
+                rules.verdict, stamp=stamp, by_key=envelope.by_key, signalled=reader is not None
             )
             rule = partial(_answer_if_checked, id, record, verdict, encoded, stamp)
             before, after, _ = await self.table.apply(id, rule)
@@ -108,9 +108,9 @@ class AwaitService:
         nobody = (self.client.namespace if self.client else "default", None)
         return await self.codec.encode([value], (record and record.opener) or nobody)
 
-    async def _misfit(self, record: Await, value: Any, ask: bool) -> str | None:
+    async def _problem(self, record: Await, value: Any, ask: bool) -> str | None:
         assert record.terms is not None
-        if why := await schema_misfit(record.terms.schema, value):
+        if why := await problem_with_answer(record.terms.schema, value):
             return why
         if not (ask and record.terms.asks and record.waiters and self.client):
             return None
@@ -120,7 +120,7 @@ class AwaitService:
             asked = handle.query(wire.CHECK_QUERY, args=[record.id, value], rpc_timeout=_ASK_FOR)
             said: str | None = await asyncio.wait_for(asked, _ASK_FOR.total_seconds())
         except (RPCError, WorkflowQueryFailedError, TimeoutError):
-            return None  # an answer must stand while no worker runs
+            return None  # An answer must stand while no worker runs.
         return said
 
     async def wake(self, records: list[Await], awake: Waiter | None = None) -> None:
@@ -180,11 +180,12 @@ def _answer_if_checked(
     return rules.answer(id, record, verdict(record), encoded, stamp)
 
 
-async def schema_misfit(schema: dict[str, Any], value: Any) -> str | None:
+async def problem_with_answer(schema: dict[str, Any], value: Any) -> str | None:
     def check() -> str | None:
-        from counterfoil.awaits.schema_check import misfit  # slow to load, and few workers need it
+        # It is slow to load, and few workers need it.
+        from counterfoil.awaits.schema_check import answer_problem
 
-        return misfit(schema, value)
+        return answer_problem(schema, value)
 
     return await asyncio.to_thread(check)
 

@@ -29,8 +29,8 @@ def awaits(
     await_id: str | None, store: StoreChoice, converter: str | None, as_json: bool, **filters: Any
 ) -> None:
     """List the open awaits, or show one in any state."""
-    from counterfoil.cli.loading import load_converter
     from counterfoil.control import Control
+    from counterfoil.runner.user_code import load_converter
 
     control = Control(None, store=store.build(), data_converter=load_converter(converter))
     if await_id is not None:

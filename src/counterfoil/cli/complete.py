@@ -55,9 +55,9 @@ def complete(
 async def _complete(
     name: str, key: object, payload: Any, by: str | None, store: StoreChoice, converter: str | None
 ) -> "Completion":
-    from counterfoil.cli.loading import load_converter
     from counterfoil.cli.temporal import client_for
     from counterfoil.control import AnswerRefused, Control
+    from counterfoil.runner.user_code import load_converter
 
     built, data_converter = store.build(), load_converter(converter)
     client = await client_for(built, data_converter)

@@ -49,10 +49,11 @@ async def _serve(
 ) -> None:
     import uvicorn
 
-    from counterfoil.cli.loading import load_converter
+    from counterfoil.awaits.connections import DeadlineProtocol
     from counterfoil.cli.temporal import client_for
     from counterfoil.control import Control
     from counterfoil.control.http import create_app
+    from counterfoil.runner.user_code import load_converter
 
     api_tokens, webhook_secrets, resume_keys = (os.environ.get(name, "") for name in _SECRETS)
     built, data_converter = store.build(), load_converter(converter)
@@ -69,7 +70,13 @@ async def _serve(
     except ValueError as error:
         raise BadInput(str(error)) from None
     config = uvicorn.Config(
-        app, access_log=False, log_level="warning", lifespan="off", server_header=False, ws="none"
+        app,
+        http=DeadlineProtocol,
+        access_log=False,
+        log_level="warning",
+        lifespan="off",
+        server_header=False,
+        ws="none",
     )
     async with control:
         with _listen(host, port) as listener:

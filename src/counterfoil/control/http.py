@@ -31,7 +31,7 @@ __all__ = ["create_app"]
 
 _MIN_SECRET = 16
 _MAX_PAGE = 1000
-_BODY_SECONDS = 30
+_BODY_SECONDS = 20
 _QUERY = "counterfoil.query"
 _FILTERS = ("step", "assignee", "tenant", "after", "limit")
 _STATUS = {
@@ -59,14 +59,19 @@ def create_app(
     """An app to mount or to serve. A route whose secrets are not given refuses everybody.
 
     Args:
+        control: Gives the store, and the client with which to wake workflows.
         api_tokens: Bearer tokens for people's programs, which list and answer awaits.
         webhook_secrets: Standard Webhooks secrets (`whsec_…`), for callbacks.
         resume_keys: The keys that sign resume tokens. They default to those of the plugin.
+        max_body_bytes: A larger request body gets the status 413.
+
+    Raises:
+        ValueError: No secret is given, one is too short, or the body limit is under 1.
     """
-    desk = control._desk
+    service = control._desk
     if resume_keys is not None:
-        desk = AwaitService(desk.client, desk.engine, Tokens(resume_keys))
-    doors = _Doors(control, desk, api_tokens, webhook_secrets, max_body_bytes)
+        service = AwaitService(service.client, service.engine, Tokens(resume_keys))
+    routes = AwaitRoutes(control, service, api_tokens, webhook_secrets, max_body_bytes)
 
     @asynccontextmanager
     async def lifespan(_app: Starlette) -> AsyncIterator[None]:
@@ -75,11 +80,11 @@ def create_app(
 
     app = _App(
         routes=[
-            Route("/awaits", doors.list),
-            Route("/awaits/{id:path}", doors.get),
-            Route("/complete", doors.complete, methods=["POST"]),
-            Route("/webhook", doors.webhook, methods=["POST"]),
-            Route("/resume", doors.resume, methods=["POST"]),
+            Route("/awaits", routes.list),
+            Route("/awaits/{id:path}", routes.get),
+            Route("/complete", routes.complete, methods=["POST"]),
+            Route("/webhook", routes.webhook, methods=["POST"]),
+            Route("/resume", routes.resume, methods=["POST"]),
         ],
         exception_handlers={HTTPException: _refuse, StoreError: _unavailable},
         lifespan=lifespan,
@@ -96,23 +101,25 @@ class _App(Starlette):
         await super().__call__(scope, receive, send)
 
 
-class _Doors:
+class AwaitRoutes:
+    """The handlers of the routes. Each checks its own kind of secret."""
+
     def __init__(
         self,
         control: Control,
-        desk: AwaitService,
+        service: AwaitService,
         api_tokens: str | Iterable[str],
         webhook_secrets: str | Iterable[str],
         max_body_bytes: int,
     ) -> None:
         self._control = control
-        self._desk = desk
+        self._service = service
         self._api_tokens = [_api_token(token) for token in split_secrets(api_tokens)]
         self._webhooks = [_webhook(secret) for secret in split_secrets(webhook_secrets)]
         self._max_body_bytes = max_body_bytes
         if max_body_bytes < 1:
             raise ValueError("The body limit must be 1 byte or more.")
-        if not (self._api_tokens or self._webhooks or self._desk.tokens):
+        if not (self._api_tokens or self._webhooks or self._service.tokens):
             raise ValueError(
                 "Nobody could answer: give API tokens, webhook secrets or resume keys."
             )
@@ -154,7 +161,7 @@ class _Doors:
         given = QueryParams(request.scope[_QUERY])
         token = given.get("token") or _bearer(request)
         try:
-            self._desk.tokens.read(token)
+            self._service.tokens.read(token)
         except BadToken:
             said = {
                 "id": None,
@@ -167,7 +174,7 @@ class _Doors:
 
     async def _answer(self, envelope: Envelope, via: Via) -> Response:
         async with self._control:
-            done = await self._desk.complete(envelope, via)
+            done = await self._service.complete(envelope, via)
         # A webhook's sender repeats itself until it gets a 2xx.
         repeat = via is Via.WEBHOOK and done.result is AnswerResult.DUPLICATE
         return _json(200 if repeat else _STATUS[done.result], vars(done))

@@ -1,0 +1,94 @@
+import asyncio
+from dataclasses import dataclass
+from datetime import date
+
+import pytest
+from pydantic import BaseModel, Field, PositiveInt, SecretStr, StrictInt
+from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
+
+from counterfoil.awaits.answer_type import AnswerType
+from counterfoil.control import AnswerRefused
+from tests.awaits.support import Approval, approval, waiting
+from tests.support import eventually
+from tests.support.rig import outcome
+
+LARGE = "x" * 250_000
+
+
+@dataclass
+class Granted:
+    amount: int
+
+
+@dataclass
+class Denied:
+    amount: int
+
+
+class Login(BaseModel):
+    user: str = Field("nobody", validation_alias="userIn", serialization_alias="userOut")
+    password: SecretStr
+
+
+async def test_a_look_alike_variant_must_be_named_and_arrives_as_itself(sqlite_rig):
+    async def body():
+        return type(await approval(result_type=Granted | Denied)()).__name__
+
+    async with sqlite_rig.worker():
+        handle = await waiting(sqlite_rig, body)
+        with pytest.raises(AnswerRefused, match="tags: granted, denied"):
+            await sqlite_rig.control.complete("approval", "A-1", Denied(5))
+        await sqlite_rig.control.complete("approval", "A-1", {"denied": Denied(5)})
+        assert await outcome(handle) == "Denied"
+
+
+async def test_a_model_arrives_with_its_aliased_fields_and_secrets(sqlite_rig):
+    async def body():
+        login = await approval(result_type=Login)()
+        return [login.user, login.password.get_secret_value()]
+
+    async with sqlite_rig.worker():
+        await sqlite_rig.control.complete("approval", "A-1", Login(userIn="ana", password="sesame"))
+        assert await sqlite_rig.run(body) == ["ana", "sesame"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "asks"), [(Approval, False), (PositiveInt, False), (StrictInt, True), (date, True)]
+)
+def test_the_workflow_is_asked_only_about_checks_that_a_schema_cannot_carry(kind, asks):
+    assert AnswerType(kind).asks is asks
+
+
+async def test_large_answers_that_came_while_no_worker_ran_are_each_recorded_once(sqlite_rig):
+    rig = sqlite_rig
+
+    async def body():
+        return sum(map(len, await asyncio.gather(*(approval(n, str)() for n in range(20)))))
+
+    async def all_are_open():
+        return [s["state"] for s in await handle.query("counterfoil.steps")] == ["AWAITING"] * 20
+
+    async with rig.worker():
+        handle = await rig.start(body)
+        await eventually(all_are_open)
+    async with rig.control:
+        for n in range(20):
+            await rig.control.complete("approval", n, LARGE)
+    async with rig.worker():
+        assert await outcome(handle) == 20 * len(LARGE)
+    history = await handle.fetch_history()
+    assert sum(event.ByteSize() for event in history.events) < 21 * len(LARGE)
+    runner = UnsandboxedWorkflowRunner()
+    replayer = Replayer(workflows=[rig.workflow], plugins=[rig.plugin], workflow_runner=runner)
+    await replayer.replay_workflow(history)
+
+
+async def test_a_large_answer_that_came_as_a_signal_is_not_recorded_again(sqlite_rig):
+    async def body():
+        return len(await approval(result_type=str)())
+
+    async with sqlite_rig.worker():
+        handle = await waiting(sqlite_rig, body)
+        await handle.signal("counterfoil.complete", {"id": "approval:A-1", "payload": LARGE})
+        assert await outcome(handle) == len(LARGE)
+    assert sum(event.ByteSize() for event in (await handle.fetch_history()).events) < 2 * len(LARGE)
