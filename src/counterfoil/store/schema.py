@@ -96,6 +96,3 @@ class Tables:
 
 def partial_index(name: str, where: str, *columns: str) -> sa.Index:
     return sa.Index(name, *columns, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
-
-
-_partial = partial_index
