@@ -8,10 +8,12 @@ from functools import partial
 import pytest
 from ruamel.yaml import YAML
 
-from counterfoil import CommandFailed, CounterfoilPlugin, DuplicateCommand, command, wait_for
+from counterfoil import CommandFailed, DuplicateCommand, command, wait_for
 from counterfoil.core.errors import StoreError
 from counterfoil.delay import DelayClient
+from counterfoil.store import SqlStore
 from counterfoil.telemetry import labels
+from counterfoil.telemetry.observer import Telemetry
 from tests.delay.yard import Yard
 from tests.support import eventually
 from tests.support.programs import unavailable
@@ -152,7 +154,7 @@ async def test_a_second_plugin_in_one_process_has_its_gauges(scrape, temporal_ad
 
 def test_names_past_the_limit_share_one_label(scrape, sqlite_url, monkeypatch):
     monkeypatch.setattr(labels, "MAX_NAMES", 10)
-    observer = CounterfoilPlugin(sqlite_url).observer
+    observer = Telemetry(SqlStore(sqlite_url), None).observer()
     for number in range(labels.MAX_NAMES + 7):
         observer.published(f"made-up-{number}", 1.0)
     counts = [s for s in scrape.samples() if s.name.endswith("lateness_seconds_count")]

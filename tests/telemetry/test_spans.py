@@ -11,6 +11,8 @@ from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 from counterfoil import CounterfoilPlugin, DuplicateCommand, execute, execute_many
 from counterfoil.delay import DelayClient
 from counterfoil.engine.observer import CompositeObserver, Observer
+from counterfoil.store import SqlStore
+from counterfoil.telemetry.observer import Telemetry
 from tests.support import eventually
 from tests.support.rig import NOW, Rig, outcome, parked
 from tests.telemetry.conftest import CARD, pay, refund, ship
@@ -133,8 +135,8 @@ async def test_the_users_observer_is_told_too(spans, scrape, temporal_address, s
 
 def test_with_no_sdk_a_call_passes_through_no_telemetry(sqlite_url):
     own = Observer()
-    assert CounterfoilPlugin(sqlite_url).observer is None
-    assert CounterfoilPlugin(sqlite_url, observer=own).observer is own
+    assert Telemetry(SqlStore(sqlite_url), None).observer() is None
+    assert Telemetry(SqlStore(sqlite_url), own).observer() is own
 
 
 @pytest.mark.parametrize("hook", [n for n in vars(Observer) if n[0] != "_" and n != "attempting"])
