@@ -89,6 +89,11 @@ class CounterfoilPlugin(SimplePlugin):
             max_payload_bytes,
         )
 
+    @property
+    def observer(self) -> Observer | None:
+        """The user's own observer, together with OpenTelemetry's if an SDK is set up."""
+        return self.installation.observer()
+
     def configure_worker(self, config: WorkerConfig) -> WorkerConfig:
         self.installation.configure_worker(config)
         return config

@@ -105,6 +105,11 @@ async def find_payment(verdict: Verdict) -> Verdict:
     return verdict
 
 
+@command("pay-from", key="loan_id")
+async def pay_from(verdict: Verdict, config: dict) -> Verdict:
+    return verdict
+
+
 @command("pay-granted", key="loan_id")
 async def pay_granted(granted: Granted) -> Granted:
     note(paid=granted.loan_id)

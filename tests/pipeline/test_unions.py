@@ -262,3 +262,16 @@ async def test_a_bare_answer_that_fits_one_variant_is_taken_as_that_one(write, d
     async with deploy(pipeline) as app:
         await app.control.complete("ask", "D", {"loan_id": "D", "why": "no income"})
         assert await app.result({"loan_id": "D"}) == "Denied"
+
+
+async def test_a_python_workflow_gets_a_steps_recorded_output_without_its_tag(write, deploy):
+    async with deploy(write(steps(JUDGE, PAY), NAMES), activities=[loans.pay_out]) as app:
+        await app.result({"loan_id": "G"})
+        assert await app.execute(loans.pay_out, loans.Granted("G")) == {"loan_id": "G"}
+    assert len(shop.written()) == 1
+
+
+async def test_a_variant_survives_a_command_that_has_a_config(write, deploy):
+    step = "{name: Pay, kind: command, command: pay-from, key: loan_id, config: {bank: main}}"
+    async with deploy(write(steps(JUDGE, step), NAMES)) as app:
+        assert await app.result({"loan_id": "D"}) == DENIED

@@ -19,16 +19,16 @@ def backoff(first: float, longest: float, factor: float = 2.0) -> Iterator[float
 class FailureLog:
     """Logs work that keeps failing: at once, then every 30 seconds, and when it works again."""
 
-    def __init__(self, work: str, then: str = "and will be tried again") -> None:
+    def __init__(self, work: str, outlook: str = "failed, and will be tried again") -> None:
         self._work = work
-        self._then = then
+        self._outlook = outlook
         self._logged_at: float | None = None
 
     def failed(self, error: BaseException) -> None:
         now = time.monotonic()
         if self._logged_at is None or now - self._logged_at >= _REMINDER_SECONDS:
             self._logged_at = now
-            log.warning("%s failed, %s: %s", self._work, self._then, describe(error))
+            log.warning("%s %s: %s", self._work, self._outlook, describe(error))
 
     def succeeded(self) -> None:
         if self._logged_at is not None:

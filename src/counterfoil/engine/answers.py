@@ -5,7 +5,7 @@ from typing import Any
 
 from temporalio.common import RawValue
 
-from counterfoil.core import advice
+from counterfoil.core import advice, typed_json
 from counterfoil.core.admission import ClaimRequest, next_try
 from counterfoil.core.decoding import DecodeError
 from counterfoil.core.errors import CommandFailed, DuplicateCommand
@@ -52,7 +52,11 @@ async def recorded(recorder: Recorder, job: Job, record: Record) -> CommandResul
     try:
         [payload], converter = await codec.decode_payloads(stored)
         output: Any = RawValue(payload)
-        convert_again = not codec.is_portable and not is_typed([payload])
+        convert_again = not codec.is_portable
+        if is_typed([payload]):
+            # A plain workflow's converter cannot read the tag of a variant.
+            is_plain = not is_typed(job.input.payloads)
+            convert_again = is_plain and typed_json.has_tags(payload, definition.output_type)
         # A workflow that cannot decode a result is stuck, so the failure is found here instead.
         if job.check_output or convert_again:
             [output] = decode_values(converter, [payload], [definition.output_type])

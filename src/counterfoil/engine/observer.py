@@ -99,7 +99,7 @@ class CompositeObserver(Observer):
 
     def __init__(self, *observers: Observer) -> None:
         self._observers = observers
-        self._failures = FailureLog("An observer's hook", "and its error was ignored")
+        self._failures = FailureLog("An observer's hook", "failed, and its error was ignored")
 
     def _tell(self, hook: str, *args: Any) -> None:
         for observer in self._observers:

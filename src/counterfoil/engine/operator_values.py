@@ -69,8 +69,8 @@ async def _payloads(
     codec: StorageCodec, record: Record, values: Sequence[Any], types: Sequence[Any]
 ) -> list[Payload]:
     sent, _ = await codec.decode_payloads(record.input or "")
-    if is_typed(sent) and len(values) == 1:
-        return [typed_json.checked_payload(values[0], types[0])]
+    if is_typed(sent) and len(values) <= len(types):
+        return list(map(typed_json.checked_payload, values, types))
     converter = codec.converter((record.namespace, record.workflow_id))
     try:
         payloads = converter.to_payloads(values)

@@ -91,7 +91,8 @@ class Recorder:
 
     async def save(self, command_id: str, rule: Step, known: Record | None = None) -> Applied:
         """Update until it works, since an outcome that is not saved becomes unknown."""
-        failures, waits = FailureLog(f"Saving {command_id}"), backoff(0.02, 0.5)
+        failures = FailureLog(f"Saving {command_id}", "will be tried again")
+        waits = backoff(0.02, 0.5)
         while True:
             try:
                 applied = await self.update(command_id, rule, known)

@@ -11,14 +11,14 @@ from counterfoil.core.decoding import decode
 
 
 def is_typed(payloads: Sequence[Payload]) -> bool:
-    """Whether `payloads` is the one value of a pipeline's step. Its output then has that form."""
-    return len(payloads) == 1 and typed_json.is_typed(payloads[0])
+    """Whether `payloads` came from a pipeline's step. Its output then has that form."""
+    return bool(payloads) and all(map(typed_json.is_typed, payloads))
 
 
 def decode_values(
     converter: PayloadConverter, payloads: Sequence[Payload], types: Sequence[Any]
 ) -> list[Any]:
     """Each payload as the type in its place. Raises `DecodeError`."""
-    if types and is_typed(payloads):
-        return [typed_json.from_payload(payloads[0], types[0])]
+    if is_typed(payloads) and len(payloads) <= len(types):
+        return list(map(typed_json.from_payload, payloads, types))
     return decode(converter, payloads, types)
