@@ -47,7 +47,7 @@ async def test_a_backlog_holds_back_only_what_fell_due_after_it_was_queued(yard)
     yard.run()
     await yard.schedule()
     await yard.stop()
-    owner = ShardRepository(yard.sql, "q/0")
+    owner = ShardRepository(yard.sql, "q/0", yard.engine.announce)
     owner.acquire()
     acquired = yard.store.database.query(owner.look).now
     await eventually(lambda: time.time() > acquired + 0.01)
@@ -59,13 +59,13 @@ async def test_a_backlog_holds_back_only_what_fell_due_after_it_was_queued(yard)
 
 
 async def test_a_claim_whose_commit_reply_is_lost_is_still_sent(yard):
-    claimed, lost, write = [], [], yard.store.records.write
+    claimed, lost, write = [], [], yard.store.records.write_rows
 
-    def noting(conn, changes):
-        claimed.extend(conn for change in changes if change.record.state == "DISPATCHING")
-        return write(conn, changes)
+    def noting(conn, changes, *rest):
+        claimed.extend(conn for change in changes.values() if change.record.state == "DISPATCHING")
+        return write(conn, changes, *rest)
 
-    yard.store.records.write = noting
+    yard.store.records.write_rows = noting
 
     @sa.event.listens_for(yard.store.database.engine, "after_cursor_execute")
     def lose(conn, cursor, statement, *_):

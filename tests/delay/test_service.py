@@ -259,7 +259,7 @@ async def test_pulsar_does_the_waiting_on_a_route_that_is_declared_fit(sqlite_ri
             sealed = await prepare(PulsarMessage("x"), broker_delay=True)
             for _ in range(2):
                 assert (await client.submit(sealed, timeout=90)).status == "NATIVE_ACCEPTED"
-            assert [m.deliver_at for m in broker.messages] == [at.timestamp() * 1000]
+            assert [m.deliver_at for m in broker.messages] == [at.timestamp() * 1000 + 1000]
 
             broker.faults.append("drop")
             lost = await prepare(PulsarMessage("y"), broker_delay=True)

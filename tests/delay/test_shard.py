@@ -21,7 +21,7 @@ from counterfoil.core.errors import CommandFailed
 from counterfoil.delay import Custom, Reschedule, Route
 from counterfoil.delay.model import publishing
 from counterfoil.delay.model.operations import Replay
-from counterfoil.delay.sql.repository import Admit, Due, ShardRepository, Withdrawn
+from counterfoil.delay.sql.repository import ClaimMessage, Due, ShardRepository, Withdrawn
 from counterfoil.delay.sql.transaction import Fenced
 from tests.delay.yard import MONTH, NOW, Destination, Note
 from tests.support import eventually
@@ -59,22 +59,28 @@ async def test_a_message_is_published_not_before_its_time_with_its_evidence(yard
         assert await yard.rows(sa.select(column).where(column.table.c.message_id == A)) == [(None,)]
 
 
-async def test_one_millisecond_before_its_time_the_gate_stays_shut(yard, monkeypatch):
+async def test_one_millisecond_before_its_time_a_message_is_not_claimed(yard, monkeypatch):
     at = from_now(MONTH)
     yard.run()
     await yard.schedule(at=at)
     await yard.stop()
-    owner, read, asked = ShardRepository(yard.sql, "q/0"), yard.store.records.read, []
+    owner, read, asked = (
+        ShardRepository(yard.sql, "q/0", yard.engine.announce),
+        yard.store.records.read_rows,
+        [],
+    )
     owner.acquire()
-    admit = Admit(Due(A, 1, "", 0), "remind:a", lambda record, moment: asked.append(moment.now))
+    admit = ClaimMessage(
+        Due(A, 1, "", 0), "remind:a", lambda record, moment: asked.append(moment.now)
+    )
     for offset in (-0.001, 0.0):
         now = at.timestamp() + offset
 
         def at_that_time(conn, ids, now=now):
-            records, moment = read(conn, ids)
-            return records, moment._replace(now=now)
+            found = read(conn, ids)
+            return found._replace(at=found.at._replace(now=now))
 
-        monkeypatch.setattr(yard.store.records, "read", at_that_time)
+        monkeypatch.setattr(yard.store.records, "read_rows", at_that_time)
         assert isinstance(owner.commit([admit])[0], Withdrawn) == (offset < 0)
         found = yard.store.database.query(
             lambda conn, now=now: owner.due("remind", now, [], 9, conn)
@@ -448,13 +454,15 @@ async def test_a_deploy_that_changes_the_key_does_not_send_an_uncertain_message_
 async def test_the_old_owner_is_fenced(yard):
     prepared = await yard.prepare(after=NOW)
     await yard.client.submit(prepared)
-    paused = ShardRepository(yard.sql, "q/0")
+    paused = ShardRepository(yard.sql, "q/0", yard.engine.announce)
     paused.acquire()
     yard.remind.open.clear()
     first = yard.run()
     await yard.reaches(A, "PUBLISHING")
     asked = []
-    answers = paused.commit([Admit(Due(A, 1, "", 0), "remind:a", asked.append), asked.append])
+    answers = paused.commit(
+        [ClaimMessage(Due(A, 1, "", 0), "remind:a", asked.append), asked.append]
+    )
     assert [type(answer) for answer in answers] == [Fenced, Fenced]
     assert asked == []
     yard.run()

@@ -11,12 +11,12 @@ from temporalio import activity
 from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 
-from counterfoil.common.logs import describe, log
+from counterfoil.common.loops import poll_forever
 from counterfoil.core.definition import definition_of
 from counterfoil.core.errors import DuplicateCommand, InvalidCommand, StoreError
 from counterfoil.delay import steps
 from counterfoil.delay.client.client import DelayClient
-from counterfoil.delay.model.destination import has_field, with_key
+from counterfoil.delay.model.destination import has_field, with_field, with_key
 from counterfoil.delay.model.errors import NoResult
 from counterfoil.delay.model.operations import Schedule
 from counterfoil.delay.model.options import DelayOptions
@@ -56,26 +56,23 @@ class DelayService:
         self.activities: list[Callable[..., Any]] = [
             self.shard,
             self.native,
-            self.seal,
+            self.encode_body,
             self.submit,
             self.applied,
         ]
 
     async def sweep(self) -> None:
         lead = min(_LEAD, self._options.idle.total_seconds() / 2)
-        watch, failing = ShardLauncher(self._sql, self._runtime.task_queue, lead), False
+        launcher = ShardLauncher(self._sql, self._runtime.task_queue, lead)
+
+        async def launch() -> None:
+            if not self._runtime.engine.stopping:
+                for shard in await asyncio.to_thread(launcher.shards_to_start):
+                    await self._start(shard)
+                await asyncio.to_thread(launcher.follow_records)
+
         async with self._client:
-            while True:
-                try:
-                    for shard in await asyncio.to_thread(watch.shards_to_start):
-                        await self._start(shard)
-                    await asyncio.to_thread(watch.follow_records)
-                    failing = False
-                except Exception as error:
-                    if not failing:
-                        log.warning("Starting shards will be tried again: %s", describe(error))
-                    failing = True
-                await asyncio.sleep(_INTERVAL)
+            await poll_forever("Starting shards", launch, _INTERVAL)
 
     async def _start(self, shard: str) -> None:
         with contextlib.suppress(WorkflowAlreadyStartedError):
@@ -105,11 +102,10 @@ class DelayService:
         payloads, converter = await runtime.engine.codec.decode_payloads(delivery.operation.body)
         given = CommandInput(definition, converter, payloads)
         if delivery.mechanism is Mechanism.PULSAR:
-            args = [*given.checked_args()]
+            args = given.checked_args()
             if not args or not has_field(args[0], "deliver_at"):
                 raise InvalidCommand(f"{definition.name} was not run: it is no Pulsar publish.")
-            args[0] = dataclasses.replace(args[0], deliver_at=delivery.operation.deliver_at)
-            given = CommandInput(definition, converter, converter.to_payloads(args), args)
+            given = with_field(given, "deliver_at", delivery.operation.deliver_at)
         timeout = self._options.timeout.total_seconds()
         job = Job(
             fn, with_key(given, delivery.message_id), runtime.caller(), timeout, outlast_cancel=True
@@ -118,8 +114,8 @@ class DelayService:
             async with heartbeating():
                 await runtime.engine.run(job)
 
-    @activity.defn(name=steps.SEAL)
-    async def seal(self, text: str, packed: RawValue) -> str:
+    @activity.defn(name=steps.ENCODE_BODY)
+    async def encode_body(self, text: str, packed: RawValue) -> str:
         """Put a workflow's arguments, through the codec, into its prepared command."""
         prepared, (_, payloads), info = load(text), unpack(packed), activity.info()
         if not isinstance(prepared.operation, Schedule):

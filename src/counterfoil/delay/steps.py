@@ -24,7 +24,7 @@ from counterfoil.delay.model.times import delivery_time
 from counterfoil.temporal.wire import pack, system_queue
 from counterfoil.temporal.workflow.steps import OpenSteps
 
-SEAL = "counterfoil.delay.seal"
+ENCODE_BODY = "counterfoil.delay.seal"
 SUBMIT = "counterfoil.delay.submit"
 APPLIED = "counterfoil.delay.applied"
 
@@ -51,7 +51,7 @@ async def schedule(
     deliver_at = delivery_time(at, after, workflow.now())
     empty = _prepare(message_id, Schedule(route.command, "", deliver_at, expire_at, tenant), reason)
     # A codec may give other bytes each time, so they are made once and kept in the history.
-    text = await _run(SEAL, message_id, empty.text, pack(None, payloads))
+    text = await _run(ENCODE_BODY, message_id, empty.text, pack(None, payloads))
     return CommandQueuedReceipt.from_json(await _run(SUBMIT, message_id, text))
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import os
 import threading
 from collections.abc import Callable, Coroutine
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
@@ -38,11 +39,24 @@ class BlockingDelayClient:
     ) -> None:
         self._client = DelayClient(client, store=store, data_converter=data_converter)
         self._held = False
+        self._starting = threading.Lock()
+        self._start_loop()
+
+    def _start_loop(self) -> None:
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(
             target=self._loop.run_forever, name="counterfoil-delay-client", daemon=True
         )
         self._thread.start()
+        self._pid = os.getpid()
+
+    def _own_loop(self) -> asyncio.AbstractEventLoop:
+        """The loop of this process. A forked child inherits the parent's, without its thread."""
+        if self._pid != os.getpid():
+            with self._starting:
+                if self._pid != os.getpid():
+                    self._start_loop()
+        return self._loop
 
     def __enter__(self) -> Self:
         """Keep the store open between calls."""
@@ -63,7 +77,7 @@ class BlockingDelayClient:
             return
         if self._held:
             self._wait(self._client.__aexit__)
-        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._own_loop().call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
 
@@ -75,7 +89,7 @@ class BlockingDelayClient:
     def _wait(self, start: Callable[[], Coroutine[Any, Any, T]]) -> T:
         if self._loop.is_closed():
             raise RuntimeError("This BlockingDelayClient has been closed.")
-        return asyncio.run_coroutine_threadsafe(start(), self._loop).result()
+        return asyncio.run_coroutine_threadsafe(start(), self._own_loop()).result()
 
     prepare = _blocking(DelayClient.prepare)
     prepare_schedule = _blocking(DelayClient.prepare_schedule)

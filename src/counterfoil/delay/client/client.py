@@ -52,7 +52,9 @@ _ADVICE = {
     QueryStatus.PENDING: "it stays queued, and applies when a worker of its task queue is up.",
     QueryStatus.RESULT_EXPIRED: "its result has been pruned. Look at the message.",
     QueryStatus.RECEIPT_MISMATCH: "this store did not issue the receipt.",
-    QueryStatus.BEFORE_RESTORE: "the store has been restored since. Submit the same bytes again.",
+    QueryStatus.BEFORE_RESTORE: "the store has been restored since. The same bytes can be submitted"
+    " again, but first check that the restore has a hold: without one, a message that was already"
+    " sent is sent again.",
 }
 
 

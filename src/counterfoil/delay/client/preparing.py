@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypedDict, Unpack
 
@@ -26,6 +26,7 @@ from counterfoil.delay.model.prepared import (
 )
 from counterfoil.delay.model.times import delivery_time
 from counterfoil.engine.codec import StorageCodec
+from counterfoil.engine.inputs.reading import CommandInput
 
 RETRY_WINDOW = timedelta(days=7)
 
@@ -74,15 +75,21 @@ class Preparer:
         name, key = _request_name(options), options.get("key")
         message_id = route.message_id(name if key is None else key)
         deliver_at = delivery_time(options.get("at"), options.get("after"), now)
-        if callable(destination) and (definition := find_definition(destination)):
-            definition.command_id(keyed(definition, args, message_id))
         context = (self._namespace or "default", None)
+        converter = self._codec.converter(context)
         try:
-            payloads = self._codec.converter(context).to_payloads(args)
+            payloads = converter.to_payloads(args)
         except Exception as error:
             raise InvalidCommand(
                 f"The input of {route.command} cannot be serialised ({type(error).__name__})."
             ) from None
+        if callable(destination) and (definition := find_definition(destination)):
+            received: Sequence[Any] = args
+            if callable(definition.key) or any(isinstance(arg, dict) for arg in args):
+                # A key function may read an iterator that is spent by now, and a dict may spell
+                # its fields as the wire does.
+                received = CommandInput(definition, converter, payloads).checked_args()
+            definition.command_id(keyed(definition, received, message_id))
         schedule = Schedule(
             route.command,
             await self._codec.encode_payloads(payloads, context),

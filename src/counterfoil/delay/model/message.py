@@ -29,7 +29,7 @@ LIVE = WAITING | IN_FLIGHT
 FINAL = frozenset({MessageState.PUBLISHED, MessageState.CANCELED, MessageState.EXPIRED})
 
 
-class Stored(NamedTuple):
+class MessageRow(NamedTuple):
     """A message's row, less its body. A tuple, because a shard makes thousands a second."""
 
     message_id: str

@@ -7,7 +7,7 @@ from typing import Any
 
 from counterfoil.core.record import Change, Record
 from counterfoil.core.values import State
-from counterfoil.delay.model.message import FINAL, IN_FLIGHT, MessageState, Stored
+from counterfoil.delay.model.message import FINAL, IN_FLIGHT, MessageRow, MessageState
 from counterfoil.delay.model.rules import moved
 
 LOOK_AGAIN = 2.0
@@ -16,7 +16,7 @@ UNUSABLE_RETRY = 15.0
 UNUSABLE_GRACE = 600.0
 
 
-def is_current(message: Stored, generation: int, now: float) -> bool:
+def is_current(message: MessageRow, generation: int, now: float) -> bool:
     """Whether a publish that began for `generation` may go on."""
     return (
         message.generation == generation
@@ -25,9 +25,9 @@ def is_current(message: Stored, generation: int, now: float) -> bool:
     )
 
 
-def gate(
-    message: Stored, before: Record | None, change: Change | None, now: float
-) -> tuple[Stored, Change | None, bool]:
+def with_claim(
+    message: MessageRow, before: Record | None, change: Change | None, now: float
+) -> tuple[MessageRow, Change | None, bool]:
     """The message, the change to store, and whether dispatch may go on."""
     record = change.record if change else before
     if record is None or record.state is not State.DISPATCHING:
@@ -51,7 +51,7 @@ def gate(
     return publishing, change._replace(record=record._replace(managed_by=message.message_id)), True
 
 
-def follow(message: Stored, record: Record, retry_in: float | None, now: float) -> Stored:
+def follow(message: MessageRow, record: Record, retry_in: float | None, now: float) -> MessageRow:
     """The message as `record` leaves it. `retry_in` is when a resend or a lookup is due."""
     message = message._replace(effect_id=record.id, effect_version=record.version)
     match record.state:
@@ -72,7 +72,7 @@ def follow(message: Stored, record: Record, retry_in: float | None, now: float) 
     return _settled(message, MessageState.DEAD_LETTER, now, None, _failure(record))
 
 
-def refused(message: Stored, record: Record | None, reason: str, now: float) -> Stored:
+def refused(message: MessageRow, record: Record | None, reason: str, now: float) -> MessageRow:
     """Dispatch will not take the message's input, so no record speaks for it."""
     if record is not None and message.state in IN_FLIGHT:
         # Unless an earlier deploy did take it, and called.
@@ -83,7 +83,7 @@ def refused(message: Stored, record: Record | None, reason: str, now: float) -> 
     return _settled(unlinked, MessageState.DEAD_LETTER, now, None, reason)
 
 
-def unusable(message: Stored, record: Record | None, reason: str, now: float) -> Stored:
+def unusable(message: MessageRow, record: Record | None, reason: str, now: float) -> MessageRow:
     """This worker cannot run the message, and another might."""
     if record is not None:
         followed = follow(message, record, None, now)
@@ -99,11 +99,11 @@ def _failure(record: Record) -> str:
     return f"{record.id} is {record.state}" + (f": {record.reason}" if record.reason else "")
 
 
-def _expired(message: Stored, now: float) -> bool:
+def _expired(message: MessageRow, now: float) -> bool:
     return message.expire_at is not None and message.expire_at <= now
 
 
-def _waiting(message: Stored, now: float, until: float, reason: str | None) -> Stored:
+def _waiting(message: MessageRow, now: float, until: float, reason: str | None) -> MessageRow:
     if _expired(message, now):
         return moved(message, MessageState.EXPIRED, now, reason=reason)
     wake_at = until if message.expire_at is None else min(until, message.expire_at)
@@ -111,8 +111,8 @@ def _waiting(message: Stored, now: float, until: float, reason: str | None) -> S
 
 
 def _settled(
-    message: Stored, state: MessageState, now: float, wake_at: float | None, reason: str | None
-) -> Stored:
+    message: MessageRow, state: MessageState, now: float, wake_at: float | None, reason: str | None
+) -> MessageRow:
     """`message` in `state`. A look that finds nothing new adds nothing to the audit trail."""
     fields: dict[str, Any] = {"wake_at": wake_at, "reason": reason}
     if state is message.state:

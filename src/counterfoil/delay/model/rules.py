@@ -7,7 +7,7 @@ from counterfoil.core import decisions
 from counterfoil.core.errors import Refused
 from counterfoil.core.record import Change, Moment, Record
 from counterfoil.core.values import State
-from counterfoil.delay.model.message import WAITING, MessageState, Stored
+from counterfoil.delay.model.message import WAITING, MessageRow, MessageState
 from counterfoil.delay.model.operations import Cancel, Custom, Replay, Reschedule, Schedule
 from counterfoil.delay.model.options import CustomRule
 from counterfoil.delay.model.prepared import Logged
@@ -16,13 +16,13 @@ from counterfoil.delay.model.receipts import Outcome
 
 class Ruling(NamedTuple):
     outcome: Outcome
-    message: Stored | None = None  # what the message becomes, if it changes
+    message: MessageRow | None = None  # what the message becomes, if it changes
     change: Change | None = None  # and its effect's record
 
 
 def apply(
     command: Logged,
-    message: Stored | None,
+    message: MessageRow | None,
     record: Record | None,
     at: Moment,
     custom: Mapping[str, CustomRule],
@@ -62,14 +62,14 @@ def apply(
     )
 
 
-def moved(message: Stored, state: MessageState, now: float, **fields: Any) -> Stored:
+def moved(message: MessageRow, state: MessageState, now: float, **fields: Any) -> MessageRow:
     fields = {"wake_at": None, "reason": None, **fields}
     return message._replace(state=state, version=message.version + 1, updated_at=now, **fields)
 
 
-def _new(message_id: str, schedule: Schedule, now: float) -> Stored:
+def _new(message_id: str, schedule: Schedule, now: float) -> MessageRow:
     deliver_at = schedule.deliver_at.timestamp()
-    return Stored(
+    return MessageRow(
         message_id=message_id,
         shard=message_id.rpartition("/")[0],
         route=schedule.route,
@@ -84,7 +84,7 @@ def _new(message_id: str, schedule: Schedule, now: float) -> Stored:
     )
 
 
-def _past_recall(message: Stored, record: Record | None) -> bool:
+def _past_recall(message: MessageRow, record: Record | None) -> bool:
     return record is not None and (
         record.state in (State.DISPATCHING, State.AMBIGUOUS, State.SUCCEEDED)
         or record.unknown is not None
@@ -94,7 +94,7 @@ def _past_recall(message: Stored, record: Record | None) -> bool:
 
 
 def _next_generation(
-    outcome: Outcome, message: Stored, asked: Reschedule | Replay, deliver_at: float, now: float
+    outcome: Outcome, message: MessageRow, asked: Reschedule | Replay, deliver_at: float, now: float
 ) -> Ruling:
     expire_at = asked.expire_at.timestamp() if asked.expire_at else message.expire_at
     if expire_at is not None and expire_at <= deliver_at:
@@ -112,7 +112,7 @@ def _next_generation(
 
 
 def _replay(
-    command: Logged, replay: Replay, message: Stored, record: Record | None, at: Moment
+    command: Logged, replay: Replay, message: MessageRow, record: Record | None, at: Moment
 ) -> Ruling:
     if replay.generation != message.generation:
         return Ruling(Outcome.VERSION_CONFLICT)

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from counterfoil.core.errors import DamagedRecord
 from counterfoil.delay.model import rules
-from counterfoil.delay.model.message import LIVE, Stored
+from counterfoil.delay.model.message import LIVE, MessageRow
 from counterfoil.delay.model.operations import Schedule
 from counterfoil.delay.model.options import CustomRule
 from counterfoil.delay.model.prepared import Logged, read_logged
@@ -26,10 +26,10 @@ def no_such_command(route: str) -> str:
 
 
 def apply_next(
-    ledger: ShardTransaction, custom: Mapping[str, CustomRule], commands: Collection[str]
+    tx: ShardTransaction, custom: Mapping[str, CustomRule], commands: Collection[str]
 ) -> None:
     """`commands` are the names that this worker has, which serve only to warn of a typo."""
-    entries = _next_entries(ledger)
+    entries = _next_entries(tx)
     if not entries:
         return
     results: dict[Result, list[int]] = defaultdict(list)
@@ -39,102 +39,89 @@ def apply_next(
             readable.append((position, command))
         elif outcome is None:
             results[Outcome.INVALID_COMMAND, None, None].append(position)
-    damaged = _read(ledger, {command.message_id for _, command in readable})
-    room = _room(ledger, [command for _, command in readable])
+    tx.read({command.message_id for _, command in readable})
+    room = _room(tx, [command for _, command in readable])
     for position, command in readable:
-        before = ledger.messages.get(command.message_id)
-        record = ledger.records.get(before.effect_id or "") if before else None
-        outcome, message, change = rules.apply(command, before, record, ledger.at, custom)
-        if outcome.took_effect and command.message_id in damaged:
+        before = tx.messages.get(command.message_id)
+        if command.message_id in tx.damaged:
+            results[Outcome.NEEDS_RESOLUTION, None, None].append(position)
+            continue
+        effect_id = before.effect_id if before else None
+        damaged = isinstance(tx.records.unusable.get(effect_id or ""), DamagedRecord)
+        record = None if damaged else tx.record(effect_id)
+        outcome, message, change = rules.apply(command, before, record, tx.records.at, custom)
+        if outcome.took_effect and damaged:
             # Only the record can tell whether the write has been made.
             outcome, message = Outcome.NEEDS_RESOLUTION, None
         takes_room = before is None or before.state not in LIVE
         if room and message and message.state in LIVE and takes_room:
-            outcome = _over_quota(ledger, room, message) or outcome
+            outcome = _over_quota(tx, room, message) or outcome
         if message is not None and outcome.took_effect:
             if message.route not in commands and message.state in LIVE:
                 message = message._replace(reason=no_such_command(message.route))
             operation = command.operation
-            ledger.put(message, command, operation.body if type(operation) is Schedule else None)
+            tx.put(message, command, operation.body if type(operation) is Schedule else None)
             if change is not None:
-                ledger.put_record(change)
-        after = None if outcome in REJECTIONS else ledger.messages.get(command.message_id)
+                tx.records.put(change.record.id, change)
+        after = None if outcome in REJECTIONS else tx.messages.get(command.message_id)
         result = (outcome, after.version, after.generation) if after else (outcome, None, None)
         results[result].append(position)
-    ledger.write()
-    _record(ledger, results, entries[-1].position)
+    tx.write()
+    _record(tx, results, entries[-1].position)
 
 
-def _next_entries(ledger: ShardTransaction) -> list[Any]:
-    c, start = ledger.sql.log.c, ledger.checkpoint
-    ahead = (c.shard == ledger.shard, c.position > start)
+def _next_entries(tx: ShardTransaction) -> list[Any]:
+    c, start = tx.sql.log.c, tx.checkpoint
+    ahead = (c.shard == tx.shard, c.position > start)
     total = sa.func.sum(c.size).over(order_by=c.position).label("total")
     sizes = sa.select(c.position, total).where(*ahead, c.position <= start + BATCH).subquery()
     last = sa.select(sa.func.max(sizes.c.position)).where(sizes.c.total <= BATCH_BYTES)
     query = sa.select(c.position, c.prepared, c.outcome).where(
-        *ahead, c.position <= (ledger.conn.scalar(last) or start)
+        *ahead, c.position <= (tx.conn.scalar(last) or start)
     )
-    return list(ledger.conn.execute(query.order_by(c.position)).all())
+    return list(tx.conn.execute(query.order_by(c.position)).all())
 
 
-def _read(ledger: ShardTransaction, message_ids: set[str]) -> Collection[str]:
-    """Fill the ledger, and return the messages whose records are damaged."""
-    try:
-        ledger.read(message_ids)
-        return ()
-    except DamagedRecord:
-        damaged = {}
-    for message_id, message in ledger.sql.read_messages(ledger.conn, message_ids).items():
-        try:
-            if message.effect_id:
-                ledger.read([message_id])
-        except DamagedRecord:
-            damaged[message_id] = message
-    ledger.read(message_ids - damaged.keys())
-    ledger.messages |= damaged
-    return damaged
-
-
-def _room(ledger: ShardTransaction, commands: list[Logged]) -> dict[Account, int]:
+def _room(tx: ShardTransaction, commands: list[Logged]) -> dict[Account, int]:
     """How many more messages each limited account may have. Other shards wait for its lock."""
-    sql = ledger.sql
+    sql = tx.sql
     quotas, usage = sql.quotas.c, sql.usage.c
-    owners = {(m.route, m.tenant) for m in ledger.messages.values() if m.state not in LIVE}
+    owners = {(m.route, m.tenant) for m in tx.messages.values() if m.state not in LIVE}
     owners |= {(o.route, o.tenant) for c in commands if type(o := c.operation) is Schedule}
-    wanted = {account for owner in owners for account in accounts(ledger.shard, *owner)}
+    wanted = {account for owner in owners for account in accounts(tx.shard, *owner)}
     if not wanted:
         return {}
     scopes = sorted({scope for scope, _ in wanted})
     names = {name for _, name in wanted}
-    limits = ledger.conn.execute(
+    limits = tx.conn.execute(
         sa.select(quotas.scope, quotas.name, quotas.maximum)
-        .where(quotas.scope.in_(scopes), sql.among(quotas.name, names))
+        .where(quotas.scope.in_(scopes), sql.database.among(quotas.name, names))
         .order_by(quotas.scope, quotas.name)
         .with_for_update()
     )
     room = {(scope, name): maximum for scope, name, maximum in limits}
     if room:
         used = sa.select(usage.scope, usage.name, usage.messages).where(
-            usage.scope.in_(scopes), sql.among(usage.name, {name for _, name in room})
+            usage.scope.in_(scopes), sql.database.among(usage.name, {name for _, name in room})
         )
-        for scope, name, count in ledger.conn.execute(used):
+        for scope, name, count in tx.conn.execute(used):
             if (scope, name) in room:
                 room[scope, name] -= count
     return room
 
 
 def _over_quota(
-    ledger: ShardTransaction, room: dict[Account, int], message: Stored
+    tx: ShardTransaction, room: dict[Account, int], message: MessageRow
 ) -> Outcome | None:
-    for account in accounts(ledger.shard, message.route, message.tenant):
-        if account in room and ledger.usage[account] >= room[account]:
+    for account in accounts(tx.shard, message.route, message.tenant):
+        if account in room and tx.usage[account] >= room[account]:
             tenant = account[0] == TENANT
             return Outcome.TENANT_QUOTA_EXCEEDED if tenant else Outcome.ROUTE_QUOTA_EXCEEDED
     return None
 
 
-def _record(ledger: ShardTransaction, results: dict[Result, list[int]], checkpoint: int) -> None:
-    sql, conn = ledger.sql, ledger.conn
+def _record(tx: ShardTransaction, results: dict[Result, list[int]], checkpoint: int) -> None:
+    sql, conn = tx.sql, tx.conn
     log, shards = sql.log, sql.shards
     for (outcome, version, generation), positions in results.items():
         # The body now lives in the message alone. What could not be used stays, to be looked at.
@@ -142,13 +129,11 @@ def _record(ledger: ShardTransaction, results: dict[Result, list[int]], checkpoi
         conn.execute(
             log.update()
             .where(
-                log.c.shard == ledger.shard,
+                log.c.shard == tx.shard,
                 log.c.position.between(positions[0], positions[-1])
                 if positions == list(range(positions[0], positions[-1] + 1))
-                else sql.among(log.c.position, positions),
+                else sql.database.among(log.c.position, positions),
             )
             .values(outcome=outcome.value, version=version, generation=generation, **kept)
         )
-    conn.execute(
-        shards.update().where(shards.c.shard == ledger.shard).values(checkpoint=checkpoint)
-    )
+    conn.execute(shards.update().where(shards.c.shard == tx.shard).values(checkpoint=checkpoint))

@@ -1,14 +1,17 @@
 """What every worker looks for on behalf of shards, whether or not they are running."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
 import sqlalchemy as sa
 
+from counterfoil.common.logs import log
 from counterfoil.delay.model.ids import id_range, shard_of
 from counterfoil.delay.model.message import MessageState
 from counterfoil.delay.sql.log import Log
 from counterfoil.delay.sql.tables import DelaySql
 from counterfoil.store.delay_schema import UNSETTLED
+from counterfoil.store.errors import RowLocked
 
 _PAGE = 500
 _STARTING = 2.0
@@ -42,13 +45,14 @@ class ShardLauncher:
         self._any_shard = bool(rows)
         for shard, _, in_outbox in rows:
             if in_outbox:
-                Log(sql).drain(shard)
+                with _skipped_if_locked(shard):
+                    Log(sql).drain(shard)
         c = sql.shards.c
         offered = []
         for shard, wanted, _ in rows:
             if wanted:
                 take = sql.shards.update().where(c.shard == shard, c.lease_until < sql.now)
-                with sql.write() as conn:
+                with _skipped_if_locked(shard), sql.write() as conn:
                     if conn.execute(take.values(lease_until=sql.now + _STARTING)).rowcount:
                         offered.append(shard)
         return offered
@@ -82,11 +86,20 @@ def _wake(sql: DelaySql, message_ids: Collection[str]) -> None:
     """Have their shards look at these messages now. This decides nothing about them."""
     c = sql.messages.c
     for shard in {shard_of(message_id) for message_id in message_ids}:
-        with sql.write() as conn:
+        with _skipped_if_locked(shard), sql.write() as conn:
             conn.execute(sql.shards.update().where(sql.shards.c.shard == shard).values(wake_at=0))
-            conn.execute(
-                sql.messages.update()
-                .where(sql.among(c.message_id, [m for m in message_ids if shard_of(m) == shard]))
-                .where(c.state.in_(_FOLLOWED), c.wake_at.is_(None) | (c.wake_at > sql.now))
-                .values(wake_at=sql.now)
+            asleep = sql.unlocked_messages(
+                sql.database.among(c.message_id, [m for m in message_ids if shard_of(m) == shard]),
+                c.state.in_(_FOLLOWED),
+                c.wake_at.is_(None) | (c.wake_at > sql.now),
             )
+            conn.execute(sql.messages.update().where(asleep).values(wake_at=sql.now))
+
+
+@contextmanager
+def _skipped_if_locked(shard: str) -> Iterator[None]:
+    """Keeps a lock on one shard from holding up the others. The next poll tries it again."""
+    try:
+        yield
+    except RowLocked as error:
+        log.warning("The shard %s has to wait: %s", shard, error.message)

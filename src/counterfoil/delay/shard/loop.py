@@ -3,14 +3,15 @@
 import asyncio
 import contextlib
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
 from counterfoil.common.logs import describe, log
+from counterfoil.common.loops import FailureLog
 from counterfoil.common.text import trimmed
 from counterfoil.core.admission import Caller
-from counterfoil.core.decoding import DecodeError, decode
+from counterfoil.core.decoding import DecodeError
 from counterfoil.core.definition import definition_of
 from counterfoil.core.errors import (
     CommandConflict,
@@ -23,18 +24,19 @@ from counterfoil.core.record import Applied, Record, Step
 from counterfoil.delay.model import publishing
 from counterfoil.delay.model.destination import with_key
 from counterfoil.delay.model.ids import task_queue_of
-from counterfoil.delay.model.message import MessageState, Stored
+from counterfoil.delay.model.message import MessageRow, MessageState
 from counterfoil.delay.model.options import DelayOptions
 from counterfoil.delay.shard.applying import apply_next, no_such_command
 from counterfoil.delay.sql.log import Log
 from counterfoil.delay.sql.repository import (
     LEASE,
-    Admit,
+    ClaimMessage,
     Due,
-    Settle,
+    HeldBack,
+    SettleMessage,
     ShardRepository,
+    ShardWork,
     Withdrawn,
-    Work,
 )
 from counterfoil.delay.sql.tables import DelaySql
 from counterfoil.delay.sql.transaction import Fenced
@@ -47,19 +49,49 @@ from counterfoil.store.group_commit import GroupCommit
 _POLL = 0.1
 _BUSY_POLL = 0.02
 _AFTER_ERROR = 1.0
-_DRAIN = 5.0
+# A shard that is leaving waits this long for its calls. Longer ones end under the next owner.
+_HANDOVER = 2.0
 
 
-class _Lane:
+class _RouteCalls:
     """One route's calls in progress. Each has its own room and threads, so none delays another."""
 
     def __init__(self, size: int) -> None:
         self.running: dict[str, asyncio.Task[None]] = {}
         self.threads = ThreadPoolExecutor(size, "counterfoil-delay")
         self.backlog = False
+        # Sync calls that are past their deadline, and still hold a thread.
+        self.overrunning: list[Future[Any]] = []
+        # When each message that met an error may be tried again. It takes no room until then.
+        self.paused: dict[str, float] = {}
+        self._size = size
+
+    def room(self) -> int:
+        """How many calls can start at once. A claim with no free thread would waste an attempt."""
+        self.overrunning = [call for call in self.overrunning if not call.done()]
+        return self._size - len(self.running) - len(self.overrunning)
+
+    def not_to_start(self) -> list[str]:
+        now = clock()
+        self.paused = {message_id: at for message_id, at in self.paused.items() if at > now}
+        return [*self.running, *self.paused]
+
+
+class _MessageExecutor(Executor):
+    """Runs one message's sync call in its route's threads, and remembers the call."""
+
+    def __init__(self, threads: Executor) -> None:
+        self._threads = threads
+        self.calls: list[Future[Any]] = []
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        self.calls.append(self._threads.submit(fn, *args, **kwargs))
+        return self.calls[-1]
 
 
 class Shard:
+    """One worker's ownership of one shard. Make it on the event loop that will run it."""
+
     def __init__(
         self,
         name: str,
@@ -75,14 +107,16 @@ class Shard:
         self._commands = commands
         self._options = options
         self._caller = Caller(namespace, task_queue_of(name))
-        self._owner = ShardRepository(sql, name)
-        self._lanes: dict[str, _Lane] = {}
+        loop = asyncio.get_running_loop()
+        self._owner = ShardRepository(
+            sql, name, lambda applied: loop.call_soon_threadsafe(engine.announce, applied)
+        )
+        self._routes: dict[str, _RouteCalls] = {}
         self._room = asyncio.Event()
-        self._commits: GroupCommit[Work, Any]
+        self._commits: GroupCommit[ShardWork, Any] = GroupCommit(self._owner.commit)
 
     async def run(self) -> None:
-        """Own the shard until it is idle, another takes it, or this is cancelled."""
-        self._commits = GroupCommit(self._owner.commit)
+        """Own the shard until it is idle, another worker takes it, or this worker stops."""
         try:
             with contextlib.suppress(Fenced):
                 await self._own()
@@ -90,10 +124,10 @@ class Shard:
             await asyncio.shield(self._engine.spawn(self._leave()))
 
     async def _own(self) -> None:
-        owned, failing = False, False
+        owned, failures = False, FailureLog(f"The shard {self._name}")
         worked = renewed = clock()
         idle = self._options.idle.total_seconds()
-        while True:
+        while not self._engine.stopping:
             try:
                 if not owned:
                     await asyncio.to_thread(self._owner.acquire)
@@ -103,12 +137,11 @@ class Shard:
                     renewed = clock()
                 self._room.clear()
                 busy, pause, next_in = await self._turn()
-                failing = False
+                failures.succeeded()
             except StoreError as error:
-                if not failing:
-                    log.warning("The shard %s will go on trying: %s", self._name, describe(error))
-                busy, pause, next_in, failing = True, _AFTER_ERROR, 0.0, True
-            if busy or any(lane.running for lane in self._lanes.values()):
+                failures.failed(error)
+                busy, pause, next_in = True, _AFTER_ERROR, 0.0
+            if busy or any(calls.running for calls in self._routes.values()):
                 worked = clock()
             elif clock() - worked > idle and next_in > idle:
                 return
@@ -135,23 +168,26 @@ class Shard:
 
     async def _start(self, route: str, due_by: float) -> bool:
         size = self._options.concurrency
-        if route not in self._lanes:
-            self._lanes[route] = _Lane(size)
-        lane = self._lanes[route]
-        room = size - len(lane.running)
-        if not room:
+        if route not in self._routes:
+            self._routes[route] = _RouteCalls(size)
+        calls = self._routes[route]
+        room = calls.room()
+        if room <= 0:
             return False
         batch = await self._sql.database.ask(
-            partial(self._owner.due, route, due_by, list(lane.running), room)
+            partial(self._owner.due, route, due_by, calls.not_to_start(), room)
         )
-        lane.backlog = len(batch) == room
+        calls.backlog = len(batch) == room
         for due in batch:
-            lane.running[due.message_id] = asyncio.create_task(self._publish(route, lane, due))
+            calls.running[due.message_id] = asyncio.create_task(self._publish(route, calls, due))
         return bool(batch)
 
-    async def _publish(self, route: str, lane: _Lane, due: Due) -> None:
+    async def _publish(self, route: str, calls: _RouteCalls, due: Due) -> None:
+        executor = _MessageExecutor(calls.threads)
         try:
-            settled: Stored = await self._commits.submit(await self._dispatch(route, lane, due))
+            settled: MessageRow = await self._commits.submit(
+                await self._dispatch(route, executor, due)
+            )
             if settled.state is MessageState.PUBLISHED and not settled.recorded:
                 self._engine.observer.published(route, settled.updated_at - due.deliver_at)
         except (Withdrawn, Fenced):
@@ -159,14 +195,15 @@ class Shard:
         except Exception as error:
             # The row is still due, or will be at its claim's deadline, so it comes round again.
             log.warning("%s will be looked at again: %s", due.message_id, describe(error))
-            await asyncio.sleep(_AFTER_ERROR)
+            calls.paused[due.message_id] = clock() + _AFTER_ERROR
         finally:
-            del lane.running[due.message_id]
-            if lane.backlog and len(lane.running) <= self._options.concurrency // 2:
-                lane.backlog = False
+            calls.overrunning += [call for call in executor.calls if not call.done()]
+            del calls.running[due.message_id]
+            if calls.backlog and len(calls.running) <= self._options.concurrency // 2:
+                calls.backlog = False
                 self._room.set()
 
-    async def _dispatch(self, route: str, lane: _Lane, due: Due) -> Settle:
+    async def _dispatch(self, route: str, executor: Executor, due: Due) -> SettleMessage:
         """Run the destination's command, and say how the message is to follow."""
         fn = self._commands.get(route)
         if fn is None:
@@ -174,9 +211,8 @@ class Shard:
         definition = definition_of(fn)
         try:
             payloads, converter = await self._engine.codec.decode_payloads(due.body)
-            given = CommandInput(
-                definition, converter, payloads, decode(converter, payloads, definition.arg_types)
-            )
+            given = CommandInput(definition, converter, payloads)
+            _ = given.args  # A body that this worker cannot decode may suit the next one.
         except Exception as error:
             why = (
                 error
@@ -186,9 +222,11 @@ class Shard:
             return _unusable(due, f"the body cannot be read, since {why}")
         effect_id, retry_in, unanswered = None, None, False
 
-        async def gate(command_id: str, step: Step) -> Applied:
+        async def claim(command_id: str, step: Step) -> Applied:
             nonlocal effect_id, unanswered
-            admit, unanswered = Admit(due, command_id, step, again=unanswered), True
+            if self._engine.stopping and not unanswered:
+                raise Withdrawn
+            admit, unanswered = ClaimMessage(due, command_id, step, again=unanswered), True
             applied: Applied = await self._commits.submit(admit)
             effect_id, unanswered = command_id, False
             return applied
@@ -200,8 +238,8 @@ class Shard:
                     with_key(given, due.message_id),
                     self._caller._replace(step=due.message_id, managed_by=due.message_id),
                     timeout=self._options.timeout.total_seconds(),
-                    executor=lane.threads,
-                    transaction=gate,
+                    executor=executor,
+                    transaction=claim,
                 )
             )
         except CommandFailed as failed:
@@ -210,36 +248,41 @@ class Shard:
             pass
         except (CommandConflict, InvalidCommand) as error:
             reason = trimmed(error.message)
-            return Settle(
+            return SettleMessage(
                 due, None, lambda m, record, now: publishing.refused(m, record, reason, now)
             )
-        except (Withdrawn, Fenced, StoreError):
+        except (Withdrawn, HeldBack, Fenced, StoreError):
             raise
         except Exception as error:
             if effect_id is None:
-                return _unusable(due, f"sealing the input raised {type(error).__name__}")
+                return _unusable(due, f"encoding the input raised {type(error).__name__}")
             raise
-        return Settle(due, effect_id, partial(_follow, retry_in))
+        return SettleMessage(due, effect_id, partial(_follow, retry_in))
 
     async def _leave(self) -> None:
-        running = [task for lane in self._lanes.values() for task in lane.running.values()]
+        running = [task for calls in self._routes.values() for task in calls.running.values()]
         try:
             if running:
-                await asyncio.wait(running, timeout=_DRAIN)
+                await asyncio.wait(running, timeout=_HANDOVER)
             with contextlib.suppress(Fenced, StoreError):
-                await self._commits.submit(self._owner.release)
+                unfinished = not all(task.done() for task in running)
+                await self._commits.submit(partial(self._owner.release, calls_in_flight=unfinished))
         finally:
             # A call in flight still saves its outcome, and the next owner makes the message follow.
             for task in running:
                 task.cancel()
-            for lane in self._lanes.values():
-                lane.threads.shutdown(wait=False)
+            for calls in self._routes.values():
+                calls.threads.shutdown(wait=False)
             await asyncio.to_thread(self._commits.stop)
 
 
-def _unusable(due: Due, reason: str) -> Settle:
-    return Settle(due, None, lambda m, record, now: publishing.unusable(m, record, reason, now))
+def _unusable(due: Due, reason: str) -> SettleMessage:
+    return SettleMessage(
+        due, None, lambda m, record, now: publishing.unusable(m, record, reason, now)
+    )
 
 
-def _follow(retry_in: float | None, message: Stored, record: Record | None, now: float) -> Stored:
+def _follow(
+    retry_in: float | None, message: MessageRow, record: Record | None, now: float
+) -> MessageRow:
     return message if record is None else publishing.follow(message, record, retry_in, now)

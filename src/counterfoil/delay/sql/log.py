@@ -1,5 +1,6 @@
 """The command log: gapless positions in commit order, the outbox, and queries by receipt."""
 
+import time
 import uuid
 from collections import defaultdict
 from collections.abc import Sequence
@@ -22,8 +23,11 @@ from counterfoil.delay.model.receipts import (
 )
 from counterfoil.delay.sql.tables import DelaySql
 from counterfoil.store.delay_schema import INCARNATION, LOG_ID
+from counterfoil.store.errors import RowLocked
 
 _OUTBOX_PAGE = 200
+# This outlasts the ten seconds for which a frozen process can keep a partition locked.
+_LOCK_SECONDS = 15.0
 RETRY_WINDOW_EXPIRED = (
     "COMMAND_RETRY_WINDOW_EXPIRED: its retry_until has passed. Look at the message before you"
     " prepare a new command."
@@ -71,8 +75,9 @@ class Log:
         )
 
     def _submit(self, shard: str, commands: list[PreparedCommand]) -> Sequence[Submitted]:
-        committing = False
-        for _ in range(2):  # a pooled connection may have died
+        committing, retried = False, False
+        give_up = time.monotonic() + _LOCK_SECONDS
+        while True:
             try:
                 with self._sql.write() as conn:
                     outcomes = self._append(conn, shard, commands)
@@ -82,7 +87,11 @@ class Log:
                 reason = error.message
                 if committing:
                     return [SubmitUncertain(c.command_id, c.message_id, reason) for c in commands]
-        return [NotQueued(c.command_id, c.message_id, reason) for c in commands]
+                if isinstance(error, RowLocked) and time.monotonic() < give_up:
+                    continue
+                if retried:
+                    return [NotQueued(c.command_id, c.message_id, reason) for c in commands]
+                retried = True  # A pooled connection may have died.
 
     def _append(
         self, conn: sa.Connection, shard: str, commands: list[PreparedCommand]
@@ -91,7 +100,7 @@ class Log:
         partitions, outbox = sql.partitions, sql.outbox
         # The row stays locked until the commit, which is what puts positions in commit order.
         head, now = conn.execute(
-            sql.upsert(partitions)
+            sql.database.insert(partitions)
             .values(shard=shard, head=0)
             .on_conflict_do_update(index_elements=["shard"], set_={"head": partitions.c.head})
             .returning(partitions.c.head, sql.now)
@@ -111,7 +120,9 @@ class Log:
             waiting = waiting.where(outbox.c.number <= conn.scalar(last))
         while page:
             head, _ = self._insert(conn, shard, head, [_Entry(*row[1:]) for row in page], True)
-            conn.execute(outbox.delete().where(sql.among(outbox.c.number, [r[0] for r in page])))
+            conn.execute(
+                outbox.delete().where(sql.database.among(outbox.c.number, [r[0] for r in page]))
+            )
             more = len(page) == _OUTBOX_PAGE
             page = conn.execute(waiting.limit(_OUTBOX_PAGE)).all() if more else []
         entries = [
@@ -130,9 +141,13 @@ class Log:
 
     def _create(self, conn: sa.Connection, shard: str) -> None:
         sql = self._sql
-        first = sql.upsert(sql.shards).values(shard=shard, epoch=0, checkpoint=0, lease_until=0)
+        first = sql.database.insert(sql.shards).values(
+            shard=shard, epoch=0, checkpoint=0, lease_until=0
+        )
         conn.execute(first.on_conflict_do_nothing())
-        named = sql.upsert(sql.store.tables.settings).values(name=LOG_ID, value=uuid.uuid4().hex)
+        named = sql.database.insert(sql.store.tables.settings).values(
+            name=LOG_ID, value=uuid.uuid4().hex
+        )
         conn.execute(named.on_conflict_do_nothing())
 
     def _insert(
@@ -143,7 +158,7 @@ class Log:
             return head, []
         c = self._sql.log.c
         known = sa.select(c.command_id, c.hash, c.position).where(
-            self._sql.among(c.command_id, {entry.command_id for entry in entries})
+            self._sql.database.among(c.command_id, {entry.command_id for entry in entries})
         )
         placed = {(row[0], row[1]): row[2] for row in conn.execute(known).all()}
         taken = {command_id for command_id, _ in placed}

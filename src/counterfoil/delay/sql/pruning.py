@@ -26,10 +26,12 @@ def prune(sql: DelaySql, age: float) -> Pruned:
             return Pruned(results, messages)
         with sql.write() as conn:
             # Asked again, in case another prune came first and the id has been used anew.
-            still = finished.where(sql.among(c.message_id, ids)).with_for_update()
+            still = finished.where(sql.database.among(c.message_id, ids)).with_for_update(
+                skip_locked=True
+            )
             gone = conn.scalars(still).all()
             for table in (sql.events, sql.messages):
-                conn.execute(table.delete().where(sql.among(table.c.message_id, gone)))
+                conn.execute(table.delete().where(sql.database.among(table.c.message_id, gone)))
         after, messages = ids[-1], messages + len(gone)
 
 
@@ -46,6 +48,8 @@ def _prune_log(sql: DelaySql, shard: str, checkpoint: int, now: float, cutoff: f
         if not positions:
             return count
         with sql.write() as conn:
-            doomed = sql.log.delete().where(c.shard == shard, sql.among(c.position, positions))
+            doomed = sql.log.delete().where(
+                c.shard == shard, sql.database.among(c.position, positions)
+            )
             count += conn.execute(doomed).rowcount
         after = positions[-1]

@@ -5,16 +5,21 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from counterfoil.delay.model.message import Event, MessageState, Quota, Stored
+from counterfoil.delay.model.message import Event, MessageRow, MessageState, Quota
 from counterfoil.delay.model.times import from_seconds
-from counterfoil.delay.sql.tables import DelaySql, to_stored
+from counterfoil.delay.sql.tables import DelaySql, to_message_row
 from counterfoil.delay.sql.transaction import Account
 from counterfoil.store.delay_schema import UNSETTLED
 
 
-def one(sql: DelaySql, message_id: str, conn: sa.Connection) -> tuple[Stored | None, str | None]:
-    """The message and, once it is published, its destination's sealed output."""
-    message = sql.read_messages(conn, [message_id]).get(message_id)
+def one(
+    sql: DelaySql, message_id: str, conn: sa.Connection
+) -> tuple[MessageRow | None, str | None]:
+    """The message and, once it is published, its destination's encoded output."""
+    found, damaged = sql.read_messages(conn, [message_id])
+    if damaged:
+        raise damaged[message_id]
+    message = found.get(message_id)
     if message is None or message.state is not MessageState.PUBLISHED:
         return message, None
     c = sql.store.tables.records.c
@@ -30,7 +35,7 @@ def page(
     after: str,
     limit: int,
     conn: sa.Connection,
-) -> list[Stored]:
+) -> list[MessageRow]:
     c = sql.messages.c
     where: list[Any] = [c.message_id > after]
     if states:
@@ -44,7 +49,7 @@ def page(
     if tenant is not None:
         where.append(c.tenant == tenant)
     query = sa.select(*sql.stored_columns).where(*where).order_by(c.message_id).limit(limit)
-    return [to_stored(row) for row in conn.execute(query).all()]
+    return [to_message_row(row) for row in conn.execute(query).all()]
 
 
 def events(sql: DelaySql, message_id: str, conn: sa.Connection) -> list[Event]:
@@ -72,7 +77,7 @@ def set_quota(sql: DelaySql, account: Account, limit: int | None) -> None:
             conn.execute(sql.quotas.delete().where(c.scope == scope, c.name == name))
         else:
             conn.execute(
-                sql.upsert(sql.quotas)
+                sql.database.insert(sql.quotas)
                 .values(scope=scope, name=name, maximum=limit)
                 .on_conflict_do_update(index_elements=["scope", "name"], set_={"maximum": limit})
             )

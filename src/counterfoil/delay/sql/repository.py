@@ -1,37 +1,41 @@
 """Everything that a shard's owner does in SQL. These methods block."""
 
 import math
-from collections.abc import Callable, Collection
-from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from counterfoil.common.logs import log
-from counterfoil.core.errors import DamagedRecord, StoreError
+from counterfoil.core.errors import DamagedRecord
 from counterfoil.core.record import Applied, Record, Step
 from counterfoil.delay.model import publishing
-from counterfoil.delay.model.message import MessageState, Stored
+from counterfoil.delay.model.message import MessageRow, MessageState
 from counterfoil.delay.sql.tables import DelaySql
 from counterfoil.delay.sql.transaction import (
     ROUTE,
     Fenced,
-    LostRace,
     ShardTransaction,
     route_account,
 )
-from counterfoil.store.database import RowError
 from counterfoil.store.delay_schema import UNSETTLED
-
-T = TypeVar("T")
+from counterfoil.store.sql import RecordUnit
 
 # The lease only spares Temporal needless starts. The epoch is what keeps a second owner out.
 LEASE = 30.0
-_MAX_ROUNDS = 20
 
 
 class Withdrawn(Exception):
     """The message is not to be published now, and its row already says what comes next."""
+
+    def __init__(self, applied: Applied | None = None) -> None:
+        super().__init__()
+        # The engine never sees this change to the record, so the repository announces it.
+        self.applied = applied
+
+
+class HeldBack(Exception):
+    """The message's row is locked or damaged, or its record is locked. Nothing was changed."""
 
 
 class Due(NamedTuple):
@@ -41,7 +45,9 @@ class Due(NamedTuple):
     deliver_at: float
 
 
-class Admit(NamedTuple):
+class ClaimMessage(NamedTuple):
+    """Applies the engine's rule to a record, and moves the message in the same commit."""
+
     due: Due
     effect_id: str
     step: Step
@@ -49,15 +55,15 @@ class Admit(NamedTuple):
     again: bool = False
 
 
-class Settle(NamedTuple):
+class SettleMessage(NamedTuple):
     """`rule` gives the message's next state, from it, its record and the time."""
 
     due: Due
     effect_id: str | None
-    rule: Callable[[Stored, Record | None, float], Stored]
+    rule: Callable[[MessageRow, Record | None, float], MessageRow]
 
 
-Work = Admit | Settle | Callable[[ShardTransaction], None]
+ShardWork = ClaimMessage | SettleMessage | Callable[[ShardTransaction], None]
 
 
 class Outlook(NamedTuple):
@@ -70,7 +76,11 @@ class Outlook(NamedTuple):
 
 
 class ShardRepository:
-    def __init__(self, sql: DelaySql, shard: str) -> None:
+    """`announce` gets each committed change to a record that is not returned to the engine."""
+
+    def __init__(self, sql: DelaySql, shard: str, announce: Callable[[Applied], object]) -> None:
+        self._announce = announce
+        self._held_back: set[str] = set()
         self._sql, self._shard = sql, shard
         self._epoch = 0
         self._acquired_at = 0.0
@@ -122,22 +132,24 @@ class ShardRepository:
             conn.execute(
                 messages.update()
                 .where(
-                    sa.text(UNSETTLED),
-                    messages.c.state == MessageState.PUBLISHING.value,
-                    messages.c.message_id > f"{self._shard}/",
-                    messages.c.message_id < f"{self._shard}0",
+                    sql.unlocked_messages(
+                        sa.text(UNSETTLED),
+                        messages.c.state == MessageState.PUBLISHING.value,
+                        messages.c.message_id > f"{self._shard}/",
+                        messages.c.message_id < f"{self._shard}0",
+                    )
                 )
                 .values(wake_at=sql.now)
             )
         self._epoch, self._acquired_at = taken
 
-    def renew(self, ledger: ShardTransaction) -> None:
-        self._set(ledger, lease_until=self._sql.now + LEASE)
+    def renew(self, tx: ShardTransaction) -> None:
+        self._set(tx, lease_until=self._sql.now + LEASE)
 
-    def release(self, ledger: ShardTransaction) -> None:
+    def release(self, tx: ShardTransaction, *, calls_in_flight: bool) -> None:
         """Leave a note of when the shard is next needed."""
-        wake_at = min(self._wake_times(ledger.conn).values(), default=None)
-        self._set(ledger, lease_until=0, wake_at=wake_at)
+        wake_at = min(self._wake_times(tx.conn).values(), default=None)
+        self._set(tx, lease_until=0, wake_at=0 if calls_in_flight else wake_at)
 
     def look(self, conn: sa.Connection) -> Outlook:
         row = conn.execute(self._standing).first()
@@ -162,89 +174,99 @@ class ShardRepository:
             .limit(limit)
         )
         if running:
-            query = query.where(~self._sql.among(c.message_id, running))
+            query = query.where(~self._sql.database.among(c.message_id, running))
         return [Due._make(row) for row in conn.execute(query).all()]
 
-    def commit(self, group: list[Work]) -> list[Any]:
+    def commit(self, group: list[ShardWork]) -> list[Any]:
         """The work of the shard's commit thread. All steps of messages share a transaction."""
-        steps = [item for item in group if isinstance(item, Admit | Settle)]
+        steps = [item for item in group if isinstance(item, ClaimMessage | SettleMessage)]
         answers = iter(self._steps(steps) if steps else ())
         return [
-            next(answers) if isinstance(item, Admit | Settle) else self._attempt(item)
+            next(answers)
+            if isinstance(item, ClaimMessage | SettleMessage)
+            else self._transact(item)
             for item in group
         ]
 
-    def _steps(self, steps: list[Admit | Settle]) -> list[Any]:
-        def run(ledger: ShardTransaction) -> list[Any]:
-            effects = {step.effect_id for step in steps if step.effect_id}
-            ledger.read({step.due.message_id for step in steps}, effects)
-            answers = [_step(ledger, step) for step in steps]
-            ledger.write()
+    def _steps(self, steps: list[ClaimMessage | SettleMessage]) -> list[Any]:
+        def run(unit: RecordUnit, part: Sequence[ClaimMessage | SettleMessage]) -> list[Any]:
+            ids = {step.due.message_id for step in part}
+            # Looking for a known lock first spares the other messages a second wait for it.
+            unit.contended |= not self._held_back.isdisjoint(ids)
+            tx = ShardTransaction(self._sql, unit, self._shard, self._epoch)
+            tx.read(ids, {step.effect_id for step in part if step.effect_id})
+            answers = [_step(tx, step) for step in part]
+            tx.write()
             return answers
 
-        result = self._attempt(run)
-        if isinstance(result, RowError | DamagedRecord) and len(steps) > 1:
-            # Halve the group until the bad row fails alone.
-            return self._steps(steps[: len(steps) // 2]) + self._steps(steps[len(steps) // 2 :])
-        if isinstance(result, DamagedRecord):
-            return [self._attempt(partial(_set_aside, steps[0].due, result.message)) or Withdrawn()]
-        return [result] * len(steps) if isinstance(result, Exception) else result
+        answers, _ = self._sql.store.transact_each(run, steps)
+        for step, answer in zip(steps, answers, strict=True):
+            if isinstance(answer, HeldBack):
+                self._held_back.add(step.due.message_id)
+            else:
+                self._held_back.discard(step.due.message_id)
+            if isinstance(answer, Withdrawn) and answer.applied is not None:
+                self._announce(answer.applied)
+        return answers
 
-    def _attempt(self, work: Callable[[ShardTransaction], T]) -> T | Exception:
-        for _ in range(_MAX_ROUNDS):
-            try:
-                with self._sql.write() as conn:
-                    return work(ShardTransaction(self._sql, conn, self._shard, self._epoch))
-            except LostRace:
-                continue
-            except Exception as error:
-                return error
-        return StoreError("A record kept changing under this shard. It will try again.")
+    def _transact(self, work: Callable[[ShardTransaction], None]) -> Exception | None:
+        try:
+            _, changes = self._sql.store.transact(
+                lambda unit: work(ShardTransaction(self._sql, unit, self._shard, self._epoch))
+            )
+        except Exception as error:
+            return error
+        for applied in changes:
+            self._announce(applied)
+        return None
 
     def _wake_times(self, conn: sa.Connection) -> dict[str, float]:
         return {route: at for route, at in conn.execute(self._routes) if at is not None}
 
-    def _set(self, ledger: ShardTransaction, **values: Any) -> None:
+    def _set(self, tx: ShardTransaction, **values: Any) -> None:
         shards = self._sql.shards
-        ledger.conn.execute(shards.update().where(shards.c.shard == self._shard).values(**values))
+        tx.conn.execute(shards.update().where(shards.c.shard == self._shard).values(**values))
 
 
-def _set_aside(due: Due, reason: str, ledger: ShardTransaction) -> None:
-    """Look again later, so that a damaged record takes none of its route's room meanwhile."""
-    sql, c = ledger.sql, ledger.sql.messages.c
-    ledger.conn.execute(
-        sql.messages.update()
-        .where(c.message_id == due.message_id, c.generation == due.generation)
-        .where(c.wake_at.is_not(None))
-        .values(wake_at=sql.now + publishing.UNUSABLE_RETRY, reason=reason)
-    )
-    log.warning("%s is held back: %s", due.message_id, reason)
-
-
-def _step(ledger: ShardTransaction, step: Admit | Settle) -> Applied | Stored | Exception:
-    now = ledger.at.now
-    message = ledger.messages.get(step.due.message_id)
+def _step(
+    tx: ShardTransaction, step: ClaimMessage | SettleMessage
+) -> Applied | MessageRow | Exception:
+    now, message_id = tx.records.at.now, step.due.message_id
+    if problem := tx.damaged.get(message_id) or tx.locked.get(message_id):
+        return HeldBack(problem.message)
+    message = tx.messages.get(message_id)
     if message is None or not publishing.is_current(message, step.due.generation, now):
         return Withdrawn()
-    if isinstance(step, Settle):
-        record = ledger.records.get(step.effect_id or message.effect_id or "")
-        ledger.put(settled := step.rule(message, record, now))
+    for effect_id in (step.effect_id, message.effect_id):
+        problem = tx.records.unusable.get(effect_id or "")
+        if isinstance(problem, DamagedRecord):
+            # The message waits, so that it takes none of its route's room meanwhile.
+            wake_at = now + publishing.UNUSABLE_RETRY
+            tx.put(message._replace(wake_at=wake_at, reason=problem.message))
+            log.warning("%s is held back: %s", message_id, problem.message)
+            return Withdrawn()
+        if problem is not None and isinstance(step, ClaimMessage):
+            return HeldBack(problem.message)
+    if isinstance(step, SettleMessage):
+        record = tx.record(step.effect_id or message.effect_id)
+        tx.put(settled := step.rule(message, record, now))
         return settled
     if message.effect_id not in (None, step.effect_id):
         # Under a new id, the earlier attempt could not stop a second write.
         reason = f"the command's key has changed since its attempt as {message.effect_id}"
-        ledger.put(publishing.unusable(message, ledger.records.get(message.effect_id), reason, now))
+        tx.put(publishing.unusable(message, tx.record(message.effect_id), reason, now))
         return Withdrawn()
-    before = ledger.records.get(step.effect_id)
+    before = tx.record(step.effect_id)
     try:
-        change = step.step(before, ledger.at)
+        change = step.step(before, tx.records.at)
     except Exception as error:
         return error
     if step.again and change is None:
-        # Only dispatch can tell whether the claim that is there is its own.
+        # Only the engine can tell whether the claim that is there is its own.
         return Applied(before, before, now)
-    moved, change, go_on = publishing.gate(message, before, change, now)
+    moved, change, go_on = publishing.with_claim(message, before, change, now)
     if moved is not message:
-        ledger.put(moved)
-    record = ledger.put_record(change) if change else before
-    return Applied(before, record, now) if go_on else Withdrawn()
+        tx.put(moved)
+    record = tx.records.put(step.effect_id, change) if change else before
+    applied = Applied(before, record, now)
+    return applied if go_on else Withdrawn(applied)

@@ -1,22 +1,19 @@
 """The delay tables of one store, and the set-based statements that both databases share."""
 
 import json
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
 from itertools import chain
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
 
+from counterfoil.core.errors import StoreError
 from counterfoil.delay.model.ids import id_range
-from counterfoil.delay.model.message import MessageState, Stored
+from counterfoil.delay.model.message import MessageRow, MessageState
 from counterfoil.store.delay_schema import DelayTables
 from counterfoil.store.sql import SqlStore
 
-# A process that freezes in a transaction loses its locks after this long, so that it cannot
-# block the log or the shard's next owner.
-_FROZEN = "set_config('idle_in_transaction_session_timeout', '10s', true)"
 _ROWS = 1000  # keeps a statement under SQLite's 32,766 parameters
 _BYTES = 16 * 1024 * 1024
 
@@ -27,28 +24,18 @@ class DelaySql(DelayTables):
         self.store = store
         self.database = store.database
         self.now = store.database.now
-        self.stored_columns = [self.messages.c[name] for name in Stored._fields]
+        self.stored_columns = [self.messages.c[name] for name in MessageRow._fields]
         self._dialect = store.database.engine.dialect
 
-    @contextmanager
-    def write(self) -> Iterator[sa.Connection]:
-        with self.database.write() as conn:
-            if self.database.is_postgres:
-                conn.exec_driver_sql(f"SELECT {_FROZEN}").all()
-            yield conn
+    def write(self) -> AbstractContextManager[sa.Connection]:
+        """A brief transaction, so that a frozen process cannot block the log or a shard."""
+        return self.database.write(brief=True)
 
-    def upsert(self, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
-        return postgresql.insert(table) if self.database.is_postgres else sqlite.insert(table)
-
-    def among(self, column: sa.ColumnElement[Any], values: Collection[Any]) -> Any:
-        """`column IN values`, as one parameter however many values there are."""
-        text = sa.literal(json.dumps(list(values)), sa.Text)
-        if not self.database.is_postgres:
-            return column.in_(sa.select(sa.column("value")).select_from(sa.func.json_each(text)))
-        each: Any = sa.func.json_array_elements_text(sa.cast(text, postgresql.JSON))
-        if isinstance(column.type, sa.Integer):
-            each = sa.cast(each, sa.BigInteger)
-        return column == sa.any_(sa.func.array(sa.select(each).scalar_subquery()))
+    def unlocked_messages(self, *where: Any) -> Any:
+        """The condition that a message matches `where`, and no other connection has locked it."""
+        ids = self.messages.c.message_id
+        free = sa.select(ids).where(*where).correlate(None).with_for_update(skip_locked=True)
+        return ids.in_(free)
 
     def on_queue(self, column: sa.ColumnElement[str], task_queue: str) -> Any:
         low, high = id_range(task_queue)
@@ -91,10 +78,22 @@ class DelaySql(DelayTables):
         source = "jsonb_array_elements(CAST(:rows AS jsonb)) AS e"
         conn.execute(sa.text(f"{head} SELECT {values} FROM {source} {tail}"), {"rows": text})
 
-    def read_messages(self, conn: sa.Connection, ids: Collection[str]) -> dict[str, Stored]:
-        query = sa.select(*self.stored_columns).where(self.among(self.messages.c.message_id, ids))
-        return {row[0]: to_stored(row) for row in conn.execute(query).all()}
+    def read_messages(
+        self, conn: sa.Connection, ids: Collection[str]
+    ) -> tuple[dict[str, MessageRow], dict[str, StoreError]]:
+        """The messages that can be read, and an error for each one that is damaged."""
+        query = sa.select(*self.stored_columns).where(
+            self.database.among(self.messages.c.message_id, ids)
+        )
+        found: dict[str, MessageRow] = {}
+        damaged: dict[str, StoreError] = {}
+        for row in conn.execute(query).all():
+            try:
+                found[row[0]] = to_message_row(row)
+            except ValueError:
+                damaged[row[0]] = StoreError(f"The message {row[0]} is damaged. Restore its row.")
+        return found, damaged
 
 
-def to_stored(row: Sequence[Any]) -> Stored:
-    return Stored._make((*row[:4], MessageState(row[4]), *row[5 : len(Stored._fields)]))
+def to_message_row(row: Sequence[Any]) -> MessageRow:
+    return MessageRow._make((*row[:4], MessageState(row[4]), *row[5 : len(MessageRow._fields)]))

@@ -7,10 +7,13 @@ from typing import Any
 import sqlalchemy as sa
 
 from counterfoil.common.text import trimmed
-from counterfoil.core.record import Change, Moment, Record
-from counterfoil.delay.model.message import FINAL, LIVE, WAITING, MessageState, Stored
+from counterfoil.core.errors import StoreError
+from counterfoil.core.record import Record
+from counterfoil.delay.model.message import FINAL, LIVE, WAITING, MessageRow, MessageState
 from counterfoil.delay.model.prepared import Logged
 from counterfoil.delay.sql.tables import DelaySql
+from counterfoil.store.errors import locked
+from counterfoil.store.sql import RecordUnit
 
 TENANT, ROUTE = "tenant", "route"
 Account = tuple[str, str]
@@ -18,7 +21,7 @@ Account = tuple[str, str]
 _FINAL = ", ".join(f"'{state}'" for state in sorted(FINAL))
 _UPDATE_MESSAGE = (
     "ON CONFLICT (message_id) DO UPDATE SET "
-    + ", ".join(f"{name} = excluded.{name}" for name in Stored._fields[4:])
+    + ", ".join(f"{name} = excluded.{name}" for name in MessageRow._fields[4:])
     + f", body = CASE WHEN excluded.state IN ({_FINAL}) THEN NULL ELSE old.body END"
 )
 _ADD_USAGE = (
@@ -30,10 +33,6 @@ class Fenced(Exception):
     """Another worker owns the shard now."""
 
 
-class LostRace(Exception):
-    """A record changed after it was read. Roll back, and do the work again."""
-
-
 def route_account(shard: str, route: str) -> Account:
     return ROUTE, f"{shard.partition('/')[0]}/{route}"
 
@@ -43,29 +42,39 @@ def accounts(shard: str, route: str, tenant: str) -> tuple[Account, Account]:
 
 
 class ShardTransaction:
-    def __init__(self, sql: DelaySql, conn: sa.Connection, shard: str, epoch: int) -> None:
-        self.sql, self.conn, self.shard = sql, conn, shard
+    """The messages that one try has read and changed. Their records are in `records`."""
+
+    def __init__(self, sql: DelaySql, records: RecordUnit, shard: str, epoch: int) -> None:
+        self.sql, self.records, self.conn, self.shard = sql, records, records.conn, shard
         c = sql.shards.c
         # The lock makes a takeover wait for this transaction, or this transaction see it.
         mine = sa.select(c.checkpoint).where(c.shard == shard, c.epoch == epoch).with_for_update()
-        checkpoint = conn.scalar(mine)
+        checkpoint = self.conn.scalar(mine)
         if checkpoint is None:
             raise Fenced(shard)
         self.checkpoint: int = checkpoint
-        self.messages: dict[str, Stored] = {}
-        self.records: dict[str, Record] = {}
-        self.at = Moment(0.0)
+        self.messages: dict[str, MessageRow] = {}
+        self.damaged: dict[str, StoreError] = {}
+        self.locked: dict[str, StoreError] = {}
         self.usage: Counter[Account] = Counter()
         self._dirty: dict[str, str | None] = {}
-        self._changes: dict[str, Change] = {}
         self._events: list[tuple[Any, ...]] = []
 
     def read(self, message_ids: Collection[str], effect_ids: Collection[str] = ()) -> None:
-        self.messages = self.sql.read_messages(self.conn, message_ids)
+        self.messages, self.damaged = self.sql.read_messages(self.conn, message_ids)
+        if self.records.contended:
+            ids = self.sql.database.locked(self.conn, self.sql.messages.c.message_id, self.messages)
+            self.locked = {message_id: locked(f"The message {message_id}") for message_id in ids}
         wanted = {m.effect_id for m in self.messages.values() if m.effect_id}.union(effect_ids)
-        self.records, self.at = self.sql.store.records.read(self.conn, wanted)
+        self.records.load(wanted)
 
-    def put(self, message: Stored, command: Logged | None = None, body: str | None = None) -> None:
+    def record(self, effect_id: str | None) -> Record | None:
+        """The record, if there is one. A damaged record raises `DamagedRecord`."""
+        return self.records.get(effect_id) if effect_id else None
+
+    def put(
+        self, message: MessageRow, command: Logged | None = None, body: str | None = None
+    ) -> None:
         """Note the message's next state, with its line in the audit trail and its quota."""
         before = self.messages.get(message.message_id)
         self.messages[message.message_id] = message
@@ -82,22 +91,8 @@ class ShardTransaction:
             for account in accounts(self.shard, message.route, message.tenant):
                 self.usage[account] += gained
 
-    def put_record(self, change: Change) -> Record:
-        record, attempts, decisions = change
-        earlier, stored = self._changes.get(record.id), self.records.get(record.id)
-        if earlier:
-            version = earlier.record.version
-            attempts, decisions = earlier.attempts + attempts, earlier.decisions + decisions
-        else:
-            version = stored.version + 1 if stored else 1
-        record = self.records[record.id] = record._replace(version=version)
-        self._changes[record.id] = Change(record, attempts, decisions)
-        return record
-
     def write(self) -> None:
         sql, conn = self.sql, self.conn
-        if sql.store.records.write(conn, list(self._changes.values())) != self._changes.keys():
-            raise LostRace
         rows = [(*self.messages[message_id], body) for message_id, body in self._dirty.items()]
         # Only a new message brings a body, and a plain insert is cheaper than an upsert.
         sql.insert_rows(conn, sql.messages, [row for row in rows if row[-1] is not None])
@@ -107,7 +102,7 @@ class ShardTransaction:
         usage = [(*account, self.shard, count) for account, count in self.usage.items() if count]
         sql.insert_rows(conn, sql.usage, usage, _ADD_USAGE)
 
-    def _note(self, message: Stored, command: Logged | None) -> None:
+    def _note(self, message: MessageRow, command: Logged | None) -> None:
         asked: tuple[str | None, ...] = (None, None, message.reason)
         if command is not None:
             asked = (command.command_id, command.by, command.reason and trimmed(command.reason))
@@ -117,7 +112,7 @@ class ShardTransaction:
                 message.version,
                 message.generation,
                 message.state,
-                self.at.now,
+                self.records.at.now,
                 message.deliver_at,
                 *asked,
             )
