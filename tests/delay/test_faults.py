@@ -11,10 +11,11 @@ import pytest
 from temporalio.api.common.v1 import Payload
 from temporalio.converter import DataConverter
 
-from counterfoil import UserActionRequired, command
+from counterfoil import RetryableFailure, command
 from counterfoil.core.definition import definition_of
 from counterfoil.delay import BlockingDelayClient, Route
 from counterfoil.delay.model.destination import with_key
+from counterfoil.delay.workflows import shard_workflow_id
 from counterfoil.engine.inputs.reading import CommandInput
 from counterfoil.engine.observer import Observer
 from tests.delay.yard import MONTH, NOW, Note
@@ -31,13 +32,13 @@ async def test_the_observer_hears_once_of_each_claim_and_replay(yard):
             moves.append(after.state)
 
     yard.engine.observe_with(Moves())
-    yard.remind.script = [UserActionRequired("sign the mandate")]
+    yard.remind.script = [RetryableFailure("busy")]
     yard.run()
     await yard.schedule(after=NOW)
     await yard.reaches(A, "DEAD_LETTER")
     await yard.client.replay(A)
     await yard.reaches(A, "PUBLISHED")
-    assert moves == ["DISPATCHING", "USER_ACTION_REQUIRED", "PENDING", "DISPATCHING", "SUCCEEDED"]
+    assert moves == ["DISPATCHING", "FAILED_RETRYABLE", "PENDING", "DISPATCHING", "SUCCEEDED"]
 
 
 async def test_a_stopping_owner_claims_no_more_and_its_call_outlasts_the_handover(yard):
@@ -96,6 +97,12 @@ async def test_a_bad_message_row_holds_back_that_message_alone(yard, fault, capl
         conn.execute(change.where(yard.sql.messages.c.state == "?").values(state="SCHEDULED"))
     await yard.reaches(A, "PUBLISHED")
     assert f"{A} is {fault}" in caplog.text
+
+
+def test_only_a_shard_name_that_is_too_long_for_a_workflow_id_is_hashed():
+    assert shard_workflow_id("q/0") == "counterfoil.delay.shard:q/0"
+    long_ids = {shard_workflow_id(f"{'%20' * 200}/{partition}") for partition in (0, 1)}
+    assert [len(each) <= 255 for each in long_ids] == [True, True]
 
 
 @dataclass

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from counterfoil.common.lazy import lazy_exports
 from counterfoil.core.errors import InvalidCommand
-from counterfoil.delay.model.errors import NoResult, NotManaged, SubmitFailed
-from counterfoil.delay.model.ids import Route
+from counterfoil.delay.model.errors import NoResult, SubmitFailed
+from counterfoil.delay.model.ids import NotManaged, Route
 from counterfoil.delay.model.message import Event, Message, MessageState, Pruned, Quota
 from counterfoil.delay.model.operations import Cancel, Custom, Reschedule
 from counterfoil.delay.model.options import DelayOptions

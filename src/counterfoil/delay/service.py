@@ -26,7 +26,13 @@ from counterfoil.delay.shard.launcher import ShardLauncher
 from counterfoil.delay.shard.loop import Shard
 from counterfoil.delay.sql.log import RETRY_WINDOW_EXPIRED
 from counterfoil.delay.sql.tables import DelaySql
-from counterfoil.delay.workflows import NATIVE, SHARD, NativeWorkflow, ShardWorkflow
+from counterfoil.delay.workflows import (
+    NATIVE,
+    SHARD,
+    NativeWorkflow,
+    ShardWorkflow,
+    shard_workflow_id,
+)
 from counterfoil.engine.inputs.reading import CommandInput
 from counterfoil.engine.job import Job
 from counterfoil.store.sql import SqlStore
@@ -79,7 +85,7 @@ class DelayService:
             await self._runtime.client.start_workflow(
                 SHARD,
                 args=[shard, self._options.takeover.total_seconds()],
-                id=f"{SHARD}:{shard}",
+                id=shard_workflow_id(shard),
                 task_queue=system_queue(self._runtime.task_queue),
             )
 

@@ -1,5 +1,6 @@
 """The workflows of delayed commands. They run on the library's own task queue."""
 
+import hashlib
 from datetime import timedelta
 
 from temporalio import workflow
@@ -9,6 +10,15 @@ SHARD = "counterfoil.delay.shard"
 NATIVE = "counterfoil.delay.native"
 
 _YEAR = timedelta(days=365)
+_LONGEST_ID = 255
+
+
+def shard_workflow_id(shard: str) -> str:
+    """The id of a shard's workflow. A long name is hashed, since a server may refuse it."""
+    workflow_id = f"{SHARD}:{shard}"
+    if len(workflow_id) <= _LONGEST_ID:
+        return workflow_id
+    return f"{SHARD}:{hashlib.sha256(shard.encode()).hexdigest()}"
 
 
 @workflow.defn(name=SHARD)

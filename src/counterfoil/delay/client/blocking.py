@@ -1,4 +1,4 @@
-"""The client's blocking twin, for code that has no event loop."""
+"""The delay client for code that has no event loop."""
 
 import asyncio
 import functools
@@ -73,6 +73,7 @@ class BlockingDelayClient:
         self.close()
 
     def close(self) -> None:
+        """Close the store and end the client's thread. A second call does nothing."""
         if self._loop.is_closed():
             return
         if self._held:

@@ -18,9 +18,9 @@ from counterfoil.delay.client import native
 from counterfoil.delay.client.preparing import (
     Destination,
     Preparer,
-    Request,
     ScheduleOptions,
-    Timing,
+    SubmitOptions,
+    TimingOptions,
 )
 from counterfoil.delay.model.errors import NoResult, SubmitFailed
 from counterfoil.delay.model.ids import Route, check_name, escape, is_native, shard_of
@@ -52,9 +52,9 @@ _ADVICE = {
     QueryStatus.PENDING: "it stays queued, and applies when a worker of its task queue is up.",
     QueryStatus.RESULT_EXPIRED: "its result has been pruned. Look at the message.",
     QueryStatus.RECEIPT_MISMATCH: "this store did not issue the receipt.",
-    QueryStatus.BEFORE_RESTORE: "the store has been restored since. The same bytes can be submitted"
-    " again, but first check that the restore has a hold: without one, a message that was already"
-    " sent is sent again.",
+    QueryStatus.BEFORE_RESTORE: "the store has been restored since. Once the hold is lifted, a"
+    " message that the store forgot is sent again, so check the destination first. While the hold"
+    " stands, submit the same bytes again.",
 }
 
 
@@ -209,7 +209,7 @@ class DelayClient(Preparer):
         *,
         expected_version: int | None = None,
         timeout: float = 30,
-        **options: Unpack[Request],
+        **options: Unpack[SubmitOptions],
     ) -> CommandAppliedReceipt:
         """Prepare, submit and wait. Only the outcome `CANCELED` promises that nothing is sent."""
         prepared = await self.prepare_cancel(
@@ -223,8 +223,9 @@ class DelayClient(Preparer):
         *,
         expected_version: int | None = None,
         timeout: float = 30,
-        **options: Unpack[Timing],
+        **options: Unpack[TimingOptions],
     ) -> CommandAppliedReceipt:
+        """Move a message to a new time, and wait for the shard's answer."""
         prepared = await self.prepare_reschedule(
             message_id, expected_version=expected_version, **options
         )
@@ -237,7 +238,7 @@ class DelayClient(Preparer):
         generation: int | None = None,
         expire_at: datetime | None = None,
         timeout: float = 30,
-        **options: Unpack[Request],
+        **options: Unpack[SubmitOptions],
     ) -> CommandAppliedReceipt:
         """Send a dead letter again, now. With its `generation`, a second call does nothing."""
         async with self:
@@ -322,6 +323,7 @@ class DelayClient(Preparer):
             await asyncio.to_thread(queries.set_quota, self._sql, account, limit)
 
     async def quotas(self) -> builtins.list[Quota]:
+        """Each quota, with its limit and how much of it is used."""
         return await self._read(partial(queries.quotas, self._sql))
 
     async def prune(self, older_than: timedelta) -> Pruned:

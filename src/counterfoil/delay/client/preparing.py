@@ -33,7 +33,7 @@ RETRY_WINDOW = timedelta(days=7)
 Destination = Route | Callable[..., Any] | str
 
 
-class Request(TypedDict, total=False):
+class SubmitOptions(TypedDict, total=False):
     """What every command may carry. `by` and `reason` go to the audit trail as plain text."""
 
     request_id: str | None
@@ -42,13 +42,13 @@ class Request(TypedDict, total=False):
     reason: str | None
 
 
-class Timing(Request, total=False):
+class TimingOptions(SubmitOptions, total=False):
     at: datetime | None
     after: timedelta | None
     expire_at: datetime | None
 
 
-class ScheduleOptions(Timing, total=False):
+class ScheduleOptions(TimingOptions, total=False):
     task_queue: str | None
     key: str | None
     tenant: str
@@ -66,7 +66,7 @@ class Preparer:
         mode: Mode = Mode.MANAGED,
         **options: Unpack[ScheduleOptions],
     ) -> Prepared:
-        """Fix a message that runs `destination(*args)` at `at`, or `after` from now.
+        """Prepare a message that runs `destination(*args)` at `at`, or `after` from now.
 
         With `key`, the message id is `Route(...).message_id(key)`. Without, it is random.
         """
@@ -114,35 +114,45 @@ class Preparer:
         )
 
     async def prepare_cancel(
-        self, message_id: str, *, expected_version: int | None = None, **options: Unpack[Request]
+        self,
+        message_id: str,
+        *,
+        expected_version: int | None = None,
+        **options: Unpack[SubmitOptions],
     ) -> PreparedCommand:
+        """Prepare a cancel. With `expected_version`, it applies only to that version."""
         return await self.prepare(message_id, Cancel(expected_version), **options)
 
     async def prepare_reschedule(
-        self, message_id: str, *, expected_version: int | None = None, **options: Unpack[Timing]
+        self,
+        message_id: str,
+        *,
+        expected_version: int | None = None,
+        **options: Unpack[TimingOptions],
     ) -> PreparedCommand:
+        """Prepare a move of a message to `at`, or to `after` from now."""
         at = delivery_time(options.pop("at", None), options.pop("after", None), datetime.now(UTC))
         operation = Reschedule(at, options.pop("expire_at", None), expected_version)
         request: Any = options
         return await self.prepare(message_id, operation, **request)
 
     async def prepare(
-        self, message_id: str, operation: Operation, **options: Unpack[Request]
+        self, message_id: str, operation: Operation, **options: Unpack[SubmitOptions]
     ) -> PreparedCommand:
-        """Fix any operation on a message, such as a `Custom` one."""
-        _check_options(options, Request)
+        """Prepare any operation on a message, such as a `Custom` one."""
+        _check_options(options, SubmitOptions)
         envelope = _envelope(shard_of(message_id), _request_name(options), options)
         return PreparedCommand(message_id=message_id, operation=operation, **envelope)
 
 
-def _check_options(options: Request, allowed: Any) -> None:
+def _check_options(options: SubmitOptions, allowed: Any) -> None:
     if not allowed.__optional_keys__.issuperset(options):
         unknown = options.keys() - allowed.__optional_keys__
         known = ", ".join(sorted(allowed.__optional_keys__))
         raise TypeError(f"Unknown option {min(unknown)}=. There are: {known}")
 
 
-def _request_name(options: Request) -> str:
+def _request_name(options: SubmitOptions) -> str:
     given = options.get("request_id")
     if given is not None:
         return check_name("request_id", given)
@@ -150,7 +160,7 @@ def _request_name(options: Request) -> str:
     return f"{time.time_ns() // 1_000_000:012x}{os.urandom(10).hex()}"
 
 
-def _envelope(shard: str, name: str, options: Request) -> dict[str, Any]:
+def _envelope(shard: str, name: str, options: SubmitOptions) -> dict[str, Any]:
     return {
         "command_id": f"{shard}/{escape(name)}",
         "retry_until": options.get("retry_until") or datetime.now(UTC) + RETRY_WINDOW,

@@ -10,7 +10,6 @@ from urllib.parse import quote, unquote
 from counterfoil.core import ids
 from counterfoil.core.definition import definition_of
 from counterfoil.core.errors import InvalidCommand
-from counterfoil.delay.model.errors import NotManaged
 
 MAX_NAME = 200
 MAX_ID = 800
@@ -20,6 +19,10 @@ NATIVE = "native"
 _PLAIN = re.compile(r"[A-Za-z0-9_.~@-]+")
 _PART = r"[A-Za-z0-9_.~%:@-]+"
 _ID = re.compile(rf"({_PART})/(0|[1-9][0-9]?|{NATIVE})/{_PART}")
+
+
+class NotManaged(InvalidCommand):
+    """The id is that of a native delivery, which the command log knows nothing about."""
 
 
 def check_name(what: str, value: object) -> str:

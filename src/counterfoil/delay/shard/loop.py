@@ -194,7 +194,8 @@ class Shard:
             pass
         except Exception as error:
             # The row is still due, or will be at its claim's deadline, so it comes round again.
-            log.warning("%s will be looked at again: %s", due.message_id, describe(error))
+            why = str(error) if isinstance(error, HeldBack) else describe(error)
+            log.warning("%s will be looked at again: %s", due.message_id, why)
             calls.paused[due.message_id] = clock() + _AFTER_ERROR
         finally:
             calls.overrunning += [call for call in executor.calls if not call.done()]

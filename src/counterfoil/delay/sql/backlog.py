@@ -1,12 +1,15 @@
 """How far behind each shard of a store is, whether or not it has an owner."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import sqlalchemy as sa
 
 from counterfoil.delay.sql.tables import DelaySql
 from counterfoil.delay.sql.transaction import ROUTE
 from counterfoil.store.sql import SqlStore
+
+_queries: WeakKeyDictionary[SqlStore, sa.CompoundSelect[Any]] = WeakKeyDictionary()
 
 
 class Backlog(NamedTuple):
@@ -15,32 +18,30 @@ class Backlog(NamedTuple):
 
 
 async def backlogs(store: SqlStore) -> dict[str, Backlog]:
-    sql = DelaySql(store)
-    shards, partitions, usage = sql.shards.c, sql.partitions.c, sql.usage.c
-    log, outbox, messages = sql.log.c, sql.outbox.c, sql.messages.c
-    next_queued = sa.select(log.queued_at).where(
-        log.shard == shards.shard, log.position == shards.checkpoint + 1
-    )
-    # An account's name is `queue/route` and its shard is `queue/7`. Each route is one index probe.
+    """The backlog of each shard, by name."""
+    if store not in _queries:
+        _queries[store] = _backlog_query(DelaySql(store))
+    found: dict[str, Backlog] = {}
+    for shard, lag, age in await store.database.rows(_queries[store]):
+        before = found.get(shard, Backlog(0, 0.0))
+        found[shard] = Backlog(before.lag + lag, max(before.oldest_age, age or 0.0))
+    return found
+
+
+def _backlog_query(sql: DelaySql) -> sa.CompoundSelect[Any]:
+    shards, partitions, usage, outbox = sql.shards.c, sql.partitions.c, sql.usage.c, sql.outbox.c
+    # An account's name is `queue/route`, and its shard is `queue/7`.
     route = sa.func.substr(usage.name, sa.func.length(sa.func.rtrim(usage.shard, "0123456789")) + 1)
-    next_due = sa.select(sa.func.min(messages.wake_at)).where(
-        messages.shard == usage.shard, messages.route == route, messages.wake_at.is_not(None)
-    )
-    query = sa.union_all(
+    return sa.union_all(
         sa.select(
             shards.shard,
             partitions.head - shards.checkpoint,
-            sql.now - next_queued.scalar_subquery(),
+            sql.now - sql.next_queued_at(),
         ).where(partitions.shard == shards.shard),
         sa.select(outbox.shard, sa.func.count(), sql.now - sa.func.min(outbox.queued_at)).group_by(
             outbox.shard
         ),
-        sa.select(usage.shard, sa.literal(0), sql.now - next_due.scalar_subquery()).where(
+        sa.select(usage.shard, sa.literal(0), sql.now - sql.next_wake_at(usage.shard, route)).where(
             usage.scope == ROUTE
         ),
     )
-    found: dict[str, Backlog] = {}
-    for shard, lag, age in await sql.database.rows(query):
-        before = found.get(shard, Backlog(0, 0.0))
-        found[shard] = Backlog(before.lag + lag, max(before.oldest_age, age or 0.0))
-    return found

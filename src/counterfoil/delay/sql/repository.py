@@ -84,11 +84,7 @@ class ShardRepository:
         self._sql, self._shard = sql, shard
         self._epoch = 0
         self._acquired_at = 0.0
-        shards, messages, usage = sql.shards.c, sql.messages.c, sql.usage.c
-        entries, outbox = sql.log.c, sql.outbox.c
-        in_log = sa.select(entries.queued_at).where(
-            entries.shard == shard, entries.position == shards.checkpoint + 1
-        )
+        shards, usage, outbox = sql.shards.c, sql.usage.c, sql.outbox.c
         in_outbox = (
             sa.select(outbox.queued_at)
             .where(outbox.shard == shard)
@@ -98,20 +94,13 @@ class ShardRepository:
         self._standing = sa.select(
             sql.now,
             sql.partitions.c.head - shards.checkpoint,
-            in_log.scalar_subquery(),
+            sql.next_queued_at(),
             in_outbox.scalar_subquery(),
             shards.epoch,
         ).where(shards.shard == shard, sql.partitions.c.shard == shards.shard)
-        # One index probe for each route, so a route's backlog hides nothing behind it.
         prefix = route_account(shard, "")[1]
         route = sa.func.substr(usage.name, len(prefix) + 1)
-        earliest = (
-            sa.select(messages.wake_at)
-            .where(messages.shard == shard, messages.route == route, messages.wake_at.is_not(None))
-            .order_by(messages.wake_at)
-            .limit(1)
-        )
-        self._routes = sa.select(route, earliest.scalar_subquery()).where(
+        self._routes = sa.select(route, sql.next_wake_at(shard, route)).where(
             usage.scope == ROUTE, usage.name > prefix, usage.shard == shard
         )
 

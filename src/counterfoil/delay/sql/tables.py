@@ -37,6 +37,18 @@ class DelaySql(DelayTables):
         free = sa.select(ids).where(*where).correlate(None).with_for_update(skip_locked=True)
         return ids.in_(free)
 
+    def next_queued_at(self) -> Any:
+        """When the next command to apply was queued, for the shard of the enclosing query."""
+        log, shards = self.log.c, self.shards.c
+        next_entry = (log.shard == shards.shard, log.position == shards.checkpoint + 1)
+        return sa.select(log.queued_at).where(*next_entry).scalar_subquery()
+
+    def next_wake_at(self, shard: Any, route: Any) -> Any:
+        """When a route's next message is due. It is one index probe, whatever the backlog."""
+        c = self.messages.c
+        waiting = (c.shard == shard, c.route == route, c.wake_at.is_not(None))
+        return sa.select(c.wake_at).where(*waiting).order_by(c.wake_at).limit(1).scalar_subquery()
+
     def on_queue(self, column: sa.ColumnElement[str], task_queue: str) -> Any:
         low, high = id_range(task_queue)
         return (column > low) & (column < high)
