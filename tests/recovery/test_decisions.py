@@ -5,6 +5,7 @@ from contextlib import aclosing
 from datetime import UTC, datetime
 
 import pytest
+from temporalio.client import Client
 
 from counterfoil import (
     Backoff,
@@ -16,7 +17,16 @@ from counterfoil import (
 )
 from counterfoil.core.errors import Refused
 from counterfoil.store import SqlStore
-from tests.recovery.helpers import did_not_happen, failure, park, refusal, reports, start, together
+from tests.recovery.helpers import (
+    did_not_happen,
+    events,
+    failure,
+    park,
+    refusal,
+    reports,
+    start,
+    together,
+)
 from tests.recovery.provider import (
     LOST_REPLY,
     LOST_REQUEST,
@@ -239,3 +249,38 @@ async def test_false_successes_are_redone_once_each_though_the_job_is_interrupte
         await eventually(lambda: len(provider.ledger) == len(orders) + 1, timeout=150)
     assert {provider.count(order) for order in orders} == {(2, 1)}
     assert provider.count("before") == (1, 1)
+
+
+async def test_a_bulk_retry_wakes_a_workflow_once_for_many_records(sqlite_rig):
+    rig, provider = sqlite_rig, Provider()
+    charge, orders = provider.command(), [f"o{i}" for i in range(300)]
+    for order in orders:
+        provider.script(order, BUSY)
+
+    async def all_parked():
+        return len(await rig.control.list(state="failed_retryable", limit=300)) == 300
+
+    async with rig.worker(charge):
+        handle = await rig.start(lambda: execute_many(charge, map(Payment, orders)))
+        await eventually(all_parked)
+        assert [r.code async for r in rig.control.retry_all(rate=200)] == ["applied"] * 300
+        assert await outcome(handle) == [receipt(order) for order in orders]
+    assert len(await events(handle, "workflow_execution_signaled")) < 30
+
+
+async def test_a_refusal_by_a_worker_keeps_its_code(sqlite_rig, sqlite_url):
+    rig, provider = sqlite_rig, Provider()
+    charge = provider.command()
+    provider.script("A", LOST_REPLY)
+    async with rig.worker(charge):
+        await park(rig, charge, "A")
+        client = await Client.connect(
+            rig.client.service_client.config.target_host,
+            namespace=rig.client.namespace,
+            data_converter=rig.client.data_converter,
+        )
+        with pytest.raises(Refused) as caught:
+            await Control(client, store=SqlStore(sqlite_url)).resolve(
+                "charge:A", "happened", output=[]
+            )
+    assert caught.value.code == "bad_value"

@@ -1,5 +1,7 @@
 """Asks before something that cannot be undone."""
 
+import sys
+
 import click
 
 from counterfoil.cli.errors import CliError
@@ -15,3 +17,8 @@ def confirm(question: str, yes: bool) -> None:
     except click.Abort:
         click.echo(err=True)
     raise CliError("Nothing was changed. To go ahead without the question, pass --yes.")
+
+
+def on_terminal() -> bool:
+    """Whether a person can see a question and answer it."""
+    return sys.stdin.isatty() and sys.stderr.isatty()

@@ -4,7 +4,7 @@ import asyncio
 import shlex
 from collections import Counter
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, aclosing
+from contextlib import AsyncExitStack, aclosing, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,10 +19,11 @@ from counterfoil.cli.loading import load_command, load_converter
 from counterfoil.cli.options import StoreChoice
 from counterfoil.cli.output import emit, note, say
 from counterfoil.control import Control, Refused, Report
-from counterfoil.control.deciding import UNSET
+from counterfoil.control.deciding import SHARED_OUTPUT, UNSET, refusal_code
 from counterfoil.control.views import report_on
 from counterfoil.core import advice
 from counterfoil.core.definition import definition_of
+from counterfoil.core.errors import DamagedRecord, RecordLocked, RefusalCode
 from counterfoil.core.record import Record
 from counterfoil.core.values import State
 from counterfoil.files import BadRow, Row, jsons
@@ -36,9 +37,14 @@ _PLACEHOLDER = "MODULE:COMMAND"
 
 
 @dataclass(frozen=True)
-class Request:
-    kind: str  # retry, redo, or one of resolve's outcomes
-    value: str | None  # JSON: an output, or a corrected input
+class DecisionOptions:
+    """The parsed command line.
+
+    `kind` is `retry`, `redo` or an outcome of `resolve`. `value` is an output or an input, as JSON.
+    """
+
+    kind: str
+    value: str | None
     ids: tuple[str, ...]
     filters: dict[str, Any]
     reason: str
@@ -57,37 +63,68 @@ class Request:
         return self.kind in ("retry", "redo")
 
 
-class Session:
-    def __init__(self, request: Request) -> None:
-        self._request = request
-        self._flag = "--input" if request.kind == "redo" else "--output"
+class DecisionSession:
+    def __init__(self, options: DecisionOptions) -> None:
+        self._options = options
+        self._flag = "--input" if options.kind == "redo" else "--output"
         try:
-            self._value = UNSET if request.value is None else jsons.parse(request.value)
+            self._value = UNSET if options.value is None else jsons.parse(options.value)
         except ValueError as error:
             raise BadInput(f"{self._flag}: {error}. Text needs its quotes: '\"text\"'.") from None
         loaded = {
             fn: target
-            for target in request.imports
+            for target in options.imports
             for fn in (
                 commands_of(target)
                 if is_pipeline(target)
-                else [load_command(target, to_call=request.sends)]
+                else [load_command(target, to_call=options.sends)]
             )
         }
         self._targets = {definition_of(fn).name: target for fn, target in loaded.items()}
         self._commands = {definition_of(fn).name: fn for fn in loaded}
-        self._converter = load_converter(request.converter, loaded)
-        self._store = request.store.build()
+        self._converter = load_converter(options.converter, loaded)
+        self._store = options.store.build()
         self._counts: Counter[str] = Counter()
-        self._codes: set[int] = set()
+        self._exit_codes: set[int] = set()
         self._stack = AsyncExitStack()
         self._connection: temporal.Connection | None = None
-        self._homes: set[str] = set()
-        self._sending: dict[str, str] = {}  # the id of each record, and of its one-step workflow
+        self._served_queues: set[str] = set()
+        # The id of the workflow that sends each record from here, by record id.
+        self._sending: dict[str, str] = {}
+        self._last_warning = ""
+
+    async def first_warning(self) -> str:
+        """A risk of this decision that a person should confirm, or "". It changes nothing."""
+        options = self._options
+        if options.kind != "redo" and not self._has_output:
+            return ""
+        store = options.store.build()
+        async with Control(None, store=store, data_converter=self._converter) as control:
+            if self._has_output:
+                filters: dict[str, Any] = {"state": State.AMBIGUOUS} | options.filters
+                several = len(set(options.ids) or await control.list(limit=2, **filters)) > 1
+                return SHARED_OUTPUT if several else ""
+            for command_id in options.ids:
+                with suppress(DamagedRecord, RecordLocked):
+                    record = await read(store, command_id)
+                    if record and (warning := advice.redo_warning(record)):
+                        return warning
+            if not options.ids:
+                plan: Any = control.redo_all(reason=options.reason, dry_run=True, **options.filters)
+                async with aclosing(plan):
+                    async for report in plan:
+                        if report.warning:
+                            return f"{report.warning} To see all such records, add --dry-run."
+        return ""
+
+    @property
+    def _has_output(self) -> bool:
+        value = self._value
+        return self._options.kind == "happened" and value is not UNSET and value is not None
 
     async def run(self) -> int:
         """Returns the exit code."""
-        request = self._request
+        options = self._options
         async with self._store, self._stack:
             client = await temporal.client_for(self._store, self._converter)
             self._asks_temporal = client is not None
@@ -97,72 +134,84 @@ class Session:
                 commands=self._commands.values(),
                 data_converter=self._converter,
             )
-            reports: Any = self._named() if request.ids else self._matching()
+            reports: Any = self._named() if options.ids else self._matching()
             async with aclosing(reports):
                 async for report in reports:
-                    await self._take(report)
+                    await self._handle(report)
             for command_id, workflow_id in self._sending.items():
                 assert self._connection is not None
                 await _ended(self._connection.client, workflow_id)
                 await self._sent(command_id)
-        if not request.ids:
+        if not options.ids:
             said = [f"{n:,} {result.replace('_', ' ')}" for result, n in self._counts.items()]
             note(f"{', '.join(said)}." if said else "No record matches.")
-        return min(self._codes, default=0)
+        return min(self._exit_codes, default=0)
 
     async def _named(self) -> AsyncIterator[Report]:
-        for command_id in dict.fromkeys(self._request.ids):
-            record = await read(self._store, command_id)
-            if record is None:
-                listing = f"counterfoil list{self._request.store.flags()}"
-                self._refuse(command_id, f"There is no record {command_id}. For ids: {listing}")
-                continue
+        ids = dict.fromkeys(self._options.ids)
+        shared = SHARED_OUTPUT if self._has_output and len(ids) > 1 else ""
+        for command_id in ids:
+            record = None
             try:
-                yield await self._one(record)
-            except Refused as refusal:
-                yield report_on(record, "refused", refusal.message)
+                if record := await read(self._store, command_id):
+                    report = await self._one(record)
+                    yield replace(report, warning=report.warning or shared)
+                else:
+                    listing = f"counterfoil list{self._options.store.flags()}"
+                    message = f"There is no record {command_id}. For ids: {listing}"
+                    self._refuse(command_id, message, RefusalCode.NOT_FOUND)
+            except (Refused, RecordLocked, DamagedRecord) as error:
+                if isinstance(error, Refused) and record:
+                    yield report_on(record, "refused", error.message, code=error.code)
+                else:
+                    self._refuse(command_id, error.message, refusal_code(error))
 
     async def _one(self, record: Record) -> Report:
-        request, control = self._request, self._control
-        terms: dict[str, Any] = self._terms() | {"attempt": request.attempt}
+        options, control = self._options, self._control
+        arguments: dict[str, Any] = self._common_arguments() | {"attempt": options.attempt}
         from_run = is_home_queue(record.task_queue)
-        if request.kind == "retry":
-            if from_run and record.detached and request.attempt in (None, record.attempt):
-                # Decided already, and only waiting for a program that has its code.
-                return report_on(record, "would_apply" if request.dry_run else "applied", "")
-            return await control.retry(record.id, **terms)
-        checked = request.kind == "happened" or self._value is not UNSET
+        if options.kind == "retry":
+            if from_run and record.detached and options.attempt in (None, record.attempt):
+                # The retry is already recorded, and only needs a program that has the command.
+                return report_on(record, "would_apply" if options.dry_run else "applied", "")
+            return await control.retry(record.id, **arguments)
+        checked = options.kind == "happened" or self._value is not UNSET
         if checked and from_run and record.command not in self._commands:
             raise Refused(
                 f"{self._flag} is checked against the types of {record.command}. Add --import "
-                f"{_PLACEHOLDER}, as you gave it to `counterfoil run`."
+                f"{_PLACEHOLDER}, as you gave it to `counterfoil run`.",
+                code=RefusalCode.UNCHECKED_VALUE,
             )
-        if request.kind == "redo":
-            return await control.redo(record.id, input=self._shaped(record.command), **terms)
-        output = self._shaped(record.command)
-        return await control.resolve(record.id, request.kind, output=output, **terms)
+        if options.kind == "redo":
+            return await control.redo(
+                record.id, input=self._coerced_value(record.command), **arguments
+            )
+        output = self._coerced_value(record.command)
+        return await control.resolve(record.id, options.kind, output=output, **arguments)
 
     def _matching(self) -> AsyncIterator[Report]:
-        request, control = self._request, self._control
-        terms: dict[str, Any] = self._terms() | request.filters | {"rate": request.rate}
-        if request.kind == "retry":
-            return control.retry_all(orphans=request.orphans, **terms)
-        if request.kind == "redo":
-            return control.redo_all(orphans=request.orphans, **terms)
-        output = self._shaped(request.filters.get("command"))
-        return control.resolve_all(request.kind, output=output, **terms)
+        options, control = self._options, self._control
+        arguments: dict[str, Any] = (
+            self._common_arguments() | options.filters | {"rate": options.rate}
+        )
+        if options.kind == "retry":
+            return control.retry_all(orphans=options.orphans, **arguments)
+        if options.kind == "redo":
+            return control.redo_all(orphans=options.orphans, **arguments)
+        output = self._coerced_value(options.filters.get("command"))
+        return control.resolve_all(options.kind, output=output, **arguments)
 
-    def _terms(self) -> dict[str, Any]:
-        request = self._request
-        return {"by": request.by, "reason": request.reason, "dry_run": request.dry_run}
+    def _common_arguments(self) -> dict[str, Any]:
+        options = self._options
+        return {"by": options.by, "reason": options.reason, "dry_run": options.dry_run}
 
-    def _shaped(self, command: str | None) -> Any:
+    def _coerced_value(self, command: str | None) -> Any:
         """The given value, read as strictly as a row of a file if its type is known here."""
         if self._value is UNSET or command is None or command not in self._commands:
             return self._value
         definition, row = definition_of(self._commands[command]), Row(1, self._value)
         try:
-            if self._request.kind == "redo":
+            if self._options.kind == "redo":
                 arguments = Arguments(definition, self._converter.payload_converter)
                 return arguments.plain(row)
             [schema], shared = schema_of([adapter_for(definition.output_type)])
@@ -172,10 +221,16 @@ class Session:
             field = f", field {bad.field}" if bad.field else ""
             raise BadInput(f"{self._flag}{field}: {problem}") from None
 
-    async def _take(self, report: Report) -> None:
+    async def _handle(self, report: Report) -> None:
         self._counts[report.result] += 1
         if report.result in ("refused", "orphan"):
-            self._codes.add(errors.FAILED)
+            self._exit_codes.add(errors.FAILED)
+        if report.code in (RefusalCode.LOCKED, RefusalCode.DAMAGED):
+            self._refuse(report.id, report.message, report.code)
+            return
+        if report.warning not in ("", self._last_warning):
+            self._last_warning = report.warning
+            note(f"Warning: {report.warning}")
         record = await read(self._store, report.id)
         assert record is not None
         message = report.message
@@ -191,7 +246,7 @@ class Session:
             return "It came from `counterfoil run`. To send it, name it or pass --orphans."
         if report.result == "refused":
             return report.message
-        if not self._request.sends or record.waiters:
+        if not self._options.sends or record.waiters:
             return report.message.partition("\n")[0]
         attempt, fn = f"Attempt {report.attempts}", self._commands.get(record.command)
         if report.result == "would_apply":
@@ -206,10 +261,10 @@ class Session:
             connecting = temporal.connect(self._converter)
             self._connection = await self._stack.enter_async_context(connecting)
         if record.namespace != self._connection.client.namespace:
-            self._codes.add(errors.FAILED)
+            self._exit_codes.add(errors.FAILED)
             return f"{attempt} is NOT SENT YET: set TEMPORAL_NAMESPACE={record.namespace}."
-        if record.task_queue not in self._homes:
-            self._homes.add(record.task_queue)
+        if record.task_queue not in self._served_queues:
+            self._served_queues.add(record.task_queue)
             worker = working(self._connection, self._store, fn, record.task_queue)
             await self._stack.enter_async_context(worker)
         self._sending[record.id] = send_workflow_id(record._replace(attempt=report.attempts))
@@ -222,21 +277,21 @@ class Session:
         if record.state is not State.SUCCEEDED:
             lost = record.state is State.DLQ
             result = "failed" if lost else "parked"
-            self._codes.add(errors.FAILED if lost else errors.PARKED)
+            self._exit_codes.add(errors.FAILED if lost else errors.PARKED)
             message = f"{view.reason}\n{advice.next_step(record)}".strip()
         self._counts[result] += 1
         self._print(report_on(record, result, message), record)
 
     def _print(self, report: Report, record: Record) -> None:
-        request = self._request
+        options = self._options
         target = self._targets.get(record.command)
         if target is None and is_home_queue(record.task_queue):
             target = _PLACEHOLDER
-        flags = decision_flags(request.store, request.converter, target)
+        flags = decision_flags(options.store, options.converter, target)
         report = replace(report, message=with_flags(report.message, report.id, flags))
-        if report.result == "refused" and request.ids and not request.as_json:
-            self._refuse(report.id, report.message)
-        elif request.as_json:
+        if report.result == "refused" and options.ids and not options.as_json:
+            self._refuse(report.id, report.message, report.code)
+        elif options.as_json:
             emit(report)
         else:
             result = report.result.replace("_", " ")
@@ -244,24 +299,26 @@ class Session:
             for line in filter(None, report.message.split("\n")):
                 say(f"  {line}")
 
-    def _refuse(self, command_id: str, message: str) -> None:
-        self._codes.add(errors.FAILED)
-        if self._request.as_json:
+    def _refuse(self, command_id: str, message: str, code: str) -> None:
+        self._exit_codes.add(errors.FAILED)
+        if self._options.as_json:
             unknown = dict.fromkeys(("command", "state", "attempts"))
-            emit({"id": command_id, **unknown, "result": "refused", "message": message})
+            refusal = {"result": "refused", "message": message, "code": code, "warning": ""}
+            emit({"id": command_id, **unknown, **refusal})
         else:
             note(f"Error: {message}")
 
 
 async def _ended(client: Client, workflow_id: str) -> None:
-    """The worker's sweep starts the workflow, if `Control` had no client to do it with."""
+    """Wait for a sending workflow to end. A sweep may still have to start it."""
     give_up = asyncio.get_running_loop().time() + 30
     while asyncio.get_running_loop().time() < give_up:
         try:
             await client.get_workflow_handle(workflow_id).result()
             return
         except WorkflowFailureError:
-            return  # the record says why
+            # The caller reads the cause from the record.
+            return
         except RPCError as error:
             if error.status is not RPCStatusCode.NOT_FOUND:
                 raise

@@ -1,19 +1,21 @@
-"""`retry`, `resolve` and `redo`: their options, and what may go with what."""
+"""`retry`, `resolve` and `redo`: their options, and which of them go together."""
 
 from typing import Any
 
 import click
 
+from counterfoil.cli.asking import confirm, on_terminal, yes_option
 from counterfoil.cli.errors import BadInput
 from counterfoil.cli.filters import filter_options
 from counterfoil.cli.options import Verb, converter_option, json_option, store_options
+from counterfoil.cli.output import note
 
 _orphans = click.option(
     "--orphans", is_flag=True, help="In bulk, also send those that no workflow is waiting for."
 )
 
 
-def _deciding(verb: Verb) -> Verb:
+def _decision_options(verb: Verb) -> Verb:
     options = (
         click.argument("ids", nargs=-1, metavar="[ID]..."),
         click.option("--reason", default="", metavar="TEXT", help="Why. Kept with the decision."),
@@ -52,7 +54,7 @@ def _deciding(verb: Verb) -> Verb:
 
 
 @click.command()
-@_deciding
+@_decision_options
 @_orphans
 def retry(**options: Any) -> None:
     """Give FAILED_RETRYABLE records one more attempt.
@@ -67,7 +69,8 @@ def retry(**options: Any) -> None:
 @click.option("--output", metavar="JSON", help="With --happened: what the command would return.")
 @click.option("--not-happened", is_flag=True, help="It was not made, and may be retried.")
 @click.option("--abandon", is_flag=True, help="Give up on it.")
-@_deciding
+@yes_option
+@_decision_options
 def resolve(
     happened: bool, not_happened: bool, abandon: bool, output: str | None, **options: Any
 ) -> None:
@@ -86,10 +89,11 @@ def resolve(
 
 @click.command()
 @click.option("--input", metavar="JSON", help="A corrected input, with the same key.")
-@_deciding
+@yes_option
+@_decision_options
 @_orphans
 def redo(input: str | None, **options: Any) -> None:
-    """Make a write again, under a new provider key.
+    """Make a write again. If the first was made, this is a second write.
 
     Name the records, or choose them with --command, --state and other filters. Needs --reason.
     """
@@ -106,7 +110,9 @@ def redo(input: str | None, **options: Any) -> None:
     _decide("redo", input, **options)
 
 
-def _decide(kind: str, value: str | None, *, everything: bool, **options: Any) -> None:
+def _decide(
+    kind: str, value: str | None, *, everything: bool, yes: bool = False, **options: Any
+) -> None:
     ids, filters = options["ids"], options["filters"]
     if ids and (filters or everything):
         raise BadInput("Name the records or filter them, not both.")
@@ -117,8 +123,14 @@ def _decide(kind: str, value: str | None, *, everything: bool, **options: Any) -
     if not options["rate"] > 0:
         raise BadInput("--rate must be more than zero.")
 
-    from counterfoil.cli.decision_session import Request, Session
+    import asyncio
+
+    from counterfoil.cli.decision_session import DecisionOptions, DecisionSession
     from counterfoil.cli.stopping import until_stopped
 
-    session = Session(Request(kind, value, **options))
+    session = DecisionSession(DecisionOptions(kind, value, **options))
+    ask = on_terminal() and not (yes or options["dry_run"])
+    if ask and (warning := asyncio.run(session.first_warning())):
+        note(f"Warning: {warning}")
+        confirm("Go ahead?", yes)
     raise click.exceptions.Exit(until_stopped(session.run()))

@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 
 _PAGE = 500
 _VALUE_CHARS = 2000
+_FLAGS = {
+    "late-success": "the write was made after its caller had gone or was told that it failed",
+    "possible-duplicate": "an earlier attempt was still calling after a later one was allowed",
+}
 
 
 @click.command("list")
@@ -162,7 +166,7 @@ def _print_record(record: "RecordDetails", link: str | None) -> None:
     say(f"{record.id} is {record.state}" + f": {record.reason}" * bool(record.reason))
     say()
     facts = (
-        ("Flag", record.flag),
+        ("Flag", record.flag and f"{record.flag}: {_FLAGS[record.flag]}"),
         ("Input", "erased" if record.erased else record.input is not None and value(record.input)),
         ("Output", record.state is State.SUCCEEDED and not record.erased and value(record.output)),
         ("Provider key", f"{record.provider_key} (generation {record.generation})"),

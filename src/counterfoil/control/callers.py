@@ -29,19 +29,21 @@ async def waiting_for(
 
     That errs on the safe side: a record with a waiter is sent only by that waiter.
     """
-    noted: dict[WaiterView, list[Record]] = defaultdict(list)
+    recorded: dict[WaiterView, list[Record]] = defaultdict(list)
     for record in records:
         for waiter in dict.fromkeys(WaiterView(*waiter[:2]) for waiter in record.waiters):
-            noted[waiter].append(record)
-    answers = await asyncio.gather(*(_ask(client, *pair) for pair in noted.items()))
+            recorded[waiter].append(record)
+    answers = await asyncio.gather(*(_still_awaited(client, *pair) for pair in recorded.items()))
     waiting: dict[str, list[WaiterView]] = {record.id: [] for record in records}
-    for waiter, still in zip(noted, answers, strict=True):
+    for waiter, still in zip(recorded, answers, strict=True):
         for record in still:
             waiting[record.id].append(waiter)
     return waiting
 
 
-async def _ask(client: Client | None, waiter: WaiterView, records: list[Record]) -> list[Record]:
+async def _still_awaited(
+    client: Client | None, waiter: WaiterView, records: list[Record]
+) -> list[Record]:
     if client is None:
         return records
     handle = client_for(client, waiter.namespace).get_workflow_handle(waiter.workflow_id)
@@ -55,8 +57,8 @@ async def _ask(client: Client | None, waiter: WaiterView, records: list[Record])
         return [] if error.status is RPCStatusCode.NOT_FOUND else records
     except WorkflowQueryFailedError:
         return records
-    open_ = {step["id"] or step["command"] for step in steps}
-    return [record for record in records if record.id in open_ or record.command in open_]
+    open_steps = {step["id"] or step["command"] for step in steps}
+    return [record for record in records if record.id in open_steps or record.command in open_steps]
 
 
 async def reset_advice(client: Client | None, record: Record) -> str:

@@ -1,4 +1,4 @@
-"""The control plane."""
+"""`Control`, the Python API for operators."""
 
 import builtins
 import getpass
@@ -21,7 +21,7 @@ from counterfoil.control.deciding import UNSET, Decider, OperatorAction
 from counterfoil.control.views import RecordDetails, RecordView, Report
 from counterfoil.core.decisions import Resolution, existing
 from counterfoil.core.definition import commands_among
-from counterfoil.core.errors import Refused
+from counterfoil.core.errors import RefusalCode, Refused
 from counterfoil.core.values import PARKED, State, seconds
 from counterfoil.engine.engine import Engine
 from counterfoil.store import Count, Filter, as_store
@@ -92,7 +92,17 @@ class Control:
     async def list(
         self, *, after: str | None = None, limit: int = 100, **filters: Unpack[Filters]
     ) -> builtins.list[RecordView]:
-        """One page of records in order of id. For the next, pass the last id as `after`."""
+        """One page of records, in order of id.
+
+        Args:
+            after: The last id of the page before.
+            limit: The size of the page.
+            filters: `state`, `command`, `workflow_id`, `older_than`, `newer_than`, `since`,
+                `until` and `flagged`.
+
+        Raises:
+            ValueError: An argument or a filter has a bad value.
+        """
         if limit < 1:
             raise ValueError("limit must be 1 or more")
         async with self:
@@ -100,6 +110,11 @@ class Control:
         return [await views.view(self._codec, record) for record in records]
 
     async def get(self, command_id: str) -> RecordDetails | None:
+        """A record with its history and next step, or None if there is no such record.
+
+        Args:
+            command_id: The id of the record.
+        """
         async with self:
             record = await read(self._store, command_id)
             if record is None:
@@ -126,10 +141,18 @@ class Control:
     ) -> Report:
         """Give a `FAILED_RETRYABLE` record one more attempt.
 
-        `attempt` is the one that you looked at, so that the decision is ignored if the record has
-        moved on. It defaults to the latest.
+        Args:
+            command_id: The id of the record.
+            attempt: The attempt that you looked at. The decision is refused if the record has
+                moved on. The default is the latest.
+            by: Who decides. The default is your login name.
+            reason: Why. It is kept with the decision.
+            dry_run: Report what would happen, and change nothing.
+
+        Raises:
+            Refused: The decision was not applied. Its `code` says why.
         """
-        return await self._one(command_id, attempt, _ruling("retry", by, reason), dry_run)
+        return await self._one(command_id, attempt, _action("retry", by, reason), dry_run)
 
     async def resolve(
         self,
@@ -142,9 +165,24 @@ class Control:
         reason: str = "",
         dry_run: bool = False,
     ) -> Report:
-        """Say that the write `happened` (with its output) or `not_happened`, or `abandon` it."""
+        """Say what became of a write, after checking the provider.
+
+        Args:
+            command_id: The id of the record.
+            outcome: `happened`, `not_happened` or `abandon`.
+            output: With `happened`, what the command would have returned.
+            attempt: The attempt that you looked at. The decision is refused if the record has
+                moved on. The default is the latest.
+            by: Who decides. The default is your login name.
+            reason: Why. It is kept with the decision.
+            dry_run: Report what would happen, and change nothing.
+
+        Raises:
+            Refused: The decision was not applied. Its `code` says why.
+            ValueError: The outcome is unknown, or takes no output.
+        """
         return await self._one(
-            command_id, attempt, _resolving(outcome, by, reason, output), dry_run
+            command_id, attempt, _resolution(outcome, by, reason, output), dry_run
         )
 
     async def redo(
@@ -157,11 +195,24 @@ class Control:
         by: str | None = None,
         dry_run: bool = False,
     ) -> Report:
-        """Make the write again under a new provider key, with corrected `input` if it is given.
+        """Make the write again. If the first one was made, this is a second write.
 
-        Without `attempt`, a success is redone once for each `reason`.
+        It uses a new provider key, unless the last outcome is unknown: the report then has a
+        `warning`. Without `attempt`, a success is redone once for each `reason`.
+
+        Args:
+            command_id: The id of the record.
+            reason: Why. It is kept with the decision.
+            input: A corrected input with the same key, or a list of the arguments.
+            attempt: The attempt that you looked at. The decision is refused if the record has
+                moved on. The default is the latest.
+            by: Who decides. The default is your login name.
+            dry_run: Report what would happen, and change nothing.
+
+        Raises:
+            Refused: The decision was not applied. Its `code` says why.
         """
-        return await self._one(command_id, attempt, _ruling("redo", by, reason, input), dry_run)
+        return await self._one(command_id, attempt, _action("redo", by, reason, input), dry_run)
 
     async def complete(
         self, step: str, key: object = None, payload: Any = None, *, by: str | None = None
@@ -202,9 +253,25 @@ class Control:
         rate: float | None = DEFAULT_RATE,
         **filters: Unpack[Filters],
     ) -> AsyncIterator[Report]:
-        """Retry each matching record, `rate` a second. Orphans are skipped unless `orphans`."""
+        """Retry each matching record: by default, the `FAILED_RETRYABLE` ones.
+
+        Decisions are applied in batches as you iterate, and each record gets a report. If you
+        stop early, the rest of the current batch has already been applied.
+
+        Args:
+            by: Who decides. The default is your login name.
+            reason: Why. It is kept with the decision.
+            dry_run: Report what would happen, and change nothing.
+            orphans: Also send the records that no workflow waits for.
+            rate: The average number of decisions a second, or None for no limit.
+            filters: `state`, `command`, `workflow_id`, `older_than`, `newer_than`, `since`,
+                `until` and `flagged`.
+
+        Raises:
+            ValueError: An argument or a filter has a bad value.
+        """
         where = _filter(filters, [State.FAILED_RETRYABLE])
-        return self._each(where, _ruling("retry", by, reason), dry_run, orphans, rate)
+        return self._each(where, _action("retry", by, reason), dry_run, orphans, rate)
 
     def resolve_all(
         self,
@@ -217,9 +284,27 @@ class Control:
         rate: float | None = DEFAULT_RATE,
         **filters: Unpack[Filters],
     ) -> AsyncIterator[Report]:
-        """Resolve each matching record: by default, the `AMBIGUOUS` ones."""
+        """Resolve each matching record: by default, the `AMBIGUOUS` ones.
+
+        Decisions are applied in batches as you iterate, and each record gets a report. If you
+        stop early, the rest of the current batch has already been applied.
+        If several records get one `output`, their reports have a `warning`.
+
+        Args:
+            outcome: `happened`, `not_happened` or `abandon`.
+            output: With `happened`, what the command would have returned.
+            by: Who decides. The default is your login name.
+            reason: Why. It is kept with the decision.
+            dry_run: Report what would happen, and change nothing.
+            rate: The average number of decisions a second, or None for no limit.
+            filters: `state`, `command`, `workflow_id`, `older_than`, `newer_than`, `since`,
+                `until` and `flagged`.
+
+        Raises:
+            ValueError: An argument or a filter has a bad value.
+        """
         where = _filter(filters, [State.AMBIGUOUS])
-        return self._each(where, _resolving(outcome, by, reason, output), dry_run, False, rate)
+        return self._each(where, _resolution(outcome, by, reason, output), dry_run, False, rate)
 
     def redo_all(
         self,
@@ -231,57 +316,77 @@ class Control:
         rate: float | None = DEFAULT_RATE,
         **filters: Unpack[Filters],
     ) -> AsyncIterator[Report]:
-        """Redo each matching record of one `command` and `state`, once for each `reason`."""
-        ruling, where = _ruling("redo", by, reason), _filter(filters)
+        """Make the write of each matching record again, once for each `reason`.
+
+        Decisions are applied as you iterate, and each record gets a report.
+
+        Args:
+            reason: Why. It is kept with the decision.
+            by: Who decides. The default is your login name.
+            dry_run: Report what would happen, and change nothing.
+            orphans: Also send the records that no workflow waits for.
+            rate: The average number of decisions a second, or None for no limit.
+            filters: `state`, `command`, `workflow_id`, `older_than`, `newer_than`, `since`,
+                `until` and `flagged`.
+
+        Raises:
+            Refused: The reason, or the filter `command` or `state`, is missing.
+            ValueError: An argument or a filter has a bad value.
+        """
+        action, where = _action("redo", by, reason), _filter(filters)
         if where.command is None or not where.states:
             raise Refused(
                 "A bulk redo makes writes again, so it needs command= and state=: DLQ, or "
-                "SUCCEEDED to repeat writes that were made."
+                "SUCCEEDED to repeat writes that were made.",
+                code=RefusalCode.BAD_REQUEST,
             )
-        return self._each(where, ruling, dry_run, orphans, rate)
+        return self._each(where, action, dry_run, orphans, rate)
 
     async def _one(
-        self, command_id: str, attempt: int | None, ruling: OperatorAction, dry_run: bool
+        self, command_id: str, attempt: int | None, action: OperatorAction, dry_run: bool
     ) -> Report:
         async with self:
             record = existing(command_id, await read(self._store, command_id))
-            return await self._decider.one(record, attempt, ruling, dry_run)
+            return await self._decider.one(record, attempt, action, dry_run)
 
     async def _each(
         self,
         where: Filter,
-        ruling: OperatorAction,
+        action: OperatorAction,
         dry_run: bool,
         orphans: bool,
         rate: float | None,
     ) -> AsyncIterator[Report]:
         if rate is not None and not rate > 0:
             raise ValueError("rate must be more than zero, or None for no limit")
-        each = self._decider.each(where, ruling, dry_run, orphans, rate)
+        each = self._decider.each(where, action, dry_run, orphans, rate)
         async with self, aclosing(each) as reports:
             async for report in reports:
                 yield report
 
 
-def _ruling(kind: Any, by: str | None, reason: str, value: Any = UNSET) -> OperatorAction:
+def _action(kind: Any, by: str | None, reason: str, value: Any = UNSET) -> OperatorAction:
     if kind == "redo" and not reason.strip():
-        raise Refused("A redo makes a write again, so it needs a reason.")
+        raise Refused(
+            "A redo makes a write again, so it needs a reason.", code=RefusalCode.BAD_REQUEST
+        )
     return OperatorAction(kind, _who(by), reason, value)
 
 
 def _who(by: str | None) -> str:
     try:
         return by or getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
+    except (KeyError, OSError):
+        # A container's user may have no name.
         return "unknown"
 
 
-def _resolving(outcome: str, by: str | None, reason: str, output: Any) -> OperatorAction:
+def _resolution(outcome: str, by: str | None, reason: str, output: Any) -> OperatorAction:
     if outcome not in tuple(Resolution):
         raise ValueError(f"outcome must be one of {', '.join(Resolution)}")
     if output is not UNSET and outcome != Resolution.HAPPENED:
         raise ValueError("Only the outcome `happened` takes an output.")
-    return _ruling(Resolution(outcome), by, reason, output)
+    return _action(Resolution(outcome), by, reason, output)
 
 
 def _filter(filters: Filters, default: Iterable[State] = ()) -> Filter:

@@ -15,10 +15,12 @@ from counterfoil.store import History
 
 @dataclass(frozen=True)
 class RecordView:
+    """A record in a list. `attempts` is also the number of the latest attempt."""
+
     id: str
     command: str
     state: State
-    attempts: int  # also the number of the latest, which a decision names
+    attempts: int
     generation: int
     reason: str
     flag: str | None
@@ -29,6 +31,8 @@ class RecordView:
 
 @dataclass(frozen=True)
 class AttemptView:
+    """One attempt to make a record's write."""
+
     number: int
     generation: int
     cause: str
@@ -42,26 +46,32 @@ class AttemptView:
 
 @dataclass(frozen=True)
 class DecisionView:
+    """One decision. `data` is the input that a redo replaced, or a late success's output."""
+
     attempt: int
     kind: str
     by: str
     at: datetime
     reason: str
-    data: Any  # the input that a redo replaced, or the output of a late success
+    data: Any
 
 
 @dataclass(frozen=True)
 class WaiterView:
+    """A workflow that waits for a record."""
+
     namespace: str
     workflow_id: str
 
 
 @dataclass(frozen=True)
 class RecordDetails(RecordView):
+    """A record with its values and history. `input` is a list if there are several arguments."""
+
     namespace: str
     task_queue: str
     provider_key: str
-    input: Any  # a list, if the command has several arguments
+    input: Any
     output: Any
     erased: bool
     history: tuple[AttemptView, ...]
@@ -73,7 +83,12 @@ class RecordDetails(RecordView):
 
 @dataclass(frozen=True)
 class Report:
-    """What became of one decision. In a dry run, `applied` reads `would_apply`."""
+    """What became of one decision. In a dry run, `applied` reads `would_apply`.
+
+    Attributes:
+        code: For a refusal, the stable name of its cause, as on `Refused`. Otherwise `result`.
+        warning: A risk that the decision carries, such as a second write. Usually empty.
+    """
 
     id: str
     command: str
@@ -81,10 +96,15 @@ class Report:
     attempts: int
     result: Literal["applied", "would_apply", "orphan", "refused"]
     message: str
+    code: str = ""
+    warning: str = ""
 
 
-def report_on(record: Record, result: Any, message: str) -> Report:
-    return Report(record.id, record.command, record.state, record.attempt, result, message)
+def report_on(
+    record: Record, result: Any, message: str, *, code: str = "", warning: str = ""
+) -> Report:
+    about = (record.id, record.command, record.state, record.attempt)
+    return Report(*about, result, message, str(code or result), warning)
 
 
 async def view(codec: StorageCodec, record: Record) -> RecordView:
@@ -145,11 +165,11 @@ async def _reason(codec: StorageCodec, source: Record | Attempt) -> str:
     return reason_of(source.reason, await decode_error(codec, source.error))
 
 
-async def value_of(codec: StorageCodec, sealed: str | None) -> Any:
-    if sealed is None:
+async def value_of(codec: StorageCodec, stored: str | None) -> Any:
+    if stored is None:
         return None
     try:
-        values = await codec.decode(sealed)
+        values = await codec.decode(stored)
     except Exception as error:
         why = (
             error if isinstance(error, DecodeError) else f"the codec raised {type(error).__name__}"

@@ -7,40 +7,79 @@ from counterfoil.core.values import State
 
 
 def next_step(record: Record) -> str:
+    """What an operator can do next. Advice that could repeat a write says so first."""
     name = shlex.quote(record.id)
-    resolve = f"counterfoil resolve {name} --happened --output JSON | --not-happened | --abandon"
+    happened = f"counterfoil resolve {name} --happened --output JSON"
+    resolve = f"{happened} | --not-happened | --abandon"
+    redo = f"counterfoil redo {name} --reason TEXT"
     match record.state:
         case State.PENDING:
             return "It is waiting for a caller to send it."
         case State.DISPATCHING:
             return "A call is in progress: wait for its outcome."
-        case State.SUCCEEDED if record.flag is Flag.POSSIBLE_DUPLICATE:
-            return "A worker that was given up on also called. Check the provider for a duplicate."
         case State.SUCCEEDED if record.output is None and not record.erased:
-            return f"To supply the output, run: counterfoil resolve {name} --happened --output JSON"
+            return f"{_flag_advice(record)} To supply the output, run: {happened}".lstrip()
+        case State.SUCCEEDED if record.flag is not None:
+            return _flag_advice(record)
+        case State.SUCCEEDED if record.unread_until is not None:
+            return "The write was made late, and no caller has got its output yet. Do not redo it."
         case State.SUCCEEDED:
-            return f"It is done. To write again, run: counterfoil redo {name} --reason TEXT"
+            return f"It is done. To write again, run: {redo}"
+        case State.FAILED_RETRYABLE | State.DLQ if record.flag is Flag.POSSIBLE_DUPLICATE:
+            return (
+                "An earlier attempt may have made the write, so another could make it twice. "
+                f"Check the provider first. If the write is there, run: {happened}"
+            )
         case State.FAILED_RETRYABLE:
             return f"Nothing was written. Fix the cause, then run: counterfoil retry {name}"
         case State.AMBIGUOUS:
             return f"Check the provider, then run: {resolve}"
         case State.USER_ACTION_REQUIRED:
             return f"Do what it asks, then run: {resolve}"
+        case State.DLQ if record.unknown:
+            return (
+                "The write may have been made, so a redo could make it twice. Check the provider, "
+                f"then run: {happened} | --not-happened"
+            )
         case State.DLQ:
-            return f"To try again, run: counterfoil redo {name} --reason TEXT [--input JSON]"
+            return (
+                "If the provider has the write after all, resolve it as happened: a redo would "
+                f"repeat it. To try again, run: {redo} [--input JSON]"
+            )
+
+
+def _flag_advice(record: Record) -> str:
+    if record.flag is Flag.POSSIBLE_DUPLICATE:
+        return "A worker that was given up on also called. Check the provider for a duplicate."
+    if record.flag is Flag.LATE_SUCCESS:
+        return (
+            "The write was made, but its caller may have gone on as if it was not. If that caller "
+            "failed or undid its other steps, reverse the write or reset the workflow."
+        )
+    return ""
+
+
+def redo_warning(record: Record) -> str:
+    """The warning for a redo of `record` if nobody knows whether its write was made, or ""."""
+    stray_call = record.flag is Flag.POSSIBLE_DUPLICATE and record.state is not State.SUCCEEDED
+    if record.unknown is None and not stray_call:
+        return ""
+    return f"Nobody knows whether {record.id} was written, so a redo may write it a second time."
 
 
 def missing_option(record: Record, today: CallGuarantees) -> str:
-    """The option of `command` that would have spared a person this record."""
+    """Names the option of `command` that would have settled this record with no operator."""
     terms = record.terms
     if record.claim is not None and not record.claim.token:
-        return ""  # no option vouches for a call from before adoption or a restore
+        # No option can settle a call from before adoption or from before a restore.
+        return ""
     if record.state is State.AMBIGUOUS and not terms.hold_for(today.target):
         return "The command's connection or config has changed: check where it pointed then."
     if record.state is State.FAILED_RETRYABLE and terms.backoff is None:
         return "With retry=Backoff(…), the command retries such failures by itself."
     if record.state is State.AMBIGUOUS and terms.resend_within is None and terms.settle is None:
-        if today.target is not None:  # a connector, which refuses these options
+        # Only a connector has a target, and connectors do not take these options.
+        if today.target is not None:
             return "To see which operations can settle this by themselves: counterfoil providers"
         option = "With resend_within= or a lookup, the command settles this by itself."
         if record.error is not None:

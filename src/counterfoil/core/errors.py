@@ -1,6 +1,7 @@
 """The errors that callers see. All are Temporal failures, so none wedges a workflow task."""
 
 from datetime import timedelta
+from enum import StrEnum
 from typing import Any, Self
 
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
@@ -115,8 +116,42 @@ class RecordLocked(StoreError):
     """Another connection holds the lock on one row. Nothing was written, and other rows work."""
 
 
+class RefusalCode(StrEnum):
+    """Why a decision was not applied. The values are stable, and more may be added."""
+
+    ALREADY_APPLIED = "already_applied"
+    CONTRADICTION = "contradiction"
+    STALE_ATTEMPT = "stale_attempt"
+    WRONG_STATE = "wrong_state"
+    NOT_FOUND = "not_found"
+    BAD_VALUE = "bad_value"
+    UNCHECKED_VALUE = "unchecked_value"
+    BAD_REQUEST = "bad_request"
+    TOO_EARLY = "too_early"
+    RESTORED = "restored"
+    NO_HISTORY = "no_history"
+    LOCKED = "locked"
+    DAMAGED = "damaged"
+    OTHER = "other"
+
+
 class Refused(CounterfoilError):
-    """An operator's decision was not applied, and the record is unchanged."""
+    """An operator's decision was not applied, and the record is unchanged. `code` says why."""
+
+    def __init__(
+        self,
+        message: str,
+        facts: dict[str, Any] | None = None,
+        *,
+        code: str = RefusalCode.OTHER,
+        **options: Any,
+    ) -> None:
+        super().__init__(message, {"code": str(code)} | (facts or {}), **options)
+
+    @property
+    def code(self) -> str:
+        """A stable name for the cause, such as `already_applied` or `contradiction`."""
+        return str(self.facts["code"])
 
 
 def rebuild(kind: str | None, message: str, facts: object) -> CounterfoilError | None:
@@ -126,7 +161,9 @@ def rebuild(kind: str | None, message: str, facts: object) -> CounterfoilError |
             return cls(message, facts)
     if kind == AwaitTimedOut.__name__ and isinstance(facts, dict):
         return AwaitTimedOut(message, facts)
-    for plain in (InvalidCommand, Refused, StoreError):
+    if kind == Refused.__name__:
+        return Refused(message, facts if isinstance(facts, dict) else None)
+    for plain in (InvalidCommand, StoreError):
         if kind == plain.__name__:
             return plain(message)
     return None

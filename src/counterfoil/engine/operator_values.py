@@ -12,7 +12,7 @@ from counterfoil.core import typed_json
 from counterfoil.core.decisions import NewInput
 from counterfoil.core.decoding import DecodeError, decode
 from counterfoil.core.definition import Definition
-from counterfoil.core.errors import InvalidCommand, Refused
+from counterfoil.core.errors import InvalidCommand, RefusalCode, Refused
 from counterfoil.core.record import Record
 from counterfoil.engine.codec import StorageCodec
 from counterfoil.engine.inputs import defaults
@@ -27,7 +27,8 @@ def require_history(store: EffectStore, command_id: str) -> None:
     if not store.keeps_history:
         raise Refused(
             f"{command_id} cannot have another attempt, since this store keeps no attempt history. "
-            "Make the write by hand and resolve it as happened, or move to a store that keeps one."
+            "Make the write by hand and resolve it as happened, or move to a store that keeps one.",
+            code=RefusalCode.NO_HISTORY,
         )
 
 
@@ -38,7 +39,9 @@ async def checked_output(
     try:
         payloads = await _payloads(codec, record, [value], [definition.output_type])
     except DecodeError as error:
-        raise Refused(f"That is not an output of {record.command}: {error}.") from None
+        raise Refused(
+            f"That is not an output of {record.command}: {error}.", code=RefusalCode.BAD_VALUE
+        ) from None
     return await codec.encode_payloads(payloads, (record.namespace, record.workflow_id))
 
 
@@ -49,7 +52,10 @@ async def checked_input(
     context = (record.namespace, record.workflow_id)
     several = len(definition.parameters) != 1
     if several and not isinstance(value, list | tuple):
-        raise Refused(f"{record.command} takes several arguments: give them as a list.")
+        raise Refused(
+            f"{record.command} takes several arguments: give them as a list.",
+            code=RefusalCode.BAD_VALUE,
+        )
     try:
         payloads = await _payloads(
             codec, record, value if several else [value], definition.arg_types
@@ -58,9 +64,14 @@ async def checked_input(
         command_id, fingerprint, _ = given.identify()
     except (DecodeError, InvalidCommand) as error:
         why = getattr(error, "message", f"{error}.")
-        raise Refused(f"That is not an input of {record.command}: {why}") from None
+        raise Refused(
+            f"That is not an input of {record.command}: {why}", code=RefusalCode.BAD_VALUE
+        ) from None
     if command_id != record.id:
-        raise Refused(f"That input belongs to {command_id}. A redo of {record.id} keeps its key.")
+        raise Refused(
+            f"That input belongs to {command_id}. A redo of {record.id} keeps its key.",
+            code=RefusalCode.BAD_VALUE,
+        )
     encoded = await codec.encode_payloads(defaults.keep(payloads, given.args), context)
     return NewInput(encoded, fingerprint)
 

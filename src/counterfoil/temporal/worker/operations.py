@@ -12,7 +12,13 @@ from counterfoil.core import decisions
 from counterfoil.core.decisions import DecisionRequest, Resolution
 from counterfoil.core.decoding import DecodeError
 from counterfoil.core.definition import definition_of
-from counterfoil.core.errors import DamagedRecord, DuplicateCommand, RecordLocked, Refused
+from counterfoil.core.errors import (
+    DamagedRecord,
+    DuplicateCommand,
+    RecordLocked,
+    RefusalCode,
+    Refused,
+)
 from counterfoil.core.record import Record, Step
 from counterfoil.engine.inputs.comparing import stored_input
 from counterfoil.engine.job import Job
@@ -76,7 +82,10 @@ class OperatorActivities:
         try:
             given = await stored_input(self._engine.codec, definition_of(fn), record)
         except DecodeError as error:
-            raise Refused(f"The stored input of {command_id} cannot be read: {error}.") from None
+            raise Refused(
+                f"The stored input of {command_id} cannot be read: {error}.",
+                code=RefusalCode.BAD_VALUE,
+            ) from None
         job = Job(
             fn,
             given,
