@@ -1,8 +1,12 @@
 """What `Control` refuses, and what it returns. None of it needs a Temporal server."""
 
 import asyncio
+import os
+import pty
 import re
+import sys
 from functools import partial
+from subprocess import DEVNULL, PIPE
 
 import pytest
 
@@ -177,3 +181,23 @@ async def test_a_locked_record_is_reported_and_holds_up_no_other(store, control,
         if len(codes) == 3:
             others_done.set()
     assert codes == {"a:0": "locked", "a:1": "applied", "a:2": "applied", "a:3": "applied"}
+
+
+async def test_a_risky_redo_asks_only_on_a_terminal(store, control, sqlite_url):
+    await ended(store, "a:1", State.AMBIGUOUS, timeout=-1.0)
+    await control.resolve("a:1", "abandon")
+    redo = [sys.executable, "-m", "counterfoil", "redo", "a:1", "--reason=r", "--store", sqlite_url]
+
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"n\n")
+    asked = await asyncio.create_subprocess_exec(*redo, stdin=terminal, stderr=terminal)
+    assert await asked.wait() == 1
+    assert b"a second time" in os.read(keyboard, 4096)
+    os.close(keyboard)
+    os.close(terminal)
+    assert (await control.get("a:1")).state is State.DLQ
+
+    script = await asyncio.create_subprocess_exec(*redo, stdin=DEVNULL, stderr=PIPE)
+    _, said = await script.communicate()
+    assert (script.returncode, b"a second time" in said) == (0, True)
+    assert (await control.get("a:1")).state is State.PENDING

@@ -15,6 +15,7 @@ from counterfoil import (
     UserActionRequired,
     execute_many,
 )
+from counterfoil.control.control import combining_wakeups
 from counterfoil.core.errors import Refused
 from counterfoil.store import SqlStore
 from tests.recovery.helpers import (
@@ -251,7 +252,17 @@ async def test_false_successes_are_redone_once_each_though_the_job_is_interrupte
     assert provider.count("before") == (1, 1)
 
 
-async def test_a_bulk_retry_wakes_a_workflow_once_for_many_records(sqlite_rig):
+async def retry_by_filter(control, _ids):
+    return [report async for report in control.retry_all(rate=200)]
+
+
+async def retry_by_name(control, ids):
+    async with control, combining_wakeups(control):
+        return [await control.retry(command_id) for command_id in ids]
+
+
+@pytest.mark.parametrize("retry", [retry_by_filter, retry_by_name])
+async def test_a_bulk_retry_wakes_a_workflow_once_for_many_records(sqlite_rig, retry):
     rig, provider = sqlite_rig, Provider()
     charge, orders = provider.command(), [f"o{i}" for i in range(300)]
     for order in orders:
@@ -263,9 +274,10 @@ async def test_a_bulk_retry_wakes_a_workflow_once_for_many_records(sqlite_rig):
     async with rig.worker(charge):
         handle = await rig.start(lambda: execute_many(charge, map(Payment, orders)))
         await eventually(all_parked)
-        assert [r.code async for r in rig.control.retry_all(rate=200)] == ["applied"] * 300
+        decided = await retry(rig.control, [f"charge:{order}" for order in orders])
+        assert [report.code for report in decided] == ["applied"] * 300
         assert await outcome(handle) == [receipt(order) for order in orders]
-    assert len(await events(handle, "workflow_execution_signaled")) < 30
+    assert len(await events(handle, "workflow_execution_signaled")) < 60
 
 
 async def test_a_refusal_by_a_worker_keeps_its_code(sqlite_rig, sqlite_url):

@@ -1,4 +1,7 @@
-"""Carries a decision to `Control`, reports it, and sends what has no worker of its own."""
+"""Applies a command line's decision through `Control`, and prints the reports.
+
+Records that `counterfoil run` made have no standing worker, so they are also sent from here.
+"""
 
 import asyncio
 import shlex
@@ -15,10 +18,10 @@ from counterfoil.cli import errors, temporal
 from counterfoil.cli.check import commands_of, is_pipeline
 from counterfoil.cli.errors import BadInput
 from counterfoil.cli.hints import decision_flags, with_flags
-from counterfoil.cli.loading import load_command, load_converter
 from counterfoil.cli.options import StoreChoice
 from counterfoil.cli.output import emit, note, say
 from counterfoil.control import Control, Refused, Report
+from counterfoil.control.control import combining_wakeups
 from counterfoil.control.deciding import SHARED_OUTPUT, UNSET, refusal_code
 from counterfoil.control.views import report_on
 from counterfoil.core import advice
@@ -29,6 +32,8 @@ from counterfoil.core.values import State
 from counterfoil.files import BadRow, Row, jsons
 from counterfoil.files.arguments import Arguments, adapter_for, schema_of
 from counterfoil.files.coercion import RowCoercer
+from counterfoil.runner.connection import Connection
+from counterfoil.runner.user_code import load_command, load_converter
 from counterfoil.runner.worker import is_home_queue, working
 from counterfoil.store.protocol import read
 from counterfoil.temporal.worker.notifier import send_workflow_id
@@ -64,6 +69,8 @@ class DecisionOptions:
 
 
 class DecisionSession:
+    """One run of `retry`, `resolve` or `redo`."""
+
     def __init__(self, options: DecisionOptions) -> None:
         self._options = options
         self._flag = "--input" if options.kind == "redo" else "--output"
@@ -87,7 +94,7 @@ class DecisionSession:
         self._counts: Counter[str] = Counter()
         self._exit_codes: set[int] = set()
         self._stack = AsyncExitStack()
-        self._connection: temporal.Connection | None = None
+        self._connection: Connection | None = None
         self._served_queues: set[str] = set()
         # The id of the workflow that sends each record from here, by record id.
         self._sending: dict[str, str] = {}
@@ -123,7 +130,7 @@ class DecisionSession:
         return self._options.kind == "happened" and value is not UNSET and value is not None
 
     async def run(self) -> int:
-        """Returns the exit code."""
+        """Apply the decision, and return the exit code."""
         options = self._options
         async with self._store, self._stack:
             client = await temporal.client_for(self._store, self._converter)
@@ -135,16 +142,16 @@ class DecisionSession:
                 data_converter=self._converter,
             )
             reports: Any = self._named() if options.ids else self._matching()
-            async with aclosing(reports):
+            async with combining_wakeups(self._control), aclosing(reports):
                 async for report in reports:
                     await self._handle(report)
             for command_id, workflow_id in self._sending.items():
                 assert self._connection is not None
-                await _ended(self._connection.client, workflow_id)
-                await self._sent(command_id)
+                await _wait_for_workflow(self._connection.client, workflow_id)
+                await self._report_outcome(command_id)
         if not options.ids:
-            said = [f"{n:,} {result.replace('_', ' ')}" for result, n in self._counts.items()]
-            note(f"{', '.join(said)}." if said else "No record matches.")
+            totals = [f"{n:,} {result.replace('_', ' ')}" for result, n in self._counts.items()]
+            note(f"{', '.join(totals)}." if totals else "No record matches.")
         return min(self._exit_codes, default=0)
 
     async def _named(self) -> AsyncIterator[Report]:
@@ -235,13 +242,13 @@ class DecisionSession:
         assert record is not None
         message = report.message
         if is_home_queue(record.task_queue):
-            message = await self._for_run(record, report)
+            message = await self._send_from_here(record, report)
         elif report.result == "applied" and not self._asks_temporal:
             message += "\nTemporal was not told: a running worker passes it on in a few seconds."
         self._print(replace(report, message=message), record)
 
-    async def _for_run(self, record: Record, report: Report) -> str:
-        """`counterfoil run` leaves no worker behind, and no workflow that is worth a reset."""
+    async def _send_from_here(self, record: Record, report: Report) -> str:
+        """Start sending a record that `counterfoil run` made, and return the message for it."""
         if report.result == "orphan":
             return "It came from `counterfoil run`. To send it, name it or pass --orphans."
         if report.result == "refused":
@@ -270,14 +277,14 @@ class DecisionSession:
         self._sending[record.id] = send_workflow_id(record._replace(attempt=report.attempts))
         return f"{attempt} is being sent from here."
 
-    async def _sent(self, command_id: str) -> None:
+    async def _report_outcome(self, command_id: str) -> None:
         record, view = await read(self._store, command_id), await self._control.get(command_id)
         assert record is not None and view is not None
         result, message = "sent", ""
         if record.state is not State.SUCCEEDED:
-            lost = record.state is State.DLQ
-            result = "failed" if lost else "parked"
-            self._exit_codes.add(errors.FAILED if lost else errors.PARKED)
+            failed = record.state is State.DLQ
+            result = "failed" if failed else "parked"
+            self._exit_codes.add(errors.FAILED if failed else errors.PARKED)
             message = f"{view.reason}\n{advice.next_step(record)}".strip()
         self._counts[result] += 1
         self._print(report_on(record, result, message), record)
@@ -309,10 +316,10 @@ class DecisionSession:
             note(f"Error: {message}")
 
 
-async def _ended(client: Client, workflow_id: str) -> None:
+async def _wait_for_workflow(client: Client, workflow_id: str) -> None:
     """Wait for a sending workflow to end. A sweep may still have to start it."""
-    give_up = asyncio.get_running_loop().time() + 30
-    while asyncio.get_running_loop().time() < give_up:
+    deadline = asyncio.get_running_loop().time() + 30
+    while asyncio.get_running_loop().time() < deadline:
         try:
             await client.get_workflow_handle(workflow_id).result()
             return

@@ -21,7 +21,7 @@ def _states(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) 
     return states
 
 
-def _named(ctx: click.Context, param: click.Parameter, given: str | None) -> str | None:
+def _not_empty(ctx: click.Context, param: click.Parameter, given: str | None) -> str | None:
     # An unset shell variable must not widen a bulk decision.
     if given is not None and not given.strip():
         raise click.BadParameter("it is empty.")
@@ -29,7 +29,7 @@ def _named(ctx: click.Context, param: click.Parameter, given: str | None) -> str
 
 
 def filter_options(verb: Verb) -> Verb:
-    """Gives the verb `filters`: those of `Control` that were set."""
+    """Add the filter options to a verb, which gets those that were set as `filters`."""
 
     @click.option(
         "--state",
@@ -39,14 +39,14 @@ def filter_options(verb: Verb) -> Verb:
         help="One state, several with commas, or `parked`.",
     )
     @click.option(
-        "--command", type=Text(), metavar="NAME", callback=_named, help="The command's name."
+        "--command", type=Text(), metavar="NAME", callback=_not_empty, help="The command's name."
     )
     @click.option(
         "--workflow",
         "workflow_id",
         metavar="ID",
         type=Text(),
-        callback=_named,
+        callback=_not_empty,
         help="Asked for, or waited for, by this workflow.",
     )
     @click.option("--older-than", type=Duration(), help="In its state for at least this long.")

@@ -45,12 +45,12 @@ def list_(
     """List records, in order of id."""
     import asyncio
 
-    from counterfoil.cli.loading import load_converter
     from counterfoil.control import Control
+    from counterfoil.runner.user_code import load_converter
 
     async def pages(last: str | None) -> None:
         shown = 0
-        async with Control(None, store=store.build(), data_converter=reader) as control:
+        async with Control(None, store=store.build(), data_converter=data_converter) as control:
             while limit is None or shown < limit:
                 size = _PAGE if limit is None else min(_PAGE, limit - shown)
                 if not (page := await control.list(after=last, limit=size, **filters)):
@@ -65,7 +65,7 @@ def list_(
         if not shown:
             note("No record matches." if filters or after else "The store has no records.")
 
-    reader = load_converter(converter)
+    data_converter = load_converter(converter)
     asyncio.run(pages(after))
 
 
@@ -113,16 +113,22 @@ def show(command_id: str, store: StoreChoice, converter: str | None, as_json: bo
     import asyncio
 
     from counterfoil.cli import temporal
-    from counterfoil.cli.loading import load_converter
     from counterfoil.control import Control
+    from counterfoil.runner.user_code import load_converter
     from counterfoil.runner.worker import is_home_queue
 
     async def get() -> "tuple[RecordDetails | None, bool]":
-        effects, reader = store.build(), load_converter(converter)
-        found = await Control(None, store=effects, data_converter=reader).get(command_id)
-        # Only Temporal knows whether a noted waiter still waits.
-        if found and found.waiters and (client := await temporal.client_for(effects, reader)):
-            return await Control(client, store=effects).get(command_id), True
+        effect_store, data_converter = store.build(), load_converter(converter)
+        found = await Control(None, store=effect_store, data_converter=data_converter).get(
+            command_id
+        )
+        # Only Temporal knows whether a workflow in the record's list is still waiting.
+        if (
+            found
+            and found.waiters
+            and (client := await temporal.client_for(effect_store, data_converter))
+        ):
+            return await Control(client, store=effect_store).get(command_id), True
         return found, False
 
     record, asked = asyncio.run(get())

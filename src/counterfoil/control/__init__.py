@@ -1,4 +1,4 @@
-"""What operators do."""
+"""The Python API for operators: `Control`, and the types that it returns and raises."""
 
 from counterfoil.awaits.service import Completion
 from counterfoil.awaits.views import AnswerRefused, AwaitView

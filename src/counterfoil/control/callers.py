@@ -1,4 +1,4 @@
-"""Asks Temporal who is still waiting for a record, and what became of those who are not."""
+"""Asks Temporal which workflows still wait for a record, and how to reset one that has ended."""
 
 import asyncio
 import shlex
@@ -27,7 +27,7 @@ async def waiting_for(
 ) -> dict[str, list[WaiterView]]:
     """By id, the workflows that still wait. One that cannot be asked is taken to be waiting.
 
-    That errs on the safe side: a record with a waiter is sent only by that waiter.
+    That assumption is safe, because a record that has a waiter is sent only by that waiter.
     """
     recorded: dict[WaiterView, list[Record]] = defaultdict(list)
     for record in records:
@@ -73,7 +73,7 @@ async def reset_advice(client: Client | None, record: Record) -> str:
         events = (await handle.fetch_history(rpc_timeout=RPC_TIMEOUT)).events
     except RPCError:
         return ""
-    # The workflow task that scheduled the failed activity, so that earlier steps do not run again.
+    # Reset to the task that scheduled the failed activity, so that earlier steps do not run again.
     point, caution = "--type FirstWorkflowTask", _FROM_THE_START
     for event in events:
         failed = event.activity_task_failed_event_attributes

@@ -4,7 +4,7 @@ import builtins
 import getpass
 from collections import ChainMap
 from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import aclosing
+from contextlib import AbstractAsyncContextManager, aclosing
 from datetime import datetime, timedelta
 from typing import Any, Self, TypedDict, Unpack
 
@@ -33,7 +33,7 @@ DEFAULT_RATE = 50.0
 
 
 class Filters(TypedDict, total=False):
-    """Ages and times are those of a record's last change of state."""
+    """Chooses records. Ages and times are those of a record's last change of state."""
 
     state: State | str | Iterable[State | str] | None
     command: str | None
@@ -51,7 +51,7 @@ class Control:
     Use it with `async with` to keep the store open between calls.
 
     Args:
-        client: A client that has the plugin. With None, the workers' sweep delivers decisions.
+        client: A client that has the plugin. With None, a running worker wakes the workflows.
         store: The store, if it is not that of the client's plugin.
         commands: Commands to check values against. For any other, a worker is asked.
         data_converter: How to read stored values, if there is no client.
@@ -80,7 +80,7 @@ class Control:
         known = ChainMap(commands_among(commands), installed.commands if installed else {})
         self._decider = Decider(client, engine, known)
         tokens = installed.feature(AwaitsFeature).tokens if installed else Tokens()
-        self._desk = AwaitService(client, engine, tokens)
+        self._awaits = AwaitService(client, engine, tokens)
 
     async def __aenter__(self) -> Self:
         await self._store.open()
@@ -219,10 +219,19 @@ class Control:
     ) -> Completion:
         """Answer the await of `step` and `key`, or with no key, the one whose id is `step`.
 
-        The result is `completed`, `early` or `duplicate`. Any other raises `AnswerRefused`.
+        The result is `completed`, `early` or `duplicate`.
+
+        Args:
+            step: The name of the await's step, or the await's id if there is no `key`.
+            key: The await's key.
+            payload: The answer.
+            by: Who answers. The default is your login name.
+
+        Raises:
+            AnswerRefused: The answer was not taken. Its `completion.result` says why.
         """
         async with self:
-            return await complete(self._desk, step, key, payload, _who(by))
+            return await complete(self._awaits, step, key, payload, _who(by))
 
     async def awaits(
         self,
@@ -233,15 +242,30 @@ class Control:
         after: str | None = None,
         limit: int = 100,
     ) -> builtins.list[AwaitView]:
-        """One page of open awaits in order of id. For the next, pass the last id as `after`."""
+        """One page of open awaits, in order of id.
+
+        Args:
+            step: Only the awaits of this step.
+            assignee: Only those with this assignee.
+            tenant: Only those with this tenant.
+            after: The last id of the page before.
+            limit: The size of the page.
+
+        Raises:
+            ValueError: `limit` is less than 1.
+        """
         labels = {"step": step, "assignee": assignee, "tenant": tenant}
         async with self:
-            return await find_open(self._desk, after, limit, **labels)
+            return await find_open(self._awaits, after, limit, **labels)
 
     async def get_await(self, await_id: str) -> AwaitView | None:
-        """An await in any state."""
+        """An await in any state, or None if there is no such await.
+
+        Args:
+            await_id: The id of the await.
+        """
         async with self:
-            return await get_await(self._desk, await_id)
+            return await get_await(self._awaits, await_id)
 
     def retry_all(
         self,
@@ -365,6 +389,16 @@ class Control:
                 yield report
 
 
+def await_service(control: Control) -> AwaitService:
+    """The service that answers awaits for `control`. The HTTP API shares it."""
+    return control._awaits
+
+
+def combining_wakeups(control: Control) -> AbstractAsyncContextManager[None]:
+    """A block in which the decisions about single records share their wake-up signals."""
+    return control._decider.combining_wakeups()
+
+
 def _action(kind: Any, by: str | None, reason: str, value: Any = UNSET) -> OperatorAction:
     if kind == "redo" and not reason.strip():
         raise Refused(
@@ -389,11 +423,11 @@ def _resolution(outcome: str, by: str | None, reason: str, output: Any) -> Opera
     return _action(Resolution(outcome), by, reason, output)
 
 
-def _filter(filters: Filters, default: Iterable[State] = ()) -> Filter:
+def _filter(filters: Filters, default_states: Iterable[State] = ()) -> Filter:
     # A misspelt filter must not widen a bulk decision.
     if unknown := filters.keys() - Filters.__annotations__.keys():
         raise TypeError(f"There is no filter named {min(unknown)!r}.")
-    states = list(default)
+    states = list(default_states)
     if (given := filters.get("state")) is not None:
         states = [State(state.upper()) for state in ([given] if isinstance(given, str) else given)]
         if not states:

@@ -2,7 +2,8 @@
 
 import asyncio
 import uuid
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
@@ -19,6 +20,7 @@ from counterfoil.core.definition import definition_of
 from counterfoil.core.errors import DamagedRecord, RecordLocked, RefusalCode, Refused
 from counterfoil.core.record import Change, Moment, Record, Step
 from counterfoil.core.values import PARKED, State
+from counterfoil.core.waiters import WAKE_GRACE
 from counterfoil.engine.engine import Engine
 from counterfoil.engine.operator_values import checked_input, checked_output, require_history
 from counterfoil.store import Filter
@@ -73,18 +75,42 @@ class Decider:
         self._engine = engine
         self._commands = commands
         self._worker_checks = asyncio.Semaphore(_WORKER_CHECKS_AT_ONCE)
+        self._to_wake: list[Record] | None = None
+
+    @asynccontextmanager
+    async def combining_wakeups(self) -> AsyncIterator[None]:
+        """In this block, `one` wakes workflows for many records at once.
+
+        If the block is slow or the process dies, the workers' sweep wakes them.
+        """
+        self._to_wake = []
+        try:
+            yield
+        finally:
+            records, self._to_wake = self._to_wake, None
+            await self._engine.deliver(records)
+
+    async def _wake(self, record: Record) -> None:
+        if self._to_wake is None or record.detached:
+            await self._engine.deliver([record])
+            return
+        self._to_wake.append(record)
+        waited = record.updated_at - self._to_wake[0].updated_at
+        if len(self._to_wake) >= _MAX_BATCH or waited >= WAKE_GRACE / 2:
+            records, self._to_wake = self._to_wake, []
+            await self._engine.deliver(records)
 
     async def one(
         self, record: Record, attempt: int | None, action: OperatorAction, dry_run: bool
     ) -> Report:
-        """Naming a record is permission to send it, even if it is an orphan."""
+        """Decide about one record. An operator who names an orphan allows it to be sent."""
         if attempt is None and action.kind == "redo" and record.state is State.SUCCEEDED:
             await self._require_new_reason(record, action)
         orphan = action.sends and not (await waiting_for(self._client, [record]))[record.id]
         after = await self._apply(record, attempt, action, orphan, dry_run)
         report = await self._report(record, after, action, dry_run)
         if not dry_run:
-            await self._engine.deliver([after])
+            await self._wake(after)
         if after.detached or (action.kind is Resolution.HAPPENED and not dry_run):
             message = report.message + await reset_advice(self._client, record)
             report = replace(report, message=message)
@@ -259,7 +285,7 @@ class Decider:
         return partial(decisions.redo, request, new, detached)
 
     async def _checked(self, record: Record, is_input: bool, value: Any) -> list[str]:
-        """`value`, encoded by code that has the command's types: this process's, or a worker's."""
+        """Check and encode `value`: here if the command is known, and otherwise on a worker."""
         if (fn := self._commands.get(record.command)) is not None:
             known = (self._engine.codec, definition_of(fn), record, value)
             return list(await checked_input(*known)) if is_input else [await checked_output(*known)]

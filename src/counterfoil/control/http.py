@@ -24,7 +24,7 @@ from counterfoil.awaits.rules import AnswerResult, Via
 from counterfoil.awaits.service import AwaitService
 from counterfoil.awaits.tokens import BadToken, Tokens, split_secrets
 from counterfoil.common.logs import describe, log
-from counterfoil.control.control import Control
+from counterfoil.control.control import Control, await_service
 from counterfoil.core.errors import StoreError
 
 __all__ = ["create_app"]
@@ -68,7 +68,7 @@ def create_app(
     Raises:
         ValueError: No secret is given, one is too short, or the body limit is under 1.
     """
-    service = control._desk
+    service = await_service(control)
     if resume_keys is not None:
         service = AwaitService(service.client, service.engine, Tokens(resume_keys))
     routes = AwaitRoutes(control, service, api_tokens, webhook_secrets, max_body_bytes)

@@ -117,8 +117,8 @@ async def view(codec: StorageCodec, record: Record) -> RecordView:
         await _reason(codec, record),
         record.flag and str(record.flag),
         record.workflow_id,
-        time_of(record.created_at),
-        time_of(record.updated_at),
+        _datetime(record.created_at),
+        _datetime(record.updated_at),
     )
 
 
@@ -131,8 +131,8 @@ async def details(
         namespace=record.namespace,
         task_queue=record.task_queue,
         provider_key=record.provider_key,
-        input=await value_of(codec, record.input),
-        output=await value_of(codec, record.output),
+        input=await _decoded(codec, record.input),
+        output=await _decoded(codec, record.output),
         erased=record.erased,
         history=tuple([await _attempt(codec, a) for a in (*attempts, Attempt.latest(record))]),
         decisions=tuple([await _decision(codec, d) for d in history.decisions]),
@@ -149,23 +149,23 @@ async def _attempt(codec: StorageCodec, attempt: Attempt) -> AttemptView:
         str(attempt.cause),
         attempt.state,
         attempt.provider_key,
-        None if attempt.started_at is None else time_of(attempt.started_at),
-        None if attempt.ended_at is None else time_of(attempt.ended_at),
+        None if attempt.started_at is None else _datetime(attempt.started_at),
+        None if attempt.ended_at is None else _datetime(attempt.ended_at),
         await _reason(codec, attempt),
-        await value_of(codec, attempt.output),
+        await _decoded(codec, attempt.output),
     )
 
 
 async def _decision(codec: StorageCodec, decision: Decision) -> DecisionView:
     _, attempt, kind, by, at, reason, data = decision
-    return DecisionView(attempt, kind, by, time_of(at), reason, await value_of(codec, data))
+    return DecisionView(attempt, kind, by, _datetime(at), reason, await _decoded(codec, data))
 
 
 async def _reason(codec: StorageCodec, source: Record | Attempt) -> str:
     return reason_of(source.reason, await decode_error(codec, source.error))
 
 
-async def value_of(codec: StorageCodec, stored: str | None) -> Any:
+async def _decoded(codec: StorageCodec, stored: str | None) -> Any:
     if stored is None:
         return None
     try:
@@ -178,5 +178,5 @@ async def value_of(codec: StorageCodec, stored: str | None) -> Any:
     return values[0] if len(values) == 1 else values
 
 
-def time_of(seconds: float) -> datetime:
+def _datetime(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
