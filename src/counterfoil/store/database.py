@@ -18,7 +18,6 @@ from counterfoil.store.errors import (
     FaultLog,
     RowLocked,
 )
-from counterfoil.store.errors import RowError as RowError
 from counterfoil.store.urls import locate
 
 T = TypeVar("T")

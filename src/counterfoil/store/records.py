@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
 
-from counterfoil.core.record import Change, Moment, Record
+from counterfoil.core.record import Change, Record
 from counterfoil.core.values import State
 from counterfoil.core.waiters import due_at
 from counterfoil.store import rows
@@ -114,17 +114,6 @@ class Records(VersionedTable[Record, Change]):
         values = [self._encoded(changes), repr(now)]
         won = self.database.fetch(conn, self._upsert_unread, values, prepare=True)
         return {row[0]: row[1] for row in won}
-
-    def read(self, conn: sa.Connection, ids: Collection[str]) -> tuple[dict[str, Record], Moment]:
-        """Superseded by `UnitOfWork.load`."""
-        found, at, damaged = self.read_rows(conn, ids)
-        for error in damaged.values():
-            raise error
-        return found, at
-
-    def write(self, conn: sa.Connection, changes: Sequence[Change]) -> set[str]:
-        """Superseded by `UnitOfWork.put`."""
-        return self.write_rows(conn, {c.record.id: c for c in changes}) if changes else set()
 
     def _append(self, table: sa.Table) -> str:
         columns = [column for column in table.columns if column.name != "position"]
