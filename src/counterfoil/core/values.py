@@ -6,7 +6,17 @@ from enum import StrEnum
 
 
 class State(StrEnum):
-    """Where a command stands."""
+    """Where a command's write stands.
+
+    Attributes:
+        PENDING: A retry or a redo has been decided, and waits for a caller to send it.
+        DISPATCHING: A call is in progress.
+        SUCCEEDED: The write was made.
+        FAILED_RETRYABLE: Nothing was written, and a retry may work.
+        AMBIGUOUS: Nobody knows whether the write was made.
+        USER_ACTION_REQUIRED: The provider needs a person to act first.
+        DLQ: The write was refused for good, or an operator gave up on it.
+    """
 
     PENDING = "PENDING"
     DISPATCHING = "DISPATCHING"
@@ -22,7 +32,12 @@ FINAL = frozenset({State.SUCCEEDED, State.DLQ})
 
 
 class OnDuplicate(StrEnum):
-    """What another step gets when the command has already succeeded."""
+    """What another step gets when the command has already succeeded.
+
+    Attributes:
+        RETURN_RECORDED: The recorded output.
+        FAIL: `DuplicateCommand`.
+    """
 
     RETURN_RECORDED = "RETURN_RECORDED"
     FAIL = "FAIL"
@@ -39,13 +54,17 @@ def seconds(option: str, value: object, *, zero: bool = False) -> float:
 
 @dataclass(frozen=True)
 class Backoff:
-    """A standing decision to retry failures that prove that nothing was written.
+    """Retries, without asking a person, the failures that prove that nothing was written.
 
     Args:
         attempts: How many attempts to make in all, the first included.
         initial: The wait before the second attempt.
         factor: What each wait is multiplied by for the next.
         maximum: The longest wait, unless the provider asks for a longer one.
+
+    Raises:
+        TypeError: A wait is not a `timedelta`.
+        ValueError: `attempts` is less than 1, `factor` is not from 1 to 100, or a wait is negative.
     """
 
     attempts: int = 5

@@ -5,7 +5,7 @@ import itertools
 import os
 import secrets
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from temporalio.api.common.v1 import Payload
@@ -34,8 +34,6 @@ _LATE_SAVE_SECONDS = 2.0
 # How long a stopping engine waits past the last deadline, for saves and for calls that overran.
 _DRAIN_SECONDS = 10.0
 
-# A claim's token is unique without a system call, which would release the GIL for each command.
-_TOKEN_PREFIX = secrets.token_hex(12)
 _token_numbers = itertools.count()
 
 
@@ -127,8 +125,7 @@ class Engine(Recorder):
             own_key,
             guarantees,
             job.caller,
-            # A forked child has the same prefix and the same count, but not the same process id.
-            f"{_TOKEN_PREFIX}{os.getpid():x}-{next(_token_numbers):x}",
+            f"{_token_prefix(os.getpid())}{next(_token_numbers):x}",
             job.timeout,
         )
         return request, payloads is not given.payloads
@@ -209,6 +206,12 @@ class Engine(Recorder):
                 await asyncio.sleep(next(waits))
             applied = await self.update(record.id, partial(admit, request))
         raise await answers.failure(self.codec, job, request, record, now)
+
+
+@cache
+def _token_prefix(process_id: int) -> str:
+    """Random for each process. Asking for random bytes for each claim would release the GIL."""
+    return secrets.token_hex(12)
 
 
 def _outcome_is_near(request: ClaimRequest, record: Record, now: float) -> bool:

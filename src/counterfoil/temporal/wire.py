@@ -34,7 +34,9 @@ DEFAULT_TIMEOUT = 60.0
 CANCEL_CHECK_SECONDS = 0.5
 
 _encode = json.JSONEncoder(separators=(",", ":")).encode
-_COMPRESSED = "zlib"
+# This head marks a compressed payload. Release 0.1 fails on it, and never misreads it.
+_COMPRESSED = 0
+_WORTH_COMPRESSING = 16_000
 _PACKED = {"encoding": b"binary/protobuf", "messageType": b"temporal.api.common.v1.Payloads"}
 
 
@@ -57,7 +59,9 @@ def pack(head: Any, payloads: Sequence[Payload]) -> RawValue:
 
 
 def compress(packed: RawValue) -> RawValue:
-    """A smaller payload that `unpack` reads as it would `packed`. Release 0.1 cannot read it."""
+    """A payload that `unpack` reads as it would `packed`. A small one stays as 0.1 can read it."""
+    if len(packed.payload.data) < _WORTH_COMPRESSING:
+        return packed
     return pack(_COMPRESSED, [Payload(data=zlib.compress(packed.payload.data))])
 
 

@@ -134,7 +134,8 @@ def _state(value: Any) -> Any:
         return value.get_secret_value()
     registered = copyreg.dispatch_table.get(type(value))
     reduced: Any = registered(value) if registered else value.__reduce_ex__(4)
-    return reduced if isinstance(reduced, str) else reduced[1:]
+    # A hash keeps the object's insides out of the field names that a conflict reports.
+    return reduced if isinstance(reduced, str) else fingerprint(canonical(reduced[1:], _state))
 
 
 def _no_fingerprint(definition: Definition, error: Exception) -> InvalidCommand:
