@@ -1,4 +1,4 @@
-"""Runs the benchmarks on servers of its own. A whole run rewrites docs/performance.md."""
+"""Runs the benchmarks on servers of its own. It rewrites their figures in docs/performance.md."""
 
 import argparse
 import asyncio
@@ -21,23 +21,17 @@ ROOT = Path(__file__).parent.parent
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument(
-        "--only", nargs="+", choices=SECTIONS, help="print these, and write nothing"
-    )
+    parser.add_argument("--only", nargs="+", choices=SECTIONS, help="measure only these sections")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--quick", action="store_true", help="only check that the code runs")
     args = parser.parse_args()
-    found, rounds = Findings(), 1 if args.quick else args.rounds
     for section in args.only or SECTIONS:
         print(section, file=sys.stderr)
-        part, server = _measure(section, rounds, args.quick)
-        found.comparisons += part.comparisons
-        found.facts |= part.facts
-        print(report.markdown(part), file=sys.stderr)
-    found.facts["Measured on"] = report.setting(server)
-    print(report.markdown(found))
-    if not args.only and not args.quick:
-        report.publish(found, ROOT / "docs" / "performance.md")
+        found, server = _measure(section, 1 if args.quick else args.rounds, args.quick)
+        found.facts["Measured on"] = report.setting(server)
+        print(report.markdown(found), end="\n\n", flush=True)
+        if not args.quick:
+            report.publish(section, found, ROOT / "docs" / "performance.md")
 
 
 def _measure(section: str, rounds: int, quick: bool) -> tuple[Findings, str]:

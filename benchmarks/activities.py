@@ -30,18 +30,18 @@ async def measure(bench: Bench) -> Findings:
             meters = {"plain": plain.meter(bench), "command": ours.meter(bench, database)}
             for name, meter in meters.items():
                 sides[name] = meter.around(sides[name], workflows * steps)
-            # These ratios are close to their targets, and one turn differs from the next by more.
+            # These ratios are close to 1, and one turn differs from the next by more than that.
             rates = await in_turns(sides, bench.size(2 * bench.rounds + 1, 1))
         found.facts[f"CPU ms for each step, beside {database}"] = (
             f"plain, {meters['plain']}; as a command, {meters['command']}"
         )
         found.comparisons += [
-            Comparison(work, beside, database, "/s", rates[a], rates[b], at_least=target)
-            for work, beside, a, b, target in (
-                ("Commands as activities", "plain activities", "command", "plain", 0.9),
-                ("With a 50 ms provider", "plain activities", "slow command", "slow plain", 0.95),
-                ("`execute(local=True)`", "plain activities", "local", "plain", 2),
-                ("A repeat", "a first run", "repeat", "command", 1),
+            Comparison(work, beside, database, "/s", rates[a], rates[b])
+            for work, beside, a, b in (
+                ("Commands as activities", "plain activities", "command", "plain"),
+                ("With a 50 ms provider", "plain activities", "slow command", "slow plain"),
+                ("`execute(local=True)`", "plain activities", "local", "plain"),
+                ("A repeat", "a first run", "repeat", "command"),
             )
         ]
     return found

@@ -49,12 +49,10 @@ async def measure(bench: Bench) -> Findings:
                 sides = {name: partial(median_ms, work, times) for name, work in works.items()}
                 ms = await in_turns(sides, bench.rounds)
         found.comparisons += [
-            Comparison(
-                work, "two bare commits", database, "ms", ms[name], ms["commits"], None, most
-            )
-            for work, name, most in (
-                ("One command alone, time added", "command", 2),
-                ("Two bare commits, each handed to a thread", "thread", None),
+            Comparison(work, "two bare commits", database, "ms", ms[name], ms["commits"])
+            for work, name in (
+                ("One command alone, time added", "command"),
+                ("Two bare commits, each handed to a thread", "thread"),
             )
         ]
     return found

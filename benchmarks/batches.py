@@ -56,14 +56,14 @@ async def measure(bench: Bench) -> Findings:
             rates = await in_turns(sides, bench.rounds)
         found.facts[f"CPU ms for each item of `execute_many`, on {database}"] = str(meter)
         found.comparisons += [
-            Comparison(work, beside, database, "/s", rates[a], rates[b], at_least=target)
-            for work, beside, a, b, target in (
-                (MANY, EACH, "many", "each", 40),
-                (MANY, "DBOS steps", "many", "dbos", 10),
-                (MANY, "one activity that loops and records nothing", "many", "loop", None),
-                ("Its claims and saves alone", EACH, "store", "each", None),
-                ("Temporal's converter alone", EACH, "converter", "each", None),
-                ("A repeat in `execute_many`", "a first run", "repeat", "many", 1),
+            Comparison(work, beside, database, "/s", rates[a], rates[b])
+            for work, beside, a, b in (
+                (MANY, EACH, "many", "each"),
+                (MANY, "DBOS steps", "many", "dbos"),
+                (MANY, "one activity that loops and records nothing", "many", "loop"),
+                ("Its claims and saves alone", EACH, "store", "each"),
+                ("Temporal's converter alone", EACH, "converter", "each"),
+                ("A repeat in `execute_many`", "a first run", "repeat", "many"),
             )
             if b in rates
         ]

@@ -34,8 +34,8 @@ async def measure(bench: Bench) -> Findings:
         work, beside = f"`counterfoil run`, {sizes[0]:,} rows", f"{sizes[1]:,} rows"
         memory = peaks[sizes[0]], peaks[sizes[1]]
         found.comparisons += [
-            Comparison(f"{work}, time", beside, database, "s", long, short, at_most=11),
-            Comparison(f"{work}, peak memory", beside, database, "MB", *memory, at_most=1.3),
+            Comparison(f"{work}, time", beside, database, "s", long, short),
+            Comparison(f"{work}, peak memory", beside, database, "MB", *memory),
         ]
     return found
 

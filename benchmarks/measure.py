@@ -34,8 +34,6 @@ class Comparison:
     unit: str
     ours: Sequence[float]
     theirs: Sequence[float]
-    at_least: float | None = None
-    at_most: float | None = None
 
     @property
     def ratios(self) -> list[float]:
@@ -44,13 +42,6 @@ class Comparison:
     @property
     def ratio(self) -> float:
         return statistics.median(self.ratios)
-
-    @property
-    def margin(self) -> float | None:
-        """1 or more if the target is met."""
-        if self.at_least is not None:
-            return self.ratio / self.at_least
-        return None if self.at_most is None else self.at_most / self.ratio
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Two parts of `execute_many`, each alone. Neither leaves it any faster than the part itself."""
+"""Two parts of `execute_many`, each alone. The whole can be no faster than either."""
 
 import asyncio
 import time
