@@ -8,7 +8,6 @@ A fingerprint is a version and its hashes, joined by colons. Two inputs match if
 Stores keep these, so the hash of a given value must never change.
 """
 
-import dataclasses
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Mapping
@@ -18,8 +17,8 @@ from enum import Enum
 from typing import Any
 from uuid import UUID
 
-MAX_DEPTH = 100
-_PLAIN = frozenset({str, int, bool, type(None)})
+from counterfoil.core.nested import MAX_DEPTH, PLAIN, fields_of
+
 _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
 
 Fallback = Callable[[Any], Any]
@@ -43,33 +42,32 @@ def share_a_hash(one: str, other: str) -> bool:
     return one == other or not set(one.split(":")[1:]).isdisjoint(other.split(":")[1:])
 
 
-def canonical(value: Any, fallback: Fallback, depth: int = 0, *, v1: bool = False) -> Any:
+def canonical(value: Any, fallback: Fallback, depth: int = 0, v1: bool = False) -> Any:
     """`value` in JSON types, with one spelling for each meaning and no class names.
 
     With `v1`, a model's excluded fields and private attributes are left out, as in release 0.1.
     """
-    if type(value) in _PLAIN:
+    if type(value) in PLAIN:
         return value
     if depth > MAX_DEPTH:
         raise TooDeep(f"is nested more than {MAX_DEPTH} deep")
-
-    def inner(item: Any) -> Any:
-        return item if type(item) in _PLAIN else canonical(item, fallback, depth + 1, v1=v1)
-
-    if isinstance(value, list | tuple):
-        return [inner(item) for item in value]
+    depth += 1
+    if isinstance(value, (list, tuple)):
+        return [canonical(item, fallback, depth, v1) for item in value]
     if isinstance(value, Enum):
-        return inner(value.value)
+        return canonical(value.value, fallback, depth, v1)
     if (fields := _fields(value, v1)) is not None:
         return {
-            key if type(key) is str else _as_key(inner(key)): inner(item)
+            key if type(key) is str else _as_key(canonical(key, fallback, depth, v1)): (
+                item if type(item) in PLAIN else canonical(item, fallback, depth, v1)
+            )
             for key, item in fields.items()
         }
     match value:
         case float():
             return int(value) if value.is_integer() else float(value)
         case set() | frozenset():
-            return sorted(map(inner, value), key=_encode)
+            return sorted((canonical(item, fallback, depth, v1) for item in value), key=_encode)
         case Decimal():
             return _decimal(value)
         case datetime() if value.utcoffset() is not None:
@@ -82,19 +80,19 @@ def canonical(value: Any, fallback: Fallback, depth: int = 0, *, v1: bool = Fals
             return str(value)
         case bytes() | bytearray():
             return value.hex()
-    return inner(fallback(value))
+    return canonical(fallback(value), fallback, depth, v1)
 
 
 def _fields(value: Any, v1: bool) -> Mapping[Any, Any] | None:
-    if hasattr(type(value), "__dataclass_fields__"):
-        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
-    if isinstance(value, Mapping):
-        return value
-    if (declared := getattr(type(value), "__pydantic_fields__", None)) is None:
-        return None
-    names = [name for name, field in declared.items() if not (v1 and field.exclude)]
+    if (fields := fields_of(value.__class__)) is None:
+        return value if isinstance(value, Mapping) else None
+    found = {name: getattr(value, name, None) for name in fields.names}
+    if fields.is_dataclass:
+        return found
+    if v1:
+        found = {n: found[n] for n, field in type(value).model_fields.items() if not field.exclude}
     private = None if v1 else value.__pydantic_private__
-    return {n: getattr(value, n) for n in names} | (value.model_extra or {}) | (private or {})
+    return found | (value.model_extra or {}) | (private or {})
 
 
 def _as_key(key: Any) -> str:

@@ -1,32 +1,51 @@
 """Walks the fields and items inside a user's value, without running any of the user's code."""
 
 import dataclasses
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
 
-from counterfoil.core.fingerprint import MAX_DEPTH
+MAX_DEPTH = 100
+PLAIN = frozenset({str, int, bool, type(None)})
 
 Path = tuple[Any, ...]
 """The field names, keys and indexes that lead to a part of a value."""
 
-_FLAT = frozenset({str, int, float, bool, type(None)})
+
+class Fields(NamedTuple):
+    """The fields of a dataclass or a pydantic model, and those that have a default factory."""
+
+    names: tuple[str, ...]
+    with_factory: frozenset[str]
+    is_dataclass: bool
 
 
-def children(value: Any) -> Iterator[tuple[Any, Any]]:
+# The cache is bounded, since the workflow sandbox makes each class anew for each run.
+@lru_cache(maxsize=512)
+def fields_of(kind: type) -> Fields | None:
+    declared = getattr(kind, "__pydantic_fields__", None)
+    if is_dataclass := dataclasses.is_dataclass(kind):
+        declared = {field.name: field for field in dataclasses.fields(kind)} | (declared or {})
+    if declared is None:
+        return None
+    no_factory = (None, dataclasses.MISSING)
+    made = [name for name, field in declared.items() if field.default_factory not in no_factory]
+    return Fields(tuple(declared), frozenset(made), is_dataclass)
+
+
+def children(value: Any) -> Iterable[tuple[Any, Any]]:
     """The name, key or index of each part of `value`, and that part."""
     if isinstance(value, dict):
-        return iter(value.items())
-    if isinstance(value, list | tuple):
+        return value.items()
+    if isinstance(value, (list, tuple)):
         return enumerate(value)
-    names = getattr(type(value), "__pydantic_fields__", None)
-    if names is None and dataclasses.is_dataclass(value):
-        names = [field.name for field in dataclasses.fields(value)]
-    return ((name, getattr(value, name, None)) for name in names or ())
+    fields = fields_of(value.__class__)
+    return [(name, getattr(value, name, None)) for name in fields.names] if fields else ()
 
 
 def holds_iterator(value: Any, depth: int = 0) -> bool:
     """Whether `value` has a lazy part, which would be empty after it was read once."""
-    if type(value) in _FLAT or depth > MAX_DEPTH:
+    if type(value) in PLAIN or depth > MAX_DEPTH:
         return False
     return isinstance(value, Iterator) or any(
         holds_iterator(part, depth + 1) for _, part in children(value)

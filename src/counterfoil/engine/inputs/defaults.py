@@ -4,20 +4,19 @@ Each decoding of a payload would make new ones, such as another UUID. A lookup w
 a value that the call never used. So the first values are stored in the payload's metadata.
 """
 
-import dataclasses
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 from uuid import UUID
 
 from temporalio.api.common.v1 import Payload
 
 from counterfoil.core.decoding import json_or_bytes
-from counterfoil.core.fingerprint import MAX_DEPTH
-from counterfoil.core.nested import Path, children, part_at, set_part
+from counterfoil.core.nested import MAX_DEPTH, Path, children, fields_of, part_at, set_part
 
 _METADATA = "counterfoil-defaults"
 # Values of these types can be written as text and read back unchanged.
@@ -29,36 +28,41 @@ _READERS: dict[type, Any] = {
 
 def generated(payloads: Sequence[Payload], args: Sequence[Any]) -> dict[Path, Any]:
     """The simple values in `args` that came from a default factory, by their paths."""
-    sent: dict[int, Any] = {}
+    found: dict[Path, Any] = {}
+    for index, arg in enumerate(args):
+        _collect(arg, (index,), False, _Sent(payloads[index]), found)
+    return found
 
-    def was_sent(owner: Any, path: Path) -> bool:
+
+class _Sent:
+    """Says which fields a payload has. It is parsed only if a dataclass has a default factory."""
+
+    def __init__(self, payload: Payload) -> None:
+        self._payload = payload
+
+    @cached_property
+    def _content(self) -> Any:
+        return json_or_bytes(self._payload)
+
+    def has(self, owner: Any, path: Path) -> bool:
         if (names := getattr(owner, "model_fields_set", None)) is not None:
             return path[-1] in names
-        # A dataclass does not remember which fields it was given.
         try:
-            if path[0] not in sent:
-                sent[path[0]] = json_or_bytes(payloads[path[0]])
-            part_at(sent, path)
+            part_at(self._content, path[1:])
         except (LookupError, ValueError):
             return False
         return True
 
-    def walk(value: Any, path: Path, unsent: bool) -> Iterator[tuple[Path, Any]]:
-        for key, part in children(value) if len(path) <= MAX_DEPTH else ():
-            place = (*path, key)
-            made = unsent or (_has_factory(value, key) and not was_sent(value, place))
-            if type(part) not in _READERS:
-                yield from walk(part, place, made)
-            elif made and type(key) in (str, int):
-                yield place, part
 
-    return dict(walk(list(args), (), False))
-
-
-def _has_factory(owner: Any, name: Any) -> bool:
-    kind = type(owner)
-    fields = getattr(kind, "__pydantic_fields__", None) or getattr(kind, "__dataclass_fields__", ())
-    return bool(fields) and fields[name].default_factory not in (None, dataclasses.MISSING)
+def _collect(value: Any, path: Path, unsent: bool, sent: _Sent, found: dict[Path, Any]) -> None:
+    fields = fields_of(value.__class__)
+    with_factory = fields.with_factory if fields else ()
+    for key, part in children(value) if len(path) <= MAX_DEPTH else ():
+        made = unsent or (key in with_factory and not sent.has(value, (*path, key)))
+        if type(part) not in _READERS:
+            _collect(part, (*path, key), made, sent, found)
+        elif made and type(key) in (str, int):
+            found[(*path, key)] = part
 
 
 def keep(payloads: Sequence[Payload], args: Sequence[Any]) -> Sequence[Payload]:

@@ -2,7 +2,6 @@
 
 import copyreg
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from temporalio.api.common.v1 import Payload
@@ -11,8 +10,8 @@ from temporalio.converter import PayloadConverter
 from counterfoil.core.decoding import DecodeError
 from counterfoil.core.definition import Definition
 from counterfoil.core.errors import InvalidCommand
-from counterfoil.core.fingerprint import MAX_DEPTH, TooDeep, canonical, fingerprint, hash_of
-from counterfoil.core.nested import holds_iterator
+from counterfoil.core.fingerprint import TooDeep, canonical, fingerprint, hash_of
+from counterfoil.core.nested import MAX_DEPTH, holds_iterator
 from counterfoil.engine.inputs import defaults
 from counterfoil.engine.values import decode_values, is_typed
 
@@ -99,13 +98,13 @@ class CommandInput:
         if is_typed(self.payloads):
             # The meaning leaves out class names, which are all that tells some variants apart.
             return f"v2:{self.bytes_hash()}"
-        version = "v2"
-        with suppress(_NotPlainData):
-            try:
-                version = fingerprint(canonical(self.args, _secret_value), version)
-            except TooDeep as error:
-                raise _no_fingerprint(definition, error) from None
-        return f"{version}:{self.bytes_hash()}"
+        try:
+            start = fingerprint(canonical(self.args, _secret_value), "v2")
+        except _NotPlainData:
+            start = "v2"
+        except TooDeep as error:
+            raise _no_fingerprint(definition, error) from None
+        return f"{start}:{self.bytes_hash()}"
 
 
 def meaning(definition: Definition, args: Sequence[Any]) -> Any:

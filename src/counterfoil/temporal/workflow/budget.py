@@ -14,6 +14,7 @@ MAX_HISTORY_EVENTS = 45_000
 # A retry on a timer adds about a dozen events. After this many, they happen only at intervals.
 _FREQUENT_RETRIES = 500
 _RETRIES_PER_DOUBLING = 150
+_EVENTS_IN_EMPTY_TASK = 3
 _PATCH = "counterfoil-budget"
 
 
@@ -43,8 +44,10 @@ class Budget:
 
     def try_reserve(self, size: int) -> bool:
         """Count `size` bytes if this workflow task has room. An empty task always has."""
-        # The history grows only between workflow tasks, so its length tells them apart.
-        task = workflow.info().get_current_history_length()
+        # The history grows only between workflow tasks. While a local activity is slow, the worker
+        # adds empty tasks of three events each, which a replay merges. Only the remainder is the
+        # same in both. It misses some new tasks, which at worst costs a needless timer.
+        task = workflow.info().get_current_history_length() % _EVENTS_IN_EMPTY_TASK
         if task != self._task:
             self._task, self._used = task, 0
         if self._used and self._used + size > MAX_TASK_BYTES and workflow.patched(_PATCH):
@@ -57,5 +60,9 @@ class Budget:
         while not self.try_reserve(size):
             # One short timer serves all who wait. Its firing starts a new workflow task.
             if self._timer is None or self._timer.done():
-                self._timer = asyncio.create_task(workflow.sleep(0.001, summary="Counterfoil"))
+                self._timer = asyncio.create_task(self._start_new_task())
             await asyncio.shield(self._timer)
+
+    async def _start_new_task(self) -> None:
+        await workflow.sleep(0.001, summary="Counterfoil")
+        self._used = 0
