@@ -8,10 +8,10 @@ from temporalio.client import Client
 from counterfoil import State
 from counterfoil.awaits.rules import REMIND_EVERY, Await, AwaitState
 from counterfoil.awaits.table import AwaitStore
-from counterfoil.cli.temporal import Connection
 from counterfoil.core import decisions, waiters
 from counterfoil.core.admission import Caller
 from counterfoil.core.record import Change
+from counterfoil.runner.connection import Connection
 from counterfoil.runner.worker import working
 from counterfoil.store import SqlStore
 from counterfoil.store.protocol import read

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from counterfoil.cli.loading import load_converter
 from counterfoil.core.definition import definition_of
 from counterfoil.files import BadFile, BadRow, Row, jsons, open_input
 from counterfoil.files.arguments import Arguments
 from counterfoil.files.coercion import RowCoercer
 from counterfoil.files.rows import MAX_DEPTH, MAX_ROW_CHARS
+from counterfoil.runner.user_code import load_converter
 from tests.cli import shop
 from tests.cli.program import SHOP
 
@@ -193,6 +193,12 @@ def test_a_time_of_day_is_read_with_its_date(alone):
 
 def test_a_last_row_of_totals_is_refused_even_if_it_fits(alone):
     assert "line 3: it looks like a row of totals" in refusal(alone, HEAD + "Total,1")
+    with_currency = "order_id,amount,currency\nA,1,EUR\nTotal,1,EUR"
+    assert "line 3: it looks like a row of totals" in refusal(alone, with_currency)
+
+
+def test_a_columns_usual_value_is_no_label_of_totals(alone):
+    assert len(inputs(alone, "kind,id\ntotal,1\ntotal,2\n", command="note")) == 2
 
 
 def test_what_a_row_leaves_out_is_not_sent():

@@ -59,7 +59,7 @@ class StoreChoice:
         return store
 
     def flags(self) -> str:
-        """What to add to a suggested command line, so that it finds this store. No password."""
+        """The options by which a suggested command finds this store. They hold no password."""
         words = []
         if self.url not in (None, os.environ.get("COUNTERFOIL_STORE")):
             url = str(self.url)
@@ -71,7 +71,27 @@ class StoreChoice:
         return "".join(f" {shlex.quote(word)}" for word in words)
 
 
+@dataclass(frozen=True)
+class RunOptions:
+    """The arguments of `counterfoil run`."""
+
+    target: str
+    path: str
+    concurrency: int
+    timeout: timedelta
+    dry_run: bool
+    format: str | None
+    encoding: str | None
+    reading: dict[str, Any]
+    settings: str | None
+    wait: bool
+    store: StoreChoice
+    converter: str | None
+    as_json: bool
+
+
 def make_local_folder() -> None:
+    """Create `.counterfoil/`, private to this user and ignored by Git."""
     if not LOCAL_FOLDER.exists():
         LOCAL_FOLDER.mkdir(mode=0o700, exist_ok=True)
         (LOCAL_FOLDER / ".gitignore").write_text("*\n")
@@ -183,7 +203,7 @@ converter_option = click.option(
 
 
 class Text(click.ParamType):  # type: ignore[type-arg]  # older clicks take no type argument
-    """What a database can be asked for."""
+    """Text that is valid UTF-8, as a database requires."""
 
     name = "text"
 
@@ -195,7 +215,7 @@ class Text(click.ParamType):  # type: ignore[type-arg]  # older clicks take no t
 
 
 class Duration(click.ParamType):  # type: ignore[type-arg]  # older clicks take no type argument
-    """Such as 90s, 15m or 1h30m."""
+    """A length of time, such as 90s, 15m or 1h30m."""
 
     name = "duration"
 

@@ -1,15 +1,18 @@
 """`counterfoil run`: a command or a pipeline over a file of inputs."""
 
-from datetime import timedelta
+import os
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
-from counterfoil.cli.check import is_pipeline, settings_option
-from counterfoil.cli.errors import BadInput
+from counterfoil.cli.check import is_pipeline, loaded_pipelines, pipeline_at, settings_option
+from counterfoil.cli.errors import BadInput, CliError
 from counterfoil.cli.options import (
     Duration,
+    RunOptions,
     StoreChoice,
     converter_option,
     input_file,
@@ -18,13 +21,16 @@ from counterfoil.cli.options import (
     store_options,
 )
 from counterfoil.cli.output import counted, emit, note, say
+from counterfoil.cli.stopping import until_stopped
 
 if TYPE_CHECKING:
     from temporalio.converter import DataConverter
 
-    from counterfoil.runner.report import Tally
-    from counterfoil.runner.sending import Plan
+    from counterfoil.files.arguments import Arguments
+    from counterfoil.files.pipeline_input import PipelineRows
+    from counterfoil.runner.connection import Connection
     from counterfoil.runner.spool import RunSpool
+    from counterfoil.store.sql import SqlStore
 
 
 @click.command()
@@ -47,95 +53,135 @@ if TYPE_CHECKING:
 @store_options
 @converter_option
 @json_option
-def run(
-    target: str,
-    path: str,
-    concurrency: int,
-    timeout: timedelta,
-    dry_run: bool,
-    format: str | None,
-    encoding: str | None,
-    reading: dict[str, Any],
-    settings: str | None,
-    wait: bool,
-    store: StoreChoice,
-    converter: str | None,
-    as_json: bool,
-) -> None:
+def run(**given: Any) -> None:
     """Run a command or a pipeline once for each row of a file.
 
     FILE is JSON Lines, a JSON array or CSV, or - for standard input. Every row is checked before
     any is sent, and a second run sends nothing that the first one sent.
     """
-    from counterfoil.cli.hints import decision_flags
-    from counterfoil.cli.loading import load_command, load_converter
-    from counterfoil.cli.stopping import until_stopped
-    from counterfoil.core.definition import definition_of
-    from counterfoil.files import Row
-    from counterfoil.files.arguments import Arguments, Checked
-    from counterfoil.runner.report import Tally, progress
-    from counterfoil.runner.sending import Plan
     from counterfoil.runner.spool import RunSpool
 
-    source = click.get_current_context().get_parameter_source
+    options, source = RunOptions(**given), click.get_current_context().get_parameter_source
     typed = {n for n in ("timeout", "settings", "wait") if source(n) is ParameterSource.COMMANDLINE}
-    if is_pipeline(target):
-        from counterfoil.cli.run_pipeline import Options, run_pipeline
-
-        if "timeout" in typed:
-            raise BadInput("A pipeline's timeouts are in its runtime settings, not in --timeout.")
-        options = Options(target, settings, concurrency, wait, dry_run, store, converter, as_json)
-        with input_file(path, format, encoding, "Nothing was sent.") as file:
-            return run_pipeline(options, file, reading)
-    if typed - {"timeout"}:
+    pipeline = is_pipeline(options.target)
+    if pipeline and "timeout" in typed:
+        raise BadInput("A pipeline's timeouts are in its runtime settings, not in --timeout.")
+    if not pipeline and typed - {"timeout"}:
         raise BadInput("--settings and --wait are for a pipeline file.")
-    if not timeout:
+    if not options.timeout:
         raise BadInput("--timeout must be more than zero.")
-    fn = load_command(target)
-    definition, data_converter = definition_of(fn), load_converter(converter, [fn])
-    arguments = Arguments(definition, data_converter.payload_converter, **reading)
-    showing = dry_run and as_json
+    with RunSpool() as spool:
+        exit_code = _run_pipeline(options, spool) if pipeline else _run_command(options, spool)
+    raise click.exceptions.Exit(exit_code)
 
-    def checked(row: Row, found: Checked) -> None:
-        if showing:
-            given = found.args[0] if len(found.args) == 1 else found.args
-            emit({"line": row.line, "id": found.id, "command": definition.name, "input": given})
+
+def _run_command(options: RunOptions, spool: "RunSpool") -> int:
+    from counterfoil.cli.run_report import CommandReport, progress
+    from counterfoil.core.definition import definition_of
+    from counterfoil.files.arguments import Arguments
+    from counterfoil.runner.sending import Sender, SliceFailed
+    from counterfoil.runner.user_code import load_command, load_converter
+
+    fn = load_command(options.target)
+    definition, converter = definition_of(fn), load_converter(options.converter, [fn])
+    arguments = Arguments(definition, converter.payload_converter, **options.reading)
+    _check_file(options, spool, arguments, {"command": definition.name})
+    if options.dry_run:
+        return 0
+    report = CommandReport(options, definition.name, spool.count)
+
+    async def send() -> None:
+        async with _connected(options.store, converter, report.close) as (connection, store):
+            sender = Sender(
+                fn, store, report, concurrency=options.concurrency, timeout=options.timeout
+            )
+            try:
+                with progress("Sending", spool.count, wanted=not options.as_json) as report.draw:
+                    await sender.send(connection, spool)
+            except SliceFailed as error:
+                raise CliError(str(error)) from None
+
+    if spool.count:
+        until_stopped(send())
+    else:
+        report.close()
+    return report.exit_code
+
+
+def _run_pipeline(options: RunOptions, spool: "RunSpool") -> int:
+    from counterfoil.cli.run_report import PipelineReport
+    from counterfoil.files.pipeline_input import PipelineRows
+    from counterfoil.runner.pipelines import run_pipeline
+    from counterfoil.runner.user_code import load_converter
+
+    signs = options.dry_run or bool(os.environ.get("COUNTERFOIL_RESUME_KEYS", "").strip())
+    loaded, *_ = loaded_pipelines(options.target, options.settings, signs=signs)
+    converter = load_converter(options.converter, loaded.planned.commands)
+    _check_file(options, spool, PipelineRows(loaded, converter, options.reading), {})
+    if options.dry_run:
+        return 0
+    report = PipelineReport(options)
+
+    async def send() -> None:
+        async with _connected(options.store, converter, report.close) as (connection, store):
+            await run_pipeline(
+                connection,
+                store,
+                loaded.name,
+                pipeline_at(options.target, options.settings),
+                spool,
+                concurrency=options.concurrency,
+                report=report.add,
+                on_wait=report.waiting if options.wait else None,
+            )
+
+    if spool.count:
+        until_stopped(send())
+    else:
+        report.close()
+    return report.exit_code
+
+
+def _check_file(
+    options: RunOptions,
+    spool: "RunSpool",
+    reader: "Arguments | PipelineRows",
+    labels: dict[str, str],
+) -> None:
+    """Fill `spool`. A dry run with `--json` prints each row, with `labels` among its keys."""
+    from counterfoil.cli.run_report import progress, shown_input
+    from counterfoil.files import Row
+    from counterfoil.files.arguments import Checked
+
+    def each(row: Row, checked: Checked) -> None:
+        if options.dry_run and options.as_json:
+            emit({"line": row.line, "id": checked.id, **labels, "input": shown_input(checked.args)})
         elif spool.count % 1000 == 0:
             draw(spool.count)
 
-    with RunSpool() as spool:
-        with (
-            input_file(path, format, encoding, "Nothing was sent.") as file,
-            progress("Checking", None, wanted=not as_json) as draw,
-        ):
-            spool.fill(file, arguments, checked)
-        if dry_run:
-            if not as_json:
-                say(f"{file.name} has {counted(spool.count, 'good row')}. Nothing was sent.")
-            return
-        flags = decision_flags(store, converter, target)
-        tally = Tally(definition.name, spool.count, as_json, store.flags(), flags)
-        if spool.count:
-            plan = Plan(fn, concurrency, timeout, flags)
-            until_stopped(_send(plan, spool, tally, store, data_converter))
-        else:
-            note(f"{file.name} has no rows.")
-            tally.close()
-    raise click.exceptions.Exit(tally.exit_code)
+    with (
+        input_file(options.path, options.format, options.encoding, "Nothing was sent.") as file,
+        progress("Checking", None, wanted=not options.as_json) as draw,
+    ):
+        spool.fill(file, reader, each)
+    if options.dry_run and not options.as_json:
+        say(f"{file.name} has {counted(spool.count, 'good row')}. Nothing was sent.")
+    elif not options.dry_run and not spool.count:
+        note(f"{file.name} has no rows.")
 
 
-async def _send(
-    plan: "Plan", spool: "RunSpool", tally: "Tally", choice: StoreChoice, converter: "DataConverter"
-) -> None:
-    from counterfoil.cli.temporal import connect, is_configured
-    from counterfoil.runner.report import progress
-    from counterfoil.runner.sending import Sender
+@asynccontextmanager
+async def _connected(
+    choice: StoreChoice, converter: "DataConverter", summarise: Callable[[], None]
+) -> AsyncIterator[tuple["Connection", "SqlStore"]]:
+    """Open the store and Temporal. Once both are open, `summarise` runs however the run ends."""
+    from counterfoil.cli.temporal import connect
+    from counterfoil.runner.connection import is_configured
 
     if choice.url is None and is_configured():
         note("No store is named, so .counterfoil/effects.db is all that knows what was sent.")
     async with choice.build(create=True) as store, connect(converter) as connection:
         try:
-            with progress("Sending", spool.count, wanted=not tally.as_json) as draw:
-                await Sender(plan, store, tally, draw).send(connection, spool)
+            yield connection, store
         finally:
-            tally.close()
+            summarise()

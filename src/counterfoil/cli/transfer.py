@@ -1,7 +1,6 @@
 """`counterfoil export` and `counterfoil import`."""
 
 import sys
-from collections.abc import Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +19,6 @@ from counterfoil.cli.output import counted, emit, note, say
 
 if TYPE_CHECKING:
     from counterfoil.files import InputFile
-    from counterfoil.files.seed.spool import Seeding
     from counterfoil.store.importing import Tally
 
 
@@ -73,13 +71,14 @@ def import_(
     a `key` (or an `id`), an `output`, and perhaps an `input`. Give - for standard input. The whole
     file is checked first, and a record that exists is never changed.
     """
+    from counterfoil.files.exports import is_export
+
     target = None if dry_run else store
     with input_file(path, format, encoding, "Nothing was imported.") as file:
-        if _is_export(file):
+        if is_export(file):
             count, tally = _restore(file, target, no_delayed)
         else:
-            with closing(_checked_seeds(file, **seed_options)) as seeding:
-                count, tally = seeding.count, _seed(seeding, target) if target else None
+            count, tally = _seed(file, target, **seed_options)
     if tally is not None:
         _report(tally, as_json, store)
     elif as_json:
@@ -88,59 +87,42 @@ def import_(
         say(f"{file.name} has {counted(count, 'good record')}. Nothing was imported.")
 
 
-def _is_export(file: "InputFile") -> bool:
-    from counterfoil.files import BadRow
-    from counterfoil.store.export_format import is_header
-
-    first = next(file.rows(), None)
-    if first is None:
-        # An export that failed must not pass for a store with nothing in it.
-        raise BadInput(f"{file.name} has no rows. Nothing was imported.")
-    if isinstance(first, BadRow) or first.from_csv or not isinstance(first.value, dict):
-        return False
-    return is_header(first.value) or first.value.keys() >= {"table", "detail"}
-
-
 def _restore(
     file: "InputFile", choice: StoreChoice | None, no_delayed: bool
 ) -> "tuple[int, Tally | None]":
     from counterfoil.cli.opening import opened
-    from counterfoil.files import BadRow
+    from counterfoil.files.exports import entries_of
     from counterfoil.store import importing
-    from counterfoil.store.export_format import BadExport, entries
-
-    def lines() -> Iterator[tuple[int, Any]]:
-        for row in file.rows():
-            if isinstance(row, BadRow):
-                raise BadExport(f"It is damaged or cut short, at {row}.")
-            yield row.line, row.value
+    from counterfoil.store.export_format import BadExport
 
     try:
-        count, log = importing.survey(entries(lines()))
+        count, log = importing.survey(entries_of(file))
         if choice is None:
             return count, None
         with opened(choice.build(create=True)) as (sql, _):
-            return count, importing.restore(sql, entries(lines()), None if no_delayed else log)
+            return count, importing.restore(sql, entries_of(file), None if no_delayed else log)
     except BadExport as error:
         raise BadInput(f"Nothing was imported from {file.name}. {error}") from None
 
 
-def _checked_seeds(
+def _seed(
     file: "InputFile",
+    choice: StoreChoice | None,
     imports: tuple[str, ...],
     converter: str | None,
     task_queue: str,
     command: str | None,
     reading: dict[str, Any],
-) -> "Seeding":
+) -> "tuple[int, Tally | None]":
     import asyncio
 
-    from counterfoil.cli.loading import load_command, load_converter
-    from counterfoil.cli.temporal import settings
+    from counterfoil.cli.opening import opened
     from counterfoil.core.definition import definition_of
     from counterfoil.engine.codec import StorageCodec
     from counterfoil.files.seed.rows import SeedReader
-    from counterfoil.files.seed.spool import Seeding
+    from counterfoil.files.seed.spool import SeedSpool
+    from counterfoil.runner.connection import settings
+    from counterfoil.runner.user_code import load_command, load_converter
 
     commands = [load_command(target, to_call=False) for target in imports]
     codec = StorageCodec(load_converter(converter, commands))
@@ -148,22 +130,12 @@ def _checked_seeds(
     reader = SeedReader(
         map(definition_of, commands), codec.converter((namespace, None)), command, reading
     )
-    seeding = Seeding(codec, namespace, task_queue)
-    try:
-        asyncio.run(seeding.fill(file, reader))
-    except BaseException:
-        seeding.close()
-        raise
-    return seeding
-
-
-def _seed(seeding: "Seeding", choice: StoreChoice) -> "Tally":
-    from counterfoil.cli.opening import opened
-    from counterfoil.store import importing
-
-    with opened(choice.build(create=True)) as (sql, _):
-        now = sql.database.query(lambda conn: sql.records.read_rows(conn, ())).at.now
-        return importing.seed(sql, seeding.records(now))
+    with SeedSpool(codec, namespace, task_queue) as spool:
+        asyncio.run(spool.fill(file, reader))
+        if choice is None:
+            return spool.count, None
+        with opened(choice.build(create=True)) as (sql, _):
+            return spool.count, spool.add_to(sql)
 
 
 def _report(tally: "Tally", as_json: bool, store: StoreChoice) -> None:
@@ -176,7 +148,7 @@ def _report(tally: "Tally", as_json: bool, store: StoreChoice) -> None:
         shown = [name for name in nouns if tally.added[name] or name == "records"]
         done = ", ".join(counted(tally.added[name], nouns[name]) for name in shown)
         say(f"Imported {done}." + f" Already in the store: {present:,}." * bool(present))
-    # Records in any other store than the workers' stop no repeat.
+    # The records prevent no repeat unless they are in the store that the workers use.
     note(f"The store is {store.build().database.name}. Your workers must use the same one.")
     for command_id, state in tally.examples:
         note(f"{command_id} is {state} in the store, and the file has another history for it.")

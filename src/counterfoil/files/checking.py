@@ -25,12 +25,14 @@ def checked_rows(
     """
     first_of_kind: dict[tuple[str | None, str], BadRow] = {}
     counts: Counter[tuple[str | None, str]] = Counter()
-    for index, (row, following) in enumerate(pairwise(chain(file.rows(fields), [None]))):
+    previous: Row | None = None
+    for row, following in pairwise(chain(file.rows(fields), [None])):
         try:
             if isinstance(row, BadRow):
                 raise row
             assert row is not None
-            yield row, _check_last(row, check) if index and following is None else check(row)
+            above, previous = previous, row
+            yield row, _check_last(row, above, check) if above and not following else check(row)
         except BadRow as bad:
             first_of_kind.setdefault((bad.field, bad.problem), bad)
             counts[bad.field, bad.problem] += 1
@@ -46,10 +48,11 @@ def checked_rows(
         raise BadFile(f"{file.name} has {_rows(counts.total(), 'bad')}{more}.", problems)
 
 
-def _check_last(row: Row, check: Callable[[Row], T]) -> T:
+def _check_last(row: Row, above: Row, check: Callable[[Row], T]) -> T:
     """Refuse a labelled row of totals even if it fits the types, or the sum would be sent too."""
     cells = row.value.values() if isinstance(row.value, dict) else ()
-    if totals.is_labelled(cells):
+    # If the row above has the same word, the word is one of its column's values.
+    if row.from_csv and totals.label(cells) not in (None, totals.label(above.value.values())):
         raise BadRow(row.line, totals.PROBLEM)
     try:
         return check(row)

@@ -17,7 +17,11 @@ from counterfoil.files.schemas import ALIASES, OWN_PARSER
 Schema = Mapping[str, Any]
 
 _MAX_CACHED_NAMES = 10_000
-_PYTHON_TYPES = {"integer": {int}, "number": {int, float, jsons.ExactFloat}, "boolean": {bool}}
+_PYTHON_TYPES: dict[str, set[type]] = {
+    "integer": {int},
+    "number": {int, float, jsons.ExactFloat},
+    "boolean": {bool},
+}
 _JSON_SCALARS = {str, int, float, jsons.ExactFloat, bool}
 _BARE_NUMBER = re.compile(r"[+-]?[0-9]*[.,]?[0-9]*([eE][+-]?[0-9]+)?")
 

@@ -38,7 +38,7 @@ def read_csv(stream: TextIO, fields: Collection[str]) -> Iterator[Row | BadRow]:
             )
         elif len(cells) < width:
             short = f"it has {len(cells)} of the header's {width} cells"
-            yield BadRow(line, totals.PROBLEM if totals.is_labelled(cells) else short)
+            yield BadRow(line, totals.PROBLEM if totals.label(cells) else short)
         else:
             yield Row(line, {n: cell for n, cell in zip(names, cells, strict=False) if n}, True)
 

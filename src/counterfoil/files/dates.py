@@ -24,7 +24,7 @@ _ISO_DATE_TIME = re.compile(
 )
 _ISO_DURATION = re.compile(r"-?P|\d+:\d\d:\d\d", re.ASCII)
 _TIME_OF_DAY = re.compile(
-    r"""(?:(?<=\d)t|(?<![\d:.]))(?P<hour>\d{1,2})(?=:|\ ?[ap]\.?m\b)
+    r"""(?:(?<=\d)[t_]|(?<![\d:.]))(?P<hour>\d{1,2})(?=:|\ ?[ap]\.?m\b)
     (?::(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?)?
     (?:\ ?(?P<half>[ap])\.?m\b\.?)?
     (?:\ ?(?P<utc>z|utc|gmt)\b)?

@@ -1,9 +1,11 @@
 """Describes the user's types in JSON Schema, which tells `RowCoercer` how to read text."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from types import NoneType, UnionType
+from typing import Any, Union, cast, get_args, get_origin
 
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
+from google.protobuf.message import Message
 from pydantic import PydanticUserError, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
@@ -28,7 +30,25 @@ def schema_of(adapters: Iterable[TypeAdapter[Any] | None]) -> tuple[list[Any], d
     return [schemas[index, "validation"] for index in range(len(given))], shared
 
 
-def protobuf_schema(message: Descriptor, within: tuple[Descriptor, ...] = ()) -> dict[str, Any]:
+def schemas_for(kinds: Sequence[Any]) -> tuple[list[Any], dict[str, Any]]:
+    """As `schema_of`, for types that may also be protobuf messages."""
+    schemas, shared = schema_of(map(adapter_for, kinds))
+    for index, kind in enumerate(kinds):
+        if message := protobuf_message(kind):
+            schemas[index] = _protobuf_schema(message)
+    return schemas, shared
+
+
+def protobuf_message(kind: Any) -> Descriptor | None:
+    """The descriptor of `kind`, if it is a protobuf message or an optional one."""
+    options = get_args(kind) if get_origin(kind) in (Union, UnionType) else (kind,)
+    match [option for option in options if option is not NoneType]:
+        case [type() as only] if issubclass(only, Message):
+            return cast(Descriptor, only.DESCRIPTOR)
+    return None
+
+
+def _protobuf_schema(message: Descriptor, within: tuple[Descriptor, ...] = ()) -> dict[str, Any]:
     """The schema of a protobuf message. Protobuf's own parser reads what this leaves open."""
     if message in within or message.full_name.startswith("google.protobuf."):
         return {}
@@ -42,7 +62,7 @@ def protobuf_schema(message: Descriptor, within: tuple[Descriptor, ...] = ()) ->
 def _protobuf_field(field: FieldDescriptor, within: tuple[Descriptor, ...]) -> dict[str, Any]:
     schema: dict[str, Any] = {}
     if field.message_type is not None:
-        schema = protobuf_schema(field.message_type, within)
+        schema = _protobuf_schema(field.message_type, within)
     elif field.type == field.TYPE_BOOL:
         schema = {"type": "boolean"}
     elif field.cpp_type not in (field.CPPTYPE_STRING, field.CPPTYPE_ENUM):

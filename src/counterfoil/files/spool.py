@@ -2,11 +2,20 @@
 
 import sqlite3
 from collections.abc import Iterator
-from typing import Self
+from typing import NamedTuple, Self
+
+
+class SpooledRow(NamedTuple):
+    """A checked row. Two rows with one id and one `digest` hold the same values."""
+
+    line: int
+    id: str
+    digest: str
+    data: bytes
 
 
 class Spool:
-    """A temporary list of rows, each with its line, its command id and its encoded values."""
+    """A temporary list of rows."""
 
     def __init__(self) -> None:
         self.count = 0
@@ -15,8 +24,8 @@ class Spool:
         self._db.executescript(
             """
             PRAGMA journal_mode = OFF;
-            CREATE TABLE ids (id TEXT PRIMARY KEY, digest TEXT, line INTEGER) WITHOUT ROWID;
-            CREATE TABLE rows (line INTEGER, id TEXT, data BLOB);
+            CREATE TABLE rows (line INTEGER, id TEXT, digest TEXT, data BLOB);
+            CREATE INDEX by_id ON rows (id);
             """
         )
 
@@ -24,24 +33,19 @@ class Spool:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
         self._db.close()
 
-    def earlier_use(self, command_id: str, digest: str, line: int) -> tuple[str, int] | None:
-        """The digest and line of an earlier row with this id. If there is none, note this row's."""
-        entry = (command_id, digest, line)
-        if self._db.execute("INSERT OR IGNORE INTO ids VALUES (?, ?, ?)", entry).rowcount:
-            return None
-        query = "SELECT digest, line FROM ids WHERE id = ?"
-        first: tuple[str, int] = self._db.execute(query, (command_id,)).fetchone()
-        return first
-
-    def add(self, line: int, command_id: str, data: bytes) -> None:
-        self._db.execute("INSERT INTO rows VALUES (?, ?, ?)", (line, command_id, data))
+    def add(self, row: SpooledRow) -> None:
+        self._db.execute("INSERT INTO rows VALUES (?, ?, ?, ?)", row)
         self.count += 1
 
-    def rows(self, *, by_id: bool = False) -> Iterator[tuple[int, str, bytes]]:
+    def first(self, command_id: str) -> SpooledRow | None:
+        """The first row that was added with this id."""
+        query = "SELECT * FROM rows WHERE id = ? ORDER BY rowid LIMIT 1"
+        found = self._db.execute(query, (command_id,)).fetchone()
+        return SpooledRow(*found) if found else None
+
+    def rows(self, *, by_id: bool = False) -> Iterator[SpooledRow]:
         """What was added, in the file's order or else in order of id."""
-        return self._db.execute(f"SELECT * FROM rows ORDER BY {'id' if by_id else 'rowid'}")
+        query = f"SELECT * FROM rows ORDER BY {'id' if by_id else 'rowid'}"
+        return map(SpooledRow._make, self._db.execute(query))

@@ -15,11 +15,14 @@ _LABEL = re.compile(
 _AMOUNT = re.compile(r"[^\w:/]*[0-9][0-9.,'\s]*[^\w:/]*")
 
 
-def is_labelled(cells: Iterable[object]) -> bool:
-    """Whether the cells hold a word such as Total, and otherwise only amounts."""
+def label(cells: Iterable[object]) -> str | None:
+    """The first text among the cells, if it is a word such as Total and there is an amount."""
     filled = _filled(cells)
     words = [cell for cell in filled if not _AMOUNT.fullmatch(cell)]
-    return len(words) == 1 < len(filled) and bool(_LABEL.fullmatch(words[0]))
+    # After an id or a number, and beside other text, such a word is more likely to be a value.
+    leads = len(words) == 1 or words[:1] == filled[:1]
+    found = 0 < len(words) < len(filled) and leads and _LABEL.fullmatch(words[0])
+    return words[0] if found else None
 
 
 def is_possible(cells: Iterable[object]) -> bool:

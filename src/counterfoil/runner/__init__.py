@@ -1,1 +1,1 @@
-"""What `counterfoil run` does: check every row, then send the rows in slices."""
+"""Runs commands and pipelines from a file, on a worker inside the `counterfoil` program."""

@@ -9,50 +9,63 @@ from counterfoil.core.fingerprint import share_a_hash
 from counterfoil.files import BadRow, InputFile, Row
 from counterfoil.files.arguments import Arguments, Checked
 from counterfoil.files.checking import checked_rows
-from counterfoil.files.spool import Spool
+from counterfoil.files.pipeline_input import PipelineRows
+from counterfoil.files.spool import Spool, SpooledRow
 from counterfoil.temporal.workflow.chunks import CHUNK_BYTES, CHUNK_ITEMS
 
 
-class Item(NamedTuple):
+class ReadyRow(NamedTuple):
     line: int
     id: str
     payloads: list[Payload]
 
 
 class RunSpool(Spool):
+    """The checked rows of one run."""
+
     def fill(
-        self, file: InputFile, arguments: Arguments, each: Callable[[Row, Checked], None]
+        self,
+        file: InputFile,
+        reader: Arguments | PipelineRows,
+        each: Callable[[Row, Checked], None],
     ) -> None:
         """Check and keep every row, and call `each` for each good one. Raises `BadFile`."""
 
         def check(row: Row) -> Checked:
-            checked = arguments.check(row)
-            earlier = self.earlier_use(checked.id, checked.fingerprint, row.line)
-            if (
-                earlier
-                and earlier[0] != checked.fingerprint
-                and not share_a_hash(earlier[0], checked.fingerprint)
-            ):
+            checked = reader.check(row)
+            earlier = self.first(checked.id)
+            if earlier and not _same_input(reader, earlier, checked):
                 raise BadRow(
                     row.line,
-                    f"line {earlier[1]} has the same key, {checked.id}, with another input. One "
-                    "key is one write: remove a row, or if both are wanted, give each its own key",
+                    f"line {earlier.line} has the same key, {checked.id}, with another input. One "
+                    "key is one write: remove a row, or if you want two writes, use two keys",
                 )
             return checked
 
-        for row, checked in checked_rows(file, arguments.fields, check):
-            self.add(row.line, checked.id, Payloads(payloads=checked.payloads).SerializeToString())
+        for row, checked in checked_rows(file, reader.fields, check):
+            data = Payloads(payloads=checked.payloads).SerializeToString()
+            self.add(SpooledRow(row.line, checked.id, checked.fingerprint, data))
             each(row, checked)
 
-    def slices(self) -> Iterator[list[Item]]:
+    def slices(self) -> Iterator[list[ReadyRow]]:
         """The rows in order, as many at a time as one activity takes."""
-        items: list[Item] = []
+        rows: list[ReadyRow] = []
         size = 0
-        for line, command_id, data in self.rows():
-            if items and (len(items) == CHUNK_ITEMS or size + len(data) > CHUNK_BYTES):
-                yield items
-                items, size = [], 0
-            items.append(Item(line, command_id, list(Payloads.FromString(data).payloads)))
-            size += len(data)
-        if items:
-            yield items
+        for row in self.rows():
+            if rows and (len(rows) == CHUNK_ITEMS or size + len(row.data) > CHUNK_BYTES):
+                yield rows
+                rows, size = [], 0
+            rows.append(ReadyRow(row.line, row.id, _payloads(row)))
+            size += len(row.data)
+        if rows:
+            yield rows
+
+
+def _same_input(reader: Arguments | PipelineRows, earlier: SpooledRow, later: Checked) -> bool:
+    if earlier.digest == later.fingerprint or share_a_hash(earlier.digest, later.fingerprint):
+        return True
+    return isinstance(reader, Arguments) and reader.are_same(_payloads(earlier), later.payloads)
+
+
+def _payloads(row: SpooledRow) -> list[Payload]:
+    return list(Payloads.FromString(row.data).payloads)

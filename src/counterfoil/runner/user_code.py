@@ -14,6 +14,7 @@ from temporalio.converter import DataConverter, PayloadCodec
 from counterfoil.common.suggestions import closest
 from counterfoil.common.text import message_of
 from counterfoil.core.definition import definition_of, find_definition
+from counterfoil.files.schemas import adapter_for
 
 
 class LoadError(Exception):
@@ -72,8 +73,6 @@ def load_converter(
     """The converter that `--converter` names. The default also carries Decimal and datetime."""
     default = pydantic_data_converter
     for definition in map(definition_of, commands):
-        from counterfoil.files.arguments import adapter_for
-
         # Temporal's own converter reads a few types that pydantic does not.
         if not all(map(adapter_for, (*definition.arg_types, definition.output_type))):
             default = DataConverter.default

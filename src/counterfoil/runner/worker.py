@@ -1,8 +1,8 @@
 """The worker inside the `counterfoil` program.
 
-Records name a stable task queue, so that a later `run` or `retry` can send them. The rows of a
-file travel on a queue that only this process ever polls: whatever a killed run leaves in Temporal,
-no later worker picks it up and sends rows that the user has since taken out.
+Records name a stable task queue, their home queue, so that a later `run` or `retry` can send them.
+The rows of a file travel on a private queue that only this process polls. So no later worker picks
+up what a killed run left in Temporal, which may hold rows that the user has since removed.
 """
 
 import hashlib
@@ -15,11 +15,11 @@ from typing import Any
 
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from counterfoil.cli.temporal import Connection
 from counterfoil.core.definition import definition_of
 from counterfoil.core.record import Record
 from counterfoil.engine.observer import Observer
 from counterfoil.plugin import CounterfoilPlugin
+from counterfoil.runner.connection import Connection
 from counterfoil.runner.workflow import Slice, SliceInterceptor
 from counterfoil.store.sql import SqlStore
 
@@ -28,7 +28,7 @@ _ACTIVITIES = 4
 
 
 def home_queue(command: str, store: SqlStore) -> str:
-    """One for each command and store, since a worker can send only its own store's records."""
+    """The stable queue of a command. It depends on the store, since a worker has only one store."""
     host = "" if store.database.is_postgres else socket.gethostname()
     digest = hashlib.sha256(f"{host} {store.database.name} {store.names}".encode()).hexdigest()
     return f"{_QUEUES}{command}.{digest[:8]}"
@@ -42,6 +42,7 @@ def is_home_queue(task_queue: str) -> bool:
 def plugin_for(
     connection: Connection, store: SqlStore, home: str, **options: Any
 ) -> CounterfoilPlugin:
+    """A plugin whose records name `home` as their task queue, whichever queue its worker polls."""
     plugin = CounterfoilPlugin(store, **options)
     plugin.installation.home_queue, plugin.installation.on_dev_server = home, connection.local
     return plugin
@@ -55,9 +56,8 @@ async def working(
     home: str,
     on_call: Callable[[Record], None] = lambda _: None,
 ) -> AsyncIterator[str]:
-    """Runs a worker for the records of `home`, and gives the private queue."""
-    watching = _Watching(on_call)
-    plugin = plugin_for(connection, store, home, observer=watching)
+    """Run a worker for the records of `home`, and yield the name of its private queue."""
+    plugin = plugin_for(connection, store, home, observer=_CallObserver(on_call))
     private = f"{home}.{secrets.token_hex(6)}"
     with ThreadPoolExecutor(_ACTIVITIES) as threads:
         async with Worker(
@@ -74,7 +74,7 @@ async def working(
             yield private
 
 
-class _Watching(Observer):
+class _CallObserver(Observer):
     def __init__(self, on_call: Callable[[Record], None]) -> None:
         self._on_call = on_call
 

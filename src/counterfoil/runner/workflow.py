@@ -21,14 +21,17 @@ from counterfoil.temporal.workflow.budget import history_is_full
 from counterfoil.temporal.workflow.many import run_many
 
 WORKFLOW = "counterfoil.run"
-_REASON_BYTES = 500  # a slice of failures must fit in one payload
+_REASON_BYTES = 500  # The reasons of a whole slice must fit in one payload.
 
-# For each row: its attempt if it succeeded, what went wrong if not, or None to ask again.
-Answer = int | dict[str, Any] | None
+# A row's attempt number if it succeeded, and else its problem. None means that the history was
+# full before the row was sent, so it goes in the next slice.
+RowAnswer = int | dict[str, Any] | None
 
 
 @workflow.defn(name=WORKFLOW, sandboxed=False)
 class Slice:
+    """Runs the command for each row of a slice, and does not wait for rows that park."""
+
     definition: Definition
 
     @workflow.run
@@ -46,7 +49,7 @@ class Slice:
         return [_problem(a) if isinstance(a, Exception) else a.attempt for a in answers]
 
 
-def _problem(error: Exception) -> Answer:
+def _problem(error: Exception) -> RowAnswer:
     if history_is_full() and isinstance(error, InvalidCommand):
         return None
     reason = message_of(error)

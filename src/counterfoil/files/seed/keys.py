@@ -1,4 +1,7 @@
-"""The id that a hand-written row names. A record under another spelling would stop no repeat."""
+"""Works out the id that a hand-written row names.
+
+The id must be spelt exactly as the command spells it, or its record would prevent no repeat.
+"""
 
 import json
 import re
@@ -6,12 +9,13 @@ from typing import Any, get_type_hints
 
 from pydantic import ValidationError
 
+from counterfoil.common.validation import field_problems
 from counterfoil.core import ids
 from counterfoil.core.definition import Definition
 from counterfoil.files import BadRow, Row, jsons
-from counterfoil.files.arguments import adapter_for, schema_of
 from counterfoil.files.coercion import RowCoercer
 from counterfoil.files.rows import quoted
+from counterfoil.files.schemas import adapter_for, schemas_for
 
 _AS_A_SPREADSHEET_ROUNDS = re.compile(r"\d([.,]\d+)?E\+\d\d")
 _A_FORMATTED_WHOLE_NUMBER = re.compile(r"\d+[.,]0+|[1-9]\d{0,2}(,\d{3})+(\.0+)?")
@@ -24,9 +28,9 @@ class KeyType:
         key = definition.key
         self._name = definition.name
         self._paths = () if callable(key) else (key,) if isinstance(key, str) else key
-        self._parts = [_Part(_type_at(definition, path), reading) for path in self._paths]
+        self._parts = [_KeyPart(_type_at(definition, path), reading) for path in self._paths]
         if isinstance(key, str) and not self._parts[0].is_scalar:
-            self._parts = []  # the one field may hold several parts
+            self._parts = []  # The one field may be a list, with any number of parts.
 
     def spell(self, command_id: str) -> str:
         if not self._parts:
@@ -40,25 +44,27 @@ class KeyType:
         return ids.command_id(self._name, key)
 
 
-class _Part:
+class _KeyPart:
+    """Reads one part of a key as the type of its field."""
+
     def __init__(self, kind: Any, reading: dict[str, Any]) -> None:
         self._adapter = None if kind is str else adapter_for(kind)
-        [schema], shared = schema_of([adapter_for(kind)])
+        [schema], shared = schemas_for([kind])
         whole = {"type": "object", "properties": {"key": schema}} | shared
-        self._shaper = RowCoercer(whole, **reading)
-        kinds = {option.get("type") for option in self._shaper.options(schema)}
+        self._coercer = RowCoercer(whole, **reading)
+        kinds = {option.get("type") for option in self._coercer.options(schema)}
         self.is_scalar = not kinds & {None, "array"}
 
     def read(self, text: str) -> Any:
         if self._adapter is None:
             return text
         try:
-            value = self._shaper.shape(Row(0, {"key": text}, from_csv=True))["key"]
+            value = self._coercer.shape(Row(0, {"key": text}, from_csv=True))["key"]
             return self._adapter.validate_json(json.dumps(value))
         except BadRow as bad:
             raise ValueError(bad.problem) from None
         except ValidationError as error:
-            why = error.errors()[0]["msg"].replace("Input should", "it should")
+            why = field_problems(error)[0].message
             raise ValueError(f"{quoted(text)} does not fit: {why}") from None
 
 
@@ -75,8 +81,8 @@ def _type_at(definition: Definition, path: str) -> Any:
 
 
 def named_id(row: Row, name: str, given: dict[str, Any], typed: KeyType | None) -> str | None:
-    """From the row's `id` or `key`, if it has either. Raises `BadRow`."""
-    made = set()
+    """The id from the row's `id` or `key`, or None if it has neither. Raises `BadRow`."""
+    named = set()
     for field in sorted(given.keys() & {"id", "key"}):
         key = ids.key_of(given["id"]) if field == "id" else given["key"]
         try:
@@ -87,7 +93,7 @@ def named_id(row: Row, name: str, given: dict[str, Any], typed: KeyType | None) 
             command_id = ids.command_id(name, key)
             if field == "id" and command_id != given["id"]:
                 raise ValueError("holds a '%', which an id spells %25")
-            made.add(spelt := typed.spell(command_id) if typed else command_id)
+            named.add(spelt := typed.spell(command_id) if typed else command_id)
             as_written = row.from_csv and field == "key" and spelt == command_id
             if as_written and _A_FORMATTED_WHOLE_NUMBER.fullmatch(given["key"]):
                 raise ValueError(
@@ -96,9 +102,9 @@ def named_id(row: Row, name: str, given: dict[str, Any], typed: KeyType | None) 
                 )
         except ValueError as error:
             raise BadRow(row.line, f"the key {error}", field) from None
-    if len(made) > 1:
+    if len(named) > 1:
         raise BadRow(row.line, "its id and its key disagree")
-    return made.pop() if made else None
+    return named.pop() if named else None
 
 
 def _key_cell(cell: str) -> Any:

@@ -2,30 +2,32 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
 from typing import Any, NamedTuple
 
-from pydantic import ValidationError
 from temporalio.api.common.v1 import Payload
 from temporalio.converter import PayloadConverter
 
 from counterfoil.common.suggestions import folded
 from counterfoil.core import ids
-from counterfoil.core.decoding import DecodeError, decode
 from counterfoil.core.definition import Definition
+from counterfoil.engine.inputs import defaults
 from counterfoil.files import BadRow, Row, jsons
-from counterfoil.files.arguments import Arguments, Checked, adapter_for, schema_of
-from counterfoil.files.coercion import RowCoercer
+from counterfoil.files.arguments import Arguments, Checked
+from counterfoil.files.coercion import RowCoercer, no_such_field
 from counterfoil.files.rows import quoted
+from counterfoil.files.schemas import schemas_for
 from counterfoil.files.seed.keys import KeyType, named_id
+from counterfoil.files.values import ValueType
 from counterfoil.store.importing import UNCOMPUTED
 from counterfoil.temporal import wire
 
 FIELDS = ("id", "command", "key", "input", "output")
-_TYPES = "name the command's code with --import MODULE:COMMAND"
+_GIVE_TYPES = "name the command's code with --import MODULE:COMMAND"
 
 
 class Seed(NamedTuple):
+    """A write that was made without the store, and what a repeat of it should return."""
+
     id: str
     input: Sequence[Payload] | None
     output: Payload
@@ -34,7 +36,13 @@ class Seed(NamedTuple):
 
 
 class SeedReader:
-    """Values are checked against the types of those commands that are among `definitions`."""
+    """Reads the rows of one import.
+
+    Args:
+        definitions: The commands whose types the values are checked against, if any.
+        command: The command of rows that name none.
+        reading: The options of `RowCoercer`.
+    """
 
     def __init__(
         self,
@@ -43,13 +51,13 @@ class SeedReader:
         command: str | None,
         reading: dict[str, Any],
     ) -> None:
-        self._typed = {d.name: _Typed(d, converter, reading) for d in definitions}
+        self._typed = {d.name: _TypedReader(d, converter, reading) for d in definitions}
         self._default = command or (next(iter(self._typed)) if len(self._typed) == 1 else None)
         self._ignore_unknown = reading["ignore_unknown"]
         self._spellings: dict[str, str] = {}
 
     def read(self, row: Row) -> Seed:
-        """Raises `BadRow`."""
+        """The write that `row` describes. Raises `BadRow`."""
         fields = self._fields(row)
         given = {name: fields[name].value.get(name) for name in FIELDS[:3] if name in fields}
         name = self._command(row.line, given)
@@ -63,21 +71,21 @@ class SeedReader:
         if typed is not None:
             return typed.seed(row.line, named, fields)
         if named is None:
-            problem = f"it needs a key or an id. To take the key from the input, {_TYPES}"
+            problem = f"it needs a key or an id. To take the key from the input, {_GIVE_TYPES}"
             raise BadRow(row.line, problem)
         output = wire.json_payload(_untyped(_output(row.line, fields), "output"))
         if "input" not in fields:
             return Seed(named, None, output)
         value = _untyped(fields["input"], "input")
         if isinstance(value, list):
-            raise BadRow(row.line, f"a list may be one argument or several: {_TYPES}", "input")
+            raise BadRow(row.line, f"a list may be one argument or several: {_GIVE_TYPES}", "input")
         return Seed(named, [wire.json_payload(value)], output, UNCOMPUTED)
 
     def _require_one_spelling(self, line: int, name: str) -> None:
-        """A record under a misspelt name would stop no repeat."""
+        """Refuse a second spelling of a name, since a record under it would prevent no repeat."""
         first = self._spellings.setdefault(folded(name).replace(".", ""), name)
         if first != name:
-            problem = f"{name} is also spelt {first}. If they are two commands, {_TYPES}"
+            problem = f"{name} is also spelt {first}. If they are two commands, {_GIVE_TYPES}"
             raise BadRow(line, problem, "command")
 
     def _fields(self, row: Row) -> dict[str, Row]:
@@ -91,10 +99,7 @@ class SeedReader:
             if name not in FIELDS or (dot and name not in ("input", "output")):
                 if self._ignore_unknown or (row.from_csv and not value):
                     continue
-                close = get_close_matches(name, FIELDS, 1)
-                hint = f"Did you mean {close[0]}?" if close else f"It has {', '.join(FIELDS)}."
-                problem = f"a row has no such field. {hint} To leave it out: --ignore-unknown"
-                raise BadRow(row.line, problem, column[:100])
+                raise BadRow(row.line, no_such_field("a row", name, list(FIELDS)), column[:100])
             cells = found.setdefault(name, row._replace(value={})).value
             if name + dot + rest in cells:
                 raise BadRow(row.line, "it is given twice", name)
@@ -132,10 +137,10 @@ def _untyped(part: Row, name: str) -> Any:
     if not part.from_csv:
         return part.value[name]
     if part.value.keys() != {name}:
-        raise BadRow(part.line, f"to read it from several columns, {_TYPES}", name)
+        raise BadRow(part.line, f"to read it from several columns, {_GIVE_TYPES}", name)
     cell = part.value[name]
     if re.fullmatch(r"[-+]?[\d.,\s']+(e[-+]?\d+)?|true|false", cell, re.IGNORECASE):
-        raise BadRow(part.line, f"{quoted(cell)} may or may not be text: {_TYPES}", name)
+        raise BadRow(part.line, f"{quoted(cell)} may or may not be text: {_GIVE_TYPES}", name)
     if cell.lower() == "null":
         return None
     return _json_cell(part.line, cell, name) if cell.startswith(("{", "[", '"')) else cell
@@ -148,18 +153,19 @@ def _json_cell(line: int, cell: str, name: str) -> Any:
         raise BadRow(line, str(error), name) from None
 
 
-class _Typed:
+class _TypedReader:
+    """Reads the rows of a command whose types are known."""
+
     def __init__(
         self, definition: Definition, converter: PayloadConverter, reading: dict[str, Any]
     ) -> None:
         self.definition = definition
         self.key = KeyType(definition, reading)
-        self._converter = converter
         self._arguments = Arguments(definition, converter, **reading)
-        self._adapter = adapter_for(definition.output_type)
-        [schema], shared = schema_of([self._adapter])
+        self._output_type = ValueType(definition.output_type, converter)
+        [schema], shared = schemas_for([definition.output_type])
         whole = {"type": "object", "properties": {"output": schema}, "required": ["output"]}
-        self._shaper = RowCoercer(whole | shared, **reading) if schema else None
+        self._coercer = RowCoercer(whole | shared, **reading) if schema else None
 
     def seed(self, line: int, named: str | None, fields: dict[str, Row]) -> Seed:
         if "output" not in fields and self.definition.output_type is type(None):
@@ -172,8 +178,9 @@ class _Typed:
         checked = self._input(fields["input"])
         if named not in (None, checked.id):
             raise BadRow(line, f"it belongs to {checked.id}, and the row names {named}", "input")
-        own_key = self.definition.own_provider_key(checked.args)
-        return Seed(checked.id, checked.payloads, output, checked.fingerprint, own_key)
+        # Generated defaults are kept, so that a redo and its lookup get the same input.
+        payloads = defaults.keep(checked.payloads, checked.args[: len(checked.payloads)])
+        return Seed(checked.id, payloads, output, checked.fingerprint, checked.own_key)
 
     def _input(self, part: Row) -> Checked:
         cells, parameters = part.value, self.definition.parameters
@@ -195,17 +202,5 @@ class _Typed:
     def _output(self, part: Row) -> Payload:
         if part.from_csv and part.value.get("output", "").lower() == "null":
             part = Row(part.line, {"output": None})
-        value = self._shaper.shape(part)["output"] if self._shaper else _untyped(part, "output")
-        payload = wire.json_payload(value)
-        try:
-            if self._adapter is not None:
-                self._adapter.validate_json(payload.data)
-            decode(self._converter, [payload], [self.definition.output_type])
-        except ValidationError as error:
-            first = error.errors()[0]
-            where = ".".join(["output", *map(str, first["loc"])])
-            problem = "it is missing" if first["type"] == "missing" else first["msg"]
-            raise BadRow(part.line, problem.replace("Input should", "it should"), where) from None
-        except DecodeError as error:
-            raise BadRow(part.line, str(error), "output") from None
-        return payload
+        value = self._coercer.shape(part)["output"] if self._coercer else _untyped(part, "output")
+        return self._output_type.check(value, part.line, ["output"]).payload

@@ -1,4 +1,4 @@
-"""Checks and encodes every hand-written row, and keeps them on disk until the store takes them."""
+"""Checks and encodes every hand-written row, and keeps the rows until the store takes them."""
 
 import hashlib
 import json
@@ -11,11 +11,15 @@ from counterfoil.engine.codec import StorageCodec
 from counterfoil.files import BadRow, InputFile, Row
 from counterfoil.files.checking import checked_rows
 from counterfoil.files.seed.rows import FIELDS, Seed, SeedReader
-from counterfoil.files.spool import Spool
+from counterfoil.files.spool import Spool, SpooledRow
+from counterfoil.store import importing
+from counterfoil.store.sql import SqlStore
 from counterfoil.temporal import wire
 
 
-class Seeding(Spool):
+class SeedSpool(Spool):
+    """The checked rows of one import, already encoded for the store."""
+
     def __init__(self, codec: StorageCodec, namespace: str, task_queue: str) -> None:
         super().__init__()
         self._codec = codec
@@ -27,30 +31,27 @@ class Seeding(Spool):
 
         def check(row: Row) -> Seed | None:
             seed = reader.read(row)
-            # The digest is of the plain values, since a codec may never give the same bytes twice.
-            values = (_spelled_alike(v.data) for v in (seed.output, *(seed.input or ())))
-            digest = hashlib.sha256(b"\n".join(values)).hexdigest()
-            earlier = self.earlier_use(seed.id, digest, row.line)
-            if earlier and earlier[0] != digest:
-                raise BadRow(
-                    row.line, f"line {earlier[1]} also has {seed.id}, with other values. Keep one"
-                )
+            earlier = self.first(seed.id)
+            if earlier and earlier.digest != _digest(seed):
+                problem = f"line {earlier.line} also has {seed.id}, with other values. Keep one"
+                raise BadRow(row.line, problem)
             return None if earlier else seed
 
         context, encode = (self._namespace, None), self._codec.encode_payloads
         for row, seed in checked_rows(file, FIELDS, check):
             if seed is not None:
                 input = None if seed.input is None else await encode(seed.input, context)
-                values = (
-                    seed.fingerprint,
-                    seed.own_key,
-                    input,
-                    await encode([seed.output], context),
-                )
-                self.add(row.line, seed.id, json.dumps(values).encode())
+                output = await encode([seed.output], context)
+                data = json.dumps([seed.fingerprint, seed.own_key, input, output]).encode()
+                self.add(SpooledRow(row.line, seed.id, _digest(seed), data))
 
-    def records(self, now: float) -> Iterator[Record]:
-        for _, command_id, data in self.rows(by_id=True):
+    def add_to(self, store: SqlStore) -> importing.Tally:
+        """Add a succeeded record for each row. A record that exists is left as it is."""
+        now = store.database.query(lambda conn: store.records.read_rows(conn, ())).at.now
+        return importing.seed(store, self._records(now))
+
+    def _records(self, now: float) -> Iterator[Record]:
+        for _, command_id, _, data in self.rows(by_id=True):
             fingerprint, own_key, input, output = json.loads(data)
             yield Record(
                 id=command_id,
@@ -77,7 +78,13 @@ class Seeding(Spool):
             )
 
 
-def _spelled_alike(data: bytes) -> bytes:
+def _digest(seed: Seed) -> str:
+    """A hash of the values before they are encoded, since a codec may never repeat its bytes."""
+    values = (_with_sorted_keys(payload.data) for payload in (seed.output, *(seed.input or ())))
+    return hashlib.sha256(b"\n".join(values)).hexdigest()
+
+
+def _with_sorted_keys(data: bytes) -> bytes:
     try:
         return json.dumps(json.loads(data), sort_keys=True).encode()
     except ValueError:

@@ -1,0 +1,1 @@
+from tests.cli.program import alone, cli  # noqa: F401
