@@ -1,4 +1,4 @@
-"""The errors that callers see. All are Temporal failures, so none wedges a workflow task."""
+"""The errors that callers see. All are Temporal failures, so none makes a workflow task fail."""
 
 from datetime import timedelta
 from enum import StrEnum
@@ -21,7 +21,14 @@ class CounterfoilError(ApplicationError):
 
     @classmethod
     def of(cls, error: BaseException | None) -> Self | None:
-        """The error of this class among the causes of `error`, such as an `ActivityError`."""
+        """The error of this class among the causes of `error`, such as an `ActivityError`.
+
+        Args:
+            error: Any exception, or None.
+
+        Returns:
+            The library's error, rebuilt if it has crossed Temporal, or None if there is none.
+        """
         while error is not None:
             if isinstance(error, cls):
                 return error
@@ -38,6 +45,7 @@ class CounterfoilError(ApplicationError):
 class _AboutCommand(CounterfoilError):
     @property
     def command_id(self) -> str:
+        """The id of the write, `name:key`."""
         return str(self.facts["command_id"])
 
 
@@ -58,14 +66,17 @@ class CommandFailed(_AboutCommand):
 
     @property
     def state(self) -> State:
+        """What is known of the write. `SUCCEEDED` means that it was made, despite this error."""
         return State(self.facts["state"])
 
     @property
     def attempt(self) -> int:
+        """The number of the latest attempt, from 1."""
         return int(self.facts["attempt"])
 
     @property
     def reason(self) -> str:
+        """Why there is no output, with the command's own error if it raised one."""
         return str(self.facts["reason"])
 
     @property
@@ -93,6 +104,7 @@ class AwaitTimedOut(CounterfoilError):
 
     @property
     def await_id(self) -> str:
+        """The id of the await, `step:key`."""
         return str(self.facts["await_id"])
 
 
@@ -104,7 +116,7 @@ class StoreError(CounterfoilError):
     """The effect store cannot be used now. Temporal tries the activity again."""
 
     def __init__(self, message: str) -> None:
-        # Subclasses too, so that callers and retry policies know them by one name.
+        # Subclasses get this type too, so that retry policies know them by one name.
         super().__init__(message, non_retryable=False, type=StoreError.__name__)
 
 

@@ -25,21 +25,17 @@ _MAX_NAMED = 10
 
 
 async def stored_input(codec: StorageCodec, definition: Definition, record: Record) -> CommandInput:
-    """The input of `record`, to call or look up with. Raises `DecodeError` if it is unusable."""
-    stored = await _load(codec, definition, record)
+    """The input of `record`, as its first call got it. Raises `DecodeError` otherwise."""
+    if record.input is None:
+        raise DecodeError("it has been erased")
+    payloads, converter = await codec.decode_payloads(record.input)
+    stored = CommandInput(definition, converter, payloads)
     if not is_faithful(record, stored):
         raise DecodeError(
             "release 0.1 stored a copy of it in which an alias, a secret or a validator has "
             "changed a value"
         )
     return stored
-
-
-async def _load(codec: StorageCodec, definition: Definition, record: Record) -> CommandInput:
-    if record.input is None:
-        raise DecodeError("it has been erased")
-    payloads, converter = await codec.decode_payloads(record.input)
-    return CommandInput(definition, converter, payloads)
 
 
 def differing_fields(old: CommandInput, new: CommandInput, *, legacy: bool = False) -> list[str]:
@@ -82,7 +78,7 @@ async def matching_fingerprint(codec: StorageCodec, given: CommandInput, record:
         return str(old)
     fields: list[str] = []
     try:
-        stored = await _load(codec, given.definition, record)
+        stored = await stored_input(codec, given.definition, record)
         if not (fields := differing_fields(stored, given, legacy=is_legacy(record))):
             return record.fingerprint
         detail = f"it differs in {', '.join(fields)}"

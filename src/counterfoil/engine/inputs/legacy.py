@@ -4,7 +4,7 @@ That release decoded an activity's arguments, and stored them encoded anew. The 
 an aliased field, had a secret masked, or been through a validator, and it holds every default.
 """
 
-from collections.abc import Sequence
+from collections.abc import Set
 from typing import Any
 
 from counterfoil.core.decoding import json_or_bytes
@@ -44,30 +44,35 @@ def is_faithful(record: Record, stored: CommandInput) -> bool:
     args = stored.args
     if not is_legacy(record):
         return True
-    if _has_masked_secret(args):
+    if _has_lost_part(args):
         return False
-    if stored.definition.fingerprint is None and legacy_fingerprint(stored) == record.fingerprint:
+    whole = stored.definition.fingerprint is None
+    if whole and legacy_fingerprint(stored) == record.fingerprint:
         return True
-    # A deploy that adds a field changes the fingerprint too, but loses nothing that was stored.
-    return _contains(
-        _contents(stored.converter.to_payloads(stored.decode())), _contents(stored.payloads)
-    )
+    # Only a deploy that added or removed a field explains another fingerprint.
+    again = stored.converter.to_payloads(stored.decode())
+    was, now = (_leaves([json_or_bytes(p) for p in one]) for one in (stored.payloads, again))
+    unchanged = all(sorted(was[path]) == sorted(now[path]) for path in was.keys() & now.keys())
+    return unchanged and (not whole or was.keys() != now.keys())
 
 
-def _contents(payloads: Sequence[Any]) -> list[Any]:
-    return [json_or_bytes(payload) for payload in payloads]
-
-
-def _has_masked_secret(value: Any) -> bool:
+def _has_lost_part(value: Any) -> bool:
+    """Whether a secret is masked, or a field is missing that is never serialised."""
     if hasattr(type(value), "get_secret_value"):
         return value.get_secret_value() in _MASKS
-    return any(_has_masked_secret(part) for _, part in children(value))
+    declared = getattr(type(value), "model_fields", {})
+    if any(f.exclude and name not in value.model_fields_set for name, f in declared.items()):
+        return True
+    parts = value if isinstance(value, Set) else (part for _, part in children(value))
+    return any(map(_has_lost_part, parts))
 
 
-def _contains(new: Any, old: Any) -> bool:
-    """Whether `new` is `old`, apart from added fields and the order of what may be a set."""
-    if isinstance(new, dict) and isinstance(old, dict):
-        return all(key in new and _contains(new[key], part) for key, part in old.items())
-    if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
-        return all(map(_contains, new, old)) or sorted(map(repr, new)) == sorted(map(repr, old))
-    return bool(new == old)
+def _leaves(value: Any, path: tuple[str, ...] = ()) -> dict[tuple[str, ...], list[str]]:
+    """The plain values in JSON, by their keys. Indexes are left out, since a list may be a set."""
+    if not isinstance(value, dict | list):
+        return {path: [repr(value)]}
+    found: dict[tuple[str, ...], list[str]] = {path: []}
+    for key, part in children(value):
+        for place, texts in _leaves(part, (*path, key) if isinstance(key, str) else path).items():
+            found.setdefault(place, []).extend(texts)
+    return found

@@ -91,7 +91,7 @@ class ChunkRunner:
             return [*refused, *((index, Again()) for index in indexes)]
         self.under_way -= 1
         # A reply that had no room for every item shows how many the next chunk should have.
-        left = sum(isinstance(reply, Unanswered | Undelivered) for reply in replies)
+        left = sum(map(_did_not_fit, replies))
         self._size = max(len(replies) - left, 1) if left else min(self._size * 2, CHUNK_ITEMS)
         return [*refused, *((i, self._answer(i, r)) for i, r in zip(indexes, replies, strict=True))]
 
@@ -192,6 +192,10 @@ class ChunkRunner:
             f"{reason}. {advice}",
             facts | {"reason": reason, "next": advice, "retry_in": None},
         )
+
+
+def _did_not_fit(reply: ItemReply) -> bool:
+    return isinstance(reply, Undelivered) or (isinstance(reply, Unanswered) and not reply.untried)
 
 
 def _drained(ready: deque[int]) -> list[int]:
