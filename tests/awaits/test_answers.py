@@ -1,14 +1,15 @@
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 import pytest
-from pydantic import BaseModel, Field, PositiveInt, SecretStr, StrictInt
+from pydantic import BaseModel, Field, PositiveInt, SecretStr, StrictInt, TypeAdapter
 from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
 from counterfoil.awaits.answer_type import AnswerType
+from counterfoil.awaits.table import AwaitStore
 from counterfoil.control import AnswerRefused
-from tests.awaits.support import Approval, approval, waiting
+from tests.awaits.support import Approval, approval, step_of, waiting
 from tests.support import eventually
 from tests.support.rig import outcome
 
@@ -30,15 +31,43 @@ class Login(BaseModel):
     password: SecretStr
 
 
-async def test_a_look_alike_variant_must_be_named_and_arrives_as_itself(sqlite_rig):
+def variant(key="A-1"):
     async def body():
-        return type(await approval(result_type=Granted | Denied)()).__name__
+        return type(await approval(key, Granted | Denied)()).__name__
 
+    return body
+
+
+async def test_an_object_keeps_its_variant_whether_it_is_early_or_repeated(sqlite_rig):
     async with sqlite_rig.worker():
-        handle = await waiting(sqlite_rig, body)
+        handle = await waiting(sqlite_rig, variant())
+        for key in ("A-1", "early"):
+            await sqlite_rig.control.complete("approval", key, Denied(5))
+        assert await outcome(handle) == "Denied"
+        assert [await sqlite_rig.run(variant(key)) for key in ("A-1", "early")] == ["Denied"] * 2
+
+
+async def test_an_unclear_answer_is_set_aside_under_the_schema_that_release_0_1_stored(sqlite_rig):
+    def as_released(record, _):
+        schema = TypeAdapter(Granted | Denied).json_schema()
+        return replace(record, terms=record.terms._replace(schema=schema))
+
+    rig = sqlite_rig
+    async with rig.worker():
+        handle = await waiting(rig, variant())
+        await AwaitStore(rig.store).update("approval:A-1", as_released)
+        await rig.control.complete("approval", "A-1", {"amount": 5})
+        assert "fits Granted and Denied alike" in (await step_of(handle, refused=True))["refused"]
+        await rig.control.complete("approval", "A-1", {"denied": {"amount": 5}})
+        assert await outcome(handle) == "Denied"
+
+
+async def test_a_look_alike_variant_must_be_named_and_arrives_as_itself(sqlite_rig):
+    async with sqlite_rig.worker():
+        handle = await waiting(sqlite_rig, variant())
         with pytest.raises(AnswerRefused, match="tags: granted, denied"):
-            await sqlite_rig.control.complete("approval", "A-1", Denied(5))
-        await sqlite_rig.control.complete("approval", "A-1", {"denied": Denied(5)})
+            await sqlite_rig.control.complete("approval", "A-1", {"amount": 5})
+        await sqlite_rig.control.complete("approval", "A-1", {"denied": {"amount": 5}})
         assert await outcome(handle) == "Denied"
 
 

@@ -22,7 +22,12 @@ from counterfoil.awaits.rules import (
     Via,
     Waiter,
 )
-from counterfoil.awaits.service import AwaitService, forbidden, problem_with_answer
+from counterfoil.awaits.service import (
+    AwaitService,
+    forbidden,
+    problem_with_answer,
+    tagged_if_needed,
+)
 from counterfoil.common.text import printable, trimmed
 from counterfoil.core.decoding import DecodeError
 from counterfoil.core.errors import CommandConflict, InvalidCommand
@@ -152,6 +157,7 @@ class AwaitActivity:
         if record.answer is None:
             raise InvalidCommand(f"{id} was completed, but its answer has been erased.")
         [value] = await self._decode(id, record.answer)
+        value = await tagged_if_needed(record.terms.schema, record.stamp, value)
         why = None
         if not record.taken:
             admitted = rules.admits(record.terms, record.stamp.via)
@@ -206,7 +212,7 @@ def _require_same(id: str, shown: Any, payload: Any) -> None:
         raise CommandConflict(
             f"{id} was opened with another payload: {', '.join(fields) or 'the value'} changed. "
             "Its answer does not count for this one. It may already have been acted on, and a new "
-            "key asks again and can repeat those writes: check `counterfoil awaits ID` first.",
+            "key asks again and can repeat those writes. Check it with `counterfoil awaits` first.",
             {"command_id": id, "fields": fields},
         )
 

@@ -16,17 +16,18 @@ _TOO_DEEP = f"it is nested more than {MAX_DEPTH} deep"
 
 @dataclass(frozen=True)
 class Envelope:
-    """It has an `id`, a `token` or both."""
+    """An answer and its address, which is an `id`, a `token` or both."""
 
     id: str | None
     payload: Any = field(repr=False)
-    by_key: bool = False  # the id was made from a step and a business key
+    by_key: bool = False  # The id was made from a step and a business key.
     token: str | None = field(default=None, repr=False)
     by: str = ""
+    class_name: str = ""  # The sender gave the payload as an object of this class.
 
 
 def read_envelope(given: object) -> Envelope:
-    """Raises `ValueError`, which never quotes a value."""
+    """Read an envelope from JSON's types. Raises `ValueError`, which never quotes a value."""
     if not isinstance(given, dict) or not given.keys() <= set(_FIELDS):
         raise ValueError(f"it must be one JSON object, whose fields are {', '.join(_FIELDS)}")
     if "payload" not in given:
@@ -53,7 +54,7 @@ def is_await_id(text: str) -> bool:
 
 
 def parse_json(data: bytes | str) -> Any:
-    """Raises `ValueError`, which never quotes the data."""
+    """Parse JSON from outside. Raises `ValueError`, which never quotes the data."""
     try:
         return json.loads(data.removeprefix("\ufeff") if isinstance(data, str) else data)
     except json.JSONDecodeError as error:

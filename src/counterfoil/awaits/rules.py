@@ -83,12 +83,19 @@ class AnswerRules(NamedTuple):
 
 
 class Stamp(NamedTuple):
-    """Where an answer came from. `ref` is random, so that a writer knows its own answer."""
+    """Where an answer came from. `ref` is random, so that a writer knows its own answer.
+
+    Release 0.1 cannot read a longer stamp, so the name of the payload's class ends `ref`.
+    """
 
     ref: str
     via: str
     by: str
     at: float
+
+    @property
+    def class_name(self) -> str:
+        return self.ref.partition(":")[2]
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from temporalio.service import RPCError
 from counterfoil.awaits import rules
 from counterfoil.awaits.envelope import Envelope, beyond_limits, is_await_id
 from counterfoil.awaits.rules import AnswerResult, Await, Correlation, Stamp, Via, Waiter
+from counterfoil.awaits.tagged_schemas import takes_tag
 from counterfoil.awaits.tokens import BadToken, Tokens
 from counterfoil.common.logs import describe, log
 from counterfoil.common.loops import poll_forever
@@ -80,7 +81,7 @@ class AwaitService:
             )
         if why := beyond_limits(envelope.payload):
             return Completion(id, AnswerResult.INVALID, f"The answer to {id} was refused: {why}.")
-        ref = secrets.token_hex(8)
+        ref = f"{secrets.token_hex(8)}:{envelope.class_name}"
         while True:
             record, now = await self.table.read(id)
             if expires is not None and expires <= now:
@@ -88,7 +89,7 @@ class AwaitService:
             stamp = Stamp(ref, via, envelope.by, now)
             result = rules.verdict(record, stamp, envelope.by_key, reader is not None)
             taking = record if result is AnswerResult.COMPLETED else None
-            if taking and (why := await self._problem(taking, envelope.payload, reader is None)):
+            if taking and (why := await self._problem(taking, stamp, envelope.payload, reader)):
                 return Completion(id, AnswerResult.INVALID, f"{id} is still open: {why}.")
             encoded = await self._encode(record, envelope.payload)
             if rules.answer(id, record, result, encoded, stamp) is record:
@@ -108,11 +109,15 @@ class AwaitService:
         nobody = (self.client.namespace if self.client else "default", None)
         return await self.codec.encode([value], (record and record.opener) or nobody)
 
-    async def _problem(self, record: Await, value: Any, ask: bool) -> str | None:
+    async def _problem(
+        self, record: Await, stamp: Stamp, value: Any, reader: Waiter | None
+    ) -> str | None:
+        """Why the await refuses `value`. A `reader` has made the type's own checks already."""
         assert record.terms is not None
+        value = await tagged_if_needed(record.terms.schema, stamp, value)
         if why := await problem_with_answer(record.terms.schema, value):
             return why
-        if not (ask and record.terms.asks and record.waiters and self.client):
+        if reader or not (record.terms.asks and record.waiters and self.client):
             return None
         namespace, workflow_id = record.waiters[-1]
         handle = client_for(self.client, namespace).get_workflow_handle(workflow_id)
@@ -188,6 +193,13 @@ async def problem_with_answer(schema: dict[str, Any], value: Any) -> str | None:
         return answer_problem(schema, value)
 
     return await asyncio.to_thread(check)
+
+
+async def tagged_if_needed(schema: dict[str, Any], stamp: Stamp, value: Any) -> Any:
+    """`value` under the name of the class that it was sent as, if it cannot be read without it."""
+    if takes_tag(schema, stamp.class_name) and await problem_with_answer(schema, value):
+        return {stamp.class_name: value}
+    return value
 
 
 def forbidden(record: Await) -> str:

@@ -15,6 +15,12 @@ def answer_schema(schema: Schema, kind: Any) -> Schema:
     return _rewrite_unions(schema, kind, _exactly_one)
 
 
+def takes_tag(schema: Schema, tag: str) -> bool:
+    """Whether an `answer_schema` describes a union that has a variant of that name."""
+    tagged = schema.get("then")
+    return isinstance(tagged, dict) and tag in tagged.get("properties", {})
+
+
 def with_tagged_forms(schema: Schema, kind: Any) -> Schema:
     """`schema`, which describes `kind`, with `{tag: value}` as another form of each variant."""
 

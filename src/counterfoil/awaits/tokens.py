@@ -12,7 +12,7 @@ _TOKEN = re.compile(r"(v1\.([\w-]{1,2000})\.(\d{1,12}))\.([\w-]{43})", re.ASCII)
 
 
 class BadToken(Exception):
-    pass
+    """The text is not a token that one of the keys signed."""
 
 
 def split_secrets(given: str | Iterable[str]) -> tuple[str, ...]:

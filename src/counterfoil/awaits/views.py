@@ -1,8 +1,11 @@
 """Awaits as the people who answer them see them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass, replace
 from datetime import UTC, datetime
+from enum import Enum
 from typing import Any
+
+from pydantic import BaseModel
 
 from counterfoil.awaits.answer_type import as_answer
 from counterfoil.awaits.envelope import is_await_id, read_envelope
@@ -58,6 +61,8 @@ async def complete(
     except ValueError as error:
         done = Completion(None, AnswerResult.INVALID, f"The answer was refused: {error}.")
     else:
+        if isinstance(payload, BaseModel | Enum) or is_dataclass(payload):
+            envelope = replace(envelope, class_name=type(payload).__name__)
         done = await service.complete(envelope, Via.OPERATOR)
     if done.result not in KEPT:
         raise AnswerRefused(done)

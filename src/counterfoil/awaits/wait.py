@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import shlex
 from collections.abc import Awaitable, Callable, Iterator
 from datetime import UTC, datetime, timedelta
@@ -15,7 +16,7 @@ from counterfoil.awaits.envelope import beyond_limits
 from counterfoil.awaits.inbox import Inbox
 from counterfoil.awaits.messages import Actions, AwaitStatus, Opening
 from counterfoil.awaits.rules import TRANSPORTS, AwaitState, Correlation, Interaction, await_id
-from counterfoil.common.text import trimmed
+from counterfoil.common.text import code_span, trimmed
 from counterfoil.core.decoding import DecodeError
 from counterfoil.core.definition import find_definition
 from counterfoil.core.errors import AwaitTimedOut, CommandConflict, InvalidCommand
@@ -23,7 +24,7 @@ from counterfoil.core.ids import key_of
 from counterfoil.core.values import seconds
 from counterfoil.temporal import wire
 from counterfoil.temporal.messages import DecisionSignal
-from counterfoil.temporal.workflow.details import summary
+from counterfoil.temporal.workflow.details import add_section, summary
 from counterfoil.temporal.workflow.execute import execute
 from counterfoil.temporal.workflow.steps import OpenSteps
 
@@ -48,7 +49,6 @@ _ROOM_AMONG_MANY = 512
 _FEW_STEPS = 32
 # Slow visits can end together in a later workflow task than the one that reserved their room.
 _MAX_FETCHING = 1_000_000
-_NEW_KEY_WARNING = "A new key asks again, and can repeat any write that"
 
 
 @overload
@@ -137,6 +137,8 @@ async def wait_for(  # type: ignore[misc]
 
 
 class _Waiting:
+    """One `wait_for` in progress. A visit is one run of the local activity for its await."""
+
     def __init__(self, steps: OpenSteps, id: str, answer_type: AnswerType, request: Any) -> None:
         self._steps = steps
         self._inbox = Inbox.current()
@@ -178,7 +180,8 @@ class _Waiting:
             if seen["state"] == AwaitState.TIMED_OUT:
                 raise AwaitTimedOut(
                     f"{self._id} had no answer by {self._until:%Y-%m-%d %H:%M:%S} UTC. "
-                    f"{_NEW_KEY_WARNING} its request made. Check that first, and then use one.",
+                    "A new key asks again, and repeats any write that the request made. Check "
+                    "what the request did before you use one.",
                     {"await_id": self._id},
                 )
             if seen["state"] == AwaitState.COMPLETED and "value" not in seen:
@@ -237,8 +240,8 @@ class _Waiting:
         if seen["taken"]:
             raise InvalidCommand(
                 f"{self._id} has an answer that a workflow has used, and that does not fit this "
-                f"result type: {error}. {_NEW_KEY_WARNING} followed that answer. Make the type "
-                "fit, or check those writes before you use one."
+                f"result type: {error}. Make the type fit. A new key asks again, and can repeat "
+                "the writes that followed that answer, so check them before you use one."
             )
         # Opening again stores today's schema, which the next answer must be able to meet.
         return await self._visit(open=opening, unfit=[seen["ref"], str(error)])
@@ -267,7 +270,7 @@ class _Waiting:
         return seen
 
     async def _send(self, interaction: Interaction) -> None:
-        """Runs beside the wait, so that a parked request holds up neither answer nor timeout."""
+        """Send the request. This runs beside the wait, so that a parked request delays nothing."""
         try:
             if find_definition(self._request) is None:
                 await self._request(interaction)
@@ -349,6 +352,22 @@ class _Waiting:
 
     def indexed(self) -> set[tuple[str, str]]:
         return set()
+
+
+def _details(entry: dict[str, Any]) -> list[str]:
+    """What the Temporal UI shows for an open await."""
+    lines = [f"{entry['reason']}."]
+    if entry["refused"]:
+        lines.append(f"The last answer was refused: {code_span(entry['refused'])}")
+    answer = {"step": entry["command"], "key": entry["key"], "payload": {}}
+    return [
+        *lines,
+        f"To answer, fill in the payload and send the signal `{wire.COMPLETE_SIGNAL}`:",
+        code_span(json.dumps(answer)),
+    ]
+
+
+add_section(wire.AWAITING, _details)
 
 
 def _duration(option: str, value: timedelta) -> float:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from counterfoil.common.text import code_span, trimmed
@@ -14,6 +14,14 @@ _MAX_SHOWN = 10
 _SUMMARY_BYTES = 200
 # The timeline shows a summary as it is, backticks and all, and other pages read it as Markdown.
 _NOT_MARKDOWN = re.compile(r"(?!.*www\.)[a-z0-9]+(?:(?:: |[-_.: ])[a-z0-9]+)*", re.I | re.ASCII)
+
+_Paragraphs = Callable[[dict[str, Any]], list[str]]
+_SECTIONS: dict[str, _Paragraphs] = {}
+
+
+def add_section(state: str, paragraphs: _Paragraphs) -> None:
+    """Let a feature write the details of its own steps, which it lists under `state`."""
+    _SECTIONS[state] = paragraphs
 
 
 def summary(label: str, own: str | None) -> str | None:
@@ -38,22 +46,17 @@ def parked_details(entries: Iterable[dict[str, Any]]) -> str:
 
 
 def _section(entry: dict[str, Any]) -> str:
-    state = entry["state"]
-    lines = [f"### {code_span(entry['id'])} is {state}"]
-    if state == wire.AWAITING:
-        lines.append(f"{entry['reason']}.")
-    elif entry["reason"]:
+    paragraphs = _SECTIONS.get(entry["state"], _command_paragraphs)(entry)
+    return "\n\n".join([f"### {code_span(entry['id'])} is {entry['state']}", *paragraphs])
+
+
+def _command_paragraphs(entry: dict[str, Any]) -> list[str]:
+    state, lines = entry["state"], []
+    if entry["reason"]:
         lines.append(f"Attempt {entry['attempt']}: {code_span(trimmed(entry['reason'], 500))}")
     if entry.get("refused"):
-        what = "answer" if state == wire.AWAITING else "signal"
-        lines.append(f"The last {what} was refused: {code_span(entry['refused'])}")
-    if state == wire.AWAITING:
-        answer = {"step": entry["command"], "key": entry["key"], "payload": {}}
-        lines += [
-            f"To answer, fill in the payload and send the signal `{wire.COMPLETE_SIGNAL}`:",
-            code_span(json.dumps(answer)),
-        ]
-    elif entry.get("automatic"):
+        lines.append(f"The last signal was refused: {code_span(entry['refused'])}")
+    if entry.get("automatic"):
         lines.append("It is recovering by itself. No signal is needed.")
     elif state == State.FAILED_RETRYABLE:
         lines.append(
@@ -71,4 +74,4 @@ def _section(entry: dict[str, Any]) -> str:
         ]
     else:
         lines.append(code_span(entry["next"]))
-    return "\n\n".join(lines)
+    return lines
