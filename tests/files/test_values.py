@@ -27,7 +27,7 @@ from counterfoil import command
 from counterfoil.core.definition import definition_of
 from counterfoil.files import Row
 from counterfoil.files.arguments import Arguments
-from counterfoil.files.values import checked_output
+from counterfoil.files.values import read_output
 from tests.cli import shop
 from tests.cli.program import counts, ledger
 
@@ -141,7 +141,7 @@ def test_an_operators_value_is_passed_on_as_written_or_as_its_message():
     assert Arguments(definition_of(change), converter).plain(Row(1, ROWS[1])) == ROWS[1]
     policy = RetryPolicy(maximum_attempts=3)
     assert Arguments(definition_of(set_policy), converter).plain(row) == policy
-    assert checked_output(RetryPolicy, converter, row) == policy
+    assert read_output(RetryPolicy, converter, row) == policy
 
 
 @command("upload", key="name")
@@ -183,3 +183,22 @@ def test_a_refused_last_row_with_gaps_and_amounts_is_called_totals(alone):
     rows = "account,day,cents\na,2031-05-17,5\n,,5\n"
     said = alone("run", "tests.cli.shop:credit", "-", stdin=rows, code=2).stderr
     assert "line 3" in said and "looks like a row of totals" in said
+
+
+@dataclass
+class Bill:
+    due: date
+    at: datetime
+
+
+@command("bill", key="due")
+async def bill(given: Bill) -> None: ...
+
+
+def test_a_pipeline_reads_the_dates_in_its_rows_and_its_keys(alone):
+    Path("counterfoil.yaml").write_text(f"names: {{bill: {HERE}.bill}}")
+    Path("p.yaml").write_text("steps: [{name: B, kind: command, command: bill, key: due}]")
+    rows = "due,at\n01.02.2031,17 May 2031 9:30\n"
+    [row] = alone.json("run", "p.yaml", "-", "--dry-run", "--date-format", "DD.MM.YYYY", stdin=rows)
+    assert row["id"] == "bill:2031-02-01"
+    assert row["input"] == {"due": "2031-02-01", "at": "2031-05-17T09:30:00"}

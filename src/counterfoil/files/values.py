@@ -76,7 +76,7 @@ class ValueType:
         return decode(self._converter, [payload], [self._kind])[0]
 
 
-def checked_output(kind: Any, converter: PayloadConverter, row: Row) -> Any:
+def read_output(kind: Any, converter: PayloadConverter, row: Row) -> Any:
     """An output that an operator typed, ready for `Control.resolve`. Raises `BadRow`."""
     [schema], shared = schemas_for([kind])
     written = RowCoercer(schema | shared).shape(row)
