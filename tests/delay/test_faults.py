@@ -4,21 +4,16 @@ import asyncio
 import multiprocessing
 import threading
 from contextlib import ExitStack
-from dataclasses import dataclass
 from datetime import timedelta
 
 import pytest
-from temporalio.api.common.v1 import Payload
-from temporalio.converter import DataConverter
+import sqlalchemy as sa
 
 from counterfoil import RetryableFailure, command
-from counterfoil.core.definition import definition_of
-from counterfoil.delay import BlockingDelayClient, Route
-from counterfoil.delay.model.destination import with_key
+from counterfoil.delay import BlockingDelayClient, DelayClient, Route
 from counterfoil.delay.workflows import shard_workflow_id
-from counterfoil.engine.inputs.reading import CommandInput
 from counterfoil.engine.observer import Observer
-from tests.delay.yard import MONTH, NOW, Note
+from tests.delay.yard import MONTH, NOW, Note, Yard
 from tests.support import eventually
 
 A, B = "q/0/remind:a", "q/0/remind:b"
@@ -99,27 +94,71 @@ async def test_a_bad_message_row_holds_back_that_message_alone(yard, fault, capl
     assert f"{A} is {fault}" in caplog.text
 
 
+@pytest.mark.parametrize("store_url", ["postgres"], indirect=True)
+@pytest.mark.parametrize("owner_changes", [False, True])
+async def test_a_cancel_of_a_locked_message_waits_alone_and_still_wins(yard, owner_changes):
+    yard.run()
+    await yard.schedule()
+    await yard.stop()
+    change = yard.sql.messages.update().where(yard.sql.messages.c.message_id == A)
+    with yard.sql.write() as conn:
+        conn.execute(change.values(wake_at=0, deliver_at=0))
+    with yard.store.database.write() as conn:
+        conn.execute(change.values(wake_at=0))
+        cancel = await yard.client.submit(await yard.client.prepare_cancel(A))
+        yard.run()
+        assert (await yard.schedule("b", after=NOW)).outcome == "SCHEDULED"
+        move = await yard.client.submit(await yard.client.prepare_reschedule(A, after=NOW))
+        await yard.reaches(B, "PUBLISHED")
+        await yard.later()
+        assert (await yard.client.query(cancel)).status == "PENDING"
+        if owner_changes:
+            await yard.stop()
+    if owner_changes:
+        yard.run()
+    assert (await yard.client.applied(cancel)).outcome == "CANCELED"
+    assert (await yard.client.applied(move)).outcome == "ALREADY_CANCELED"
+    await yard.later()
+    assert yard.remind.calls == ["b"]
+    [(checkpoint,)] = await yard.rows(sa.select(yard.sql.shards.c.checkpoint))
+    assert checkpoint == len(await yard.rows(yard.sql.log.select()))
+
+
+@pytest.mark.parametrize("kind", ["async", "sync"])
+async def test_a_worker_that_stops_in_mid_call_leaves_nothing_unknown(sqlite_rig, kind):
+    rig, calls, may_return = sqlite_rig, [], threading.Event()
+
+    def send(note: Note) -> None:
+        calls.append(note.id)
+        may_return.wait(60)
+
+    async def send_async(note: Note) -> None:
+        await asyncio.to_thread(send, note)
+
+    remind = command("remind", key="id")(send if kind == "sync" else send_async)
+
+    async def return_once_handed_over():
+        shards = client._sql.shards
+        await eventually(lambda: yard.rows(shards.select().where(shards.c.lease_until == 0)))
+        may_return.set()
+
+    async with DelayClient(rig.client) as client:
+        yard = Yard(client)
+        async with rig.worker(remind):
+            receipt = await client.schedule(remind, Note("a"), task_queue=rig.queue, after=NOW)
+            await eventually(lambda: calls)
+            returning = asyncio.create_task(return_once_handed_over())
+        await returning
+        assert (await yard.control.get("remind:a")).state == "SUCCEEDED"
+        async with rig.worker(remind):
+            await yard.reaches(receipt.message_id, "PUBLISHED")
+    assert calls == ["a"]
+
+
 def test_only_a_shard_name_that_is_too_long_for_a_workflow_id_is_hashed():
     assert shard_workflow_id("q/0") == "counterfoil.delay.shard:q/0"
     long_ids = {shard_workflow_id(f"{'%20' * 200}/{partition}") for partition in (0, 1)}
     assert [len(each) <= 255 for each in long_ids] == [True, True]
-
-
-@dataclass
-class Publish:
-    amount: float
-    id: str | None = None
-
-
-def test_filling_in_a_key_leaves_the_other_fields_as_they_were_sent():
-    @command("publish", key="id")
-    async def publish(message: Publish) -> None: ...
-
-    data = b'{ "amount": 0.10000000000000000001, "id": null, "more": {"id": "}"} }'
-    sent = Payload(metadata={"encoding": b"json/plain"}, data=data)
-    given = CommandInput(definition_of(publish), DataConverter.default.payload_converter, [sent])
-    [keyed] = with_key(given, "m").payloads
-    assert keyed.data == b'{"amount":0.10000000000000000001,"id":"m","more":{"id": "}"}}'
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

@@ -46,9 +46,9 @@ def _with_client(verb: Callable[..., Coroutine[Any, Any, None]]) -> Verb:
     @json_option
     @functools.wraps(verb)
     def run(store: StoreChoice, converter: str | None, **arguments: Any) -> None:
-        from counterfoil.cli.loading import load_converter
         from counterfoil.core.errors import InvalidCommand
-        from counterfoil.delay import DelayClient, NoResult, SubmitFailed
+        from counterfoil.delay import DelayClient, NoResult, SubmitFailed, SubmitUncertain
+        from counterfoil.runner.user_code import load_converter
 
         data_converter = load_converter(converter)
         built = store.build(create=verb.__name__ == "schedule")
@@ -63,7 +63,12 @@ def _with_client(verb: Callable[..., Coroutine[Any, Any, None]]) -> Verb:
                 emit({**dataclasses.asdict(error.receipt), "status": error.status})
             raise CliError(str(error)) from None
         except SubmitFailed as error:
-            raise CliError(str(error)) from None
+            raise CliError(
+                f"{error}\nIf it was queued, running this again could queue a second message. "
+                f"First run: counterfoil delay status {shlex.quote(error.prepared.message_id)}"
+                if isinstance(error.outcome, SubmitUncertain)
+                else str(error)
+            ) from None
         if missing:
             note(f"Made a new store at {path}. Only workers that use it will send the message.")
 
@@ -94,7 +99,7 @@ _version_option = click.option(
 
 
 def _user() -> str:
-    with contextlib.suppress(KeyError, OSError):  # a container's user may have no name
+    with contextlib.suppress(KeyError, OSError):  # A container's user may have no name.
         return getpass.getuser()
     return "unknown"
 
@@ -152,14 +157,14 @@ async def schedule(
 def _destination(command: str, inputs: tuple[str, ...]) -> tuple[str, list[Any]]:
     from temporalio.contrib.pydantic import pydantic_data_converter
 
-    from counterfoil.cli.loading import load_command
     from counterfoil.core.definition import definition_of
-    from counterfoil.delay.model.destination import with_key
+    from counterfoil.delay.model.destination import JsonText, to_payloads, with_key
     from counterfoil.engine.inputs.reading import CommandInput
     from counterfoil.files.jsons import parse
+    from counterfoil.runner.user_code import load_command
 
     try:
-        args = [parse(text) for text in inputs]
+        args = [JsonText(text, parse(text)) for text in inputs]
     except ValueError as error:
         raise BadInput(f"--input is not JSON: {error}.") from None
     if ":" not in command:
@@ -168,7 +173,7 @@ def _destination(command: str, inputs: tuple[str, ...]) -> tuple[str, list[Any]]
         return command, args
     definition = definition_of(load_command(command))
     converter = pydantic_data_converter.payload_converter
-    with_key(CommandInput(definition, converter, converter.to_payloads(args)), "any").identify()
+    with_key(CommandInput(definition, converter, to_payloads(converter, args)), "any").identify()
     return definition.name, args
 
 

@@ -1,6 +1,5 @@
 """What a worker does for delayed commands: start shards when there is work, and run them."""
 
-import asyncio
 import contextlib
 import dataclasses
 import json
@@ -34,7 +33,7 @@ from counterfoil.delay.workflows import (
     shard_workflow_id,
 )
 from counterfoil.engine.inputs.reading import CommandInput
-from counterfoil.engine.job import Job
+from counterfoil.engine.job import Job, in_thread
 from counterfoil.store.sql import SqlStore
 from counterfoil.temporal.wire import system_queue, unpack
 from counterfoil.temporal.worker.runtime import WorkerRuntime, heartbeating
@@ -73,9 +72,9 @@ class DelayService:
 
         async def launch() -> None:
             if not self._runtime.engine.stopping:
-                for shard in await asyncio.to_thread(launcher.shards_to_start):
+                for shard in await in_thread(launcher.shards_to_start, ()):
                     await self._start(shard)
-                await asyncio.to_thread(launcher.follow_records)
+                await in_thread(launcher.follow_records, ())
 
         async with self._client:
             await poll_forever("Starting shards", launch, _INTERVAL)

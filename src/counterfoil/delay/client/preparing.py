@@ -8,7 +8,7 @@ from typing import Any, TypedDict, Unpack
 
 from counterfoil.core.definition import find_definition
 from counterfoil.core.errors import InvalidCommand
-from counterfoil.delay.model.destination import keyed
+from counterfoil.delay.model.destination import keyed, to_payloads
 from counterfoil.delay.model.ids import NATIVE, Route, check_name, escape, shard_of, to_route
 from counterfoil.delay.model.operations import (
     DEFAULT_TENANT,
@@ -78,7 +78,7 @@ class Preparer:
         context = (self._namespace or "default", None)
         converter = self._codec.converter(context)
         try:
-            payloads = converter.to_payloads(args)
+            payloads = to_payloads(converter, args)
         except Exception as error:
             raise InvalidCommand(
                 f"The input of {route.command} cannot be serialised ({type(error).__name__})."

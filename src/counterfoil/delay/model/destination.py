@@ -7,9 +7,10 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from temporalio.api.common.v1 import Payload
+from temporalio.converter import PayloadConverter
 
 from counterfoil.core.decoding import DecodeError
 from counterfoil.core.definition import Definition
@@ -17,6 +18,22 @@ from counterfoil.engine.inputs.reading import CommandInput
 
 _LONGEST_KEY = 160
 _NEXT_TOKEN = re.compile(r"[^\s:,]")
+
+
+class JsonText(NamedTuple):
+    """An argument that a user wrote as JSON, and the value that it parses to."""
+
+    text: str
+    value: Any
+
+
+def to_payloads(converter: PayloadConverter, args: Sequence[Any]) -> list[Payload]:
+    """The payloads of `args`. A `JsonText` keeps its own digits, if the converter writes JSON."""
+    payloads = converter.to_payloads([a.value if isinstance(a, JsonText) else a for a in args])
+    for arg, payload in zip(args, payloads, strict=False):
+        if isinstance(arg, JsonText) and payload.metadata.get("encoding") == b"json/plain":
+            payload.data = arg.text.encode()
+    return payloads
 
 
 def lacks_key(definition: Definition, args: Sequence[Any]) -> bool:

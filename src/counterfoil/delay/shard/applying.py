@@ -6,6 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from counterfoil.common.logs import log
 from counterfoil.core.errors import DamagedRecord
 from counterfoil.delay.model import rules
 from counterfoil.delay.model.message import LIVE, MessageRow
@@ -13,7 +14,7 @@ from counterfoil.delay.model.operations import Schedule
 from counterfoil.delay.model.options import CustomRule
 from counterfoil.delay.model.prepared import Logged, read_logged
 from counterfoil.delay.model.receipts import REJECTIONS, Outcome
-from counterfoil.delay.sql.transaction import TENANT, Account, ShardTransaction, accounts
+from counterfoil.delay.sql.transaction import TENANT, Account, Deferred, ShardTransaction, accounts
 
 BATCH = 1000
 BATCH_BYTES = 16 * 1024 * 1024
@@ -26,12 +27,20 @@ def no_such_command(route: str) -> str:
 
 
 def apply_next(
-    tx: ShardTransaction, custom: Mapping[str, CustomRule], commands: Collection[str]
-) -> None:
-    """`commands` are the names that this worker has, which serve only to warn of a typo."""
-    entries = _next_entries(tx)
+    tx: ShardTransaction,
+    deferred: Deferred,
+    custom: Mapping[str, CustomRule],
+    commands: Collection[str],
+) -> Deferred:
+    """Apply one batch of the log, and return what waits for a lock after it.
+
+    `commands` are the names that this worker has, which serve only to warn of a typo.
+    """
+    entries = _next_entries(tx, max(tx.checkpoint, deferred.position))
     if not entries:
-        return
+        return deferred
+    waiting = set(deferred.message_ids)
+    checkpoint = tx.checkpoint if waiting else entries[-1].position
     results: dict[Result, list[int]] = defaultdict(list)
     readable: list[tuple[int, Logged]] = []
     for position, text, outcome in entries:
@@ -42,6 +51,8 @@ def apply_next(
     tx.read({command.message_id for _, command in readable})
     room = _room(tx, [command for _, command in readable])
     for position, command in readable:
+        if command.message_id in waiting:
+            continue  # The commands of one message keep their order.
         before = tx.messages.get(command.message_id)
         if command.message_id in tx.damaged:
             results[Outcome.NEEDS_RESOLUTION, None, None].append(position)
@@ -50,6 +61,11 @@ def apply_next(
         damaged = isinstance(tx.records.unusable.get(effect_id or ""), DamagedRecord)
         record = None if damaged else tx.record(effect_id)
         outcome, message, change = rules.apply(command, before, record, tx.records.at, custom)
+        if outcome.took_effect and (lock := tx.lock_on(command.message_id)):
+            log.warning("The command %s has to wait: %s", command.command_id, lock.message)
+            waiting.add(command.message_id)
+            checkpoint = min(checkpoint, position - 1)
+            continue
         if outcome.took_effect and damaged:
             # Only the record can tell whether the write has been made.
             outcome, message = Outcome.NEEDS_RESOLUTION, None
@@ -67,11 +83,19 @@ def apply_next(
         result = (outcome, after.version, after.generation) if after else (outcome, None, None)
         results[result].append(position)
     tx.write()
-    _record(tx, results, entries[-1].position)
+    _save_results(tx, results, checkpoint)
+    return Deferred(frozenset(waiting), entries[-1].position)
 
 
-def _next_entries(tx: ShardTransaction) -> list[Any]:
-    c, start = tx.sql.log.c, tx.checkpoint
+def resume_unlocked(tx: ShardTransaction, deferred: Deferred) -> Deferred:
+    """Go back to the checkpoint, if the lock on any deferred message has ended."""
+    tx.records.contended = True
+    tx.read(deferred.message_ids)
+    return deferred if all(map(tx.lock_on, deferred.message_ids)) else Deferred()
+
+
+def _next_entries(tx: ShardTransaction, start: int) -> list[Any]:
+    c = tx.sql.log.c
     ahead = (c.shard == tx.shard, c.position > start)
     total = sa.func.sum(c.size).over(order_by=c.position).label("total")
     sizes = sa.select(c.position, total).where(*ahead, c.position <= start + BATCH).subquery()
@@ -120,19 +144,19 @@ def _over_quota(
     return None
 
 
-def _record(tx: ShardTransaction, results: dict[Result, list[int]], checkpoint: int) -> None:
+def _save_results(tx: ShardTransaction, results: dict[Result, list[int]], checkpoint: int) -> None:
     sql, conn = tx.sql, tx.conn
-    log, shards = sql.log, sql.shards
+    entries, shards = sql.log, sql.shards
     for (outcome, version, generation), positions in results.items():
         # The body now lives in the message alone. What could not be used stays, to be looked at.
         kept = {} if outcome is Outcome.INVALID_COMMAND else {"prepared": None}
         conn.execute(
-            log.update()
+            entries.update()
             .where(
-                log.c.shard == tx.shard,
-                log.c.position.between(positions[0], positions[-1])
+                entries.c.shard == tx.shard,
+                entries.c.position.between(positions[0], positions[-1])
                 if positions == list(range(positions[0], positions[-1] + 1))
-                else sql.database.among(log.c.position, positions),
+                else sql.database.among(entries.c.position, positions),
             )
             .values(outcome=outcome.value, version=version, generation=generation, **kept)
         )

@@ -5,7 +5,9 @@ import contextlib
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
 
 from counterfoil.common.logs import describe, log
 from counterfoil.common.loops import FailureLog
@@ -26,7 +28,7 @@ from counterfoil.delay.model.destination import with_key
 from counterfoil.delay.model.ids import task_queue_of
 from counterfoil.delay.model.message import MessageRow, MessageState
 from counterfoil.delay.model.options import DelayOptions
-from counterfoil.delay.shard.applying import apply_next, no_such_command
+from counterfoil.delay.shard.applying import apply_next, no_such_command, resume_unlocked
 from counterfoil.delay.sql.log import Log
 from counterfoil.delay.sql.repository import (
     LEASE,
@@ -43,8 +45,10 @@ from counterfoil.delay.sql.transaction import Fenced
 from counterfoil.engine.attempt import clock
 from counterfoil.engine.engine import Engine
 from counterfoil.engine.inputs.reading import CommandInput
-from counterfoil.engine.job import Job
+from counterfoil.engine.job import Job, in_thread
 from counterfoil.store.group_commit import GroupCommit
+
+T = TypeVar("T")
 
 _POLL = 0.1
 _BUSY_POLL = 0.02
@@ -54,7 +58,7 @@ _HANDOVER = 2.0
 
 
 class _RouteCalls:
-    """One route's calls in progress. Each has its own room and threads, so none delays another."""
+    """One route's calls in progress. A route has its own threads, so it delays no other."""
 
     def __init__(self, size: int) -> None:
         self.running: dict[str, asyncio.Task[None]] = {}
@@ -113,6 +117,9 @@ class Shard:
         )
         self._routes: dict[str, _RouteCalls] = {}
         self._room = asyncio.Event()
+        # A database that hangs must not fill the event loop's default pool with shards.
+        self._sql_thread = ThreadPoolExecutor(1, "counterfoil-shard")
+        self._locks_checked = clock()
         self._commits: GroupCommit[ShardWork, Any] = GroupCommit(self._owner.commit)
 
     async def run(self) -> None:
@@ -130,7 +137,7 @@ class Shard:
         while not self._engine.stopping:
             try:
                 if not owned:
-                    await asyncio.to_thread(self._owner.acquire)
+                    await self._off_loop(self._owner.acquire)
                     owned = True
                 if clock() - renewed > LEASE / 3:
                     await self._commits.submit(self._owner.renew)
@@ -141,7 +148,11 @@ class Shard:
             except StoreError as error:
                 failures.failed(error)
                 busy, pause, next_in = True, _AFTER_ERROR, 0.0
-            if busy or any(calls.running for calls in self._routes.values()):
+            if (
+                busy
+                or self._owner.deferred.message_ids
+                or any(calls.running for calls in self._routes.values())
+            ):
                 worked = clock()
             elif clock() - worked > idle and next_in > idle:
                 return
@@ -151,16 +162,22 @@ class Shard:
 
     async def _turn(self) -> tuple[bool, float, float]:
         """Whether there was work, how long to pause, and how soon the next message is due."""
-        now, lag, outbox, wake_at, horizon = await self._sql.database.ask(self._owner.look)
+        owner = self._owner
+        if owner.deferred.message_ids and clock() - self._locks_checked > _AFTER_ERROR:
+            resume = partial(resume_unlocked, deferred=owner.deferred)
+            owner.deferred, self._locks_checked = await self._commits.submit(resume), clock()
+        now, lag, outbox, wake_at, horizon = await self._query(self._owner.look)
         started = False
         for route, at in wake_at.items():
             if at <= horizon:
                 started |= await self._start(route, horizon)
         if outbox:
-            await asyncio.to_thread(Log(self._sql).drain, self._name)
+            await self._off_loop(Log(self._sql).drain, self._name)
         if lag or outbox:
             rules = self._options.operations
-            await self._commits.submit(partial(apply_next, custom=rules, commands=self._commands))
+            owner.deferred = await self._commits.submit(
+                partial(apply_next, deferred=owner.deferred, custom=rules, commands=self._commands)
+            )
             return True, 0.0, 0.0
         next_in = min(wake_at.values(), default=float("inf")) - now
         ahead = [at - now for at in wake_at.values() if at > now]
@@ -174,7 +191,7 @@ class Shard:
         room = calls.room()
         if room <= 0:
             return False
-        batch = await self._sql.database.ask(
+        batch = await self._query(
             partial(self._owner.due, route, due_by, calls.not_to_start(), room)
         )
         calls.backlog = len(batch) == room
@@ -193,7 +210,7 @@ class Shard:
         except (Withdrawn, Fenced):
             pass
         except Exception as error:
-            # The row is still due, or will be at its claim's deadline, so it comes round again.
+            # The row is still due, or will be at its claim's deadline, so it is tried again.
             why = str(error) if isinstance(error, HeldBack) else describe(error)
             log.warning("%s will be looked at again: %s", due.message_id, why)
             calls.paused[due.message_id] = clock() + _AFTER_ERROR
@@ -260,6 +277,12 @@ class Shard:
             raise
         return SettleMessage(due, effect_id, partial(_follow, retry_in))
 
+    async def _off_loop(self, fn: Callable[..., T], *args: Any) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._sql_thread, fn, *args)
+
+    async def _query(self, work: Callable[[sa.Connection], T]) -> T:
+        return await self._off_loop(self._sql.database.query, work)
+
     async def _leave(self) -> None:
         running = [task for calls in self._routes.values() for task in calls.running.values()]
         try:
@@ -274,7 +297,8 @@ class Shard:
                 task.cancel()
             for calls in self._routes.values():
                 calls.threads.shutdown(wait=False)
-            await asyncio.to_thread(self._commits.stop)
+            self._sql_thread.shutdown(wait=False)
+            await in_thread(self._commits.stop, ())
 
 
 def _unusable(due: Due, reason: str) -> SettleMessage:

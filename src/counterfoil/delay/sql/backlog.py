@@ -36,7 +36,7 @@ def _backlog_query(sql: DelaySql) -> sa.CompoundSelect[Any]:
         sa.select(
             shards.shard,
             partitions.head - shards.checkpoint,
-            sql.now - sql.next_queued_at(),
+            sql.now - sql.next_queued_at(shards.checkpoint),
         ).where(partitions.shard == shards.shard),
         sa.select(outbox.shard, sa.func.count(), sql.now - sa.func.min(outbox.queued_at)).group_by(
             outbox.shard

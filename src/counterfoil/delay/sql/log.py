@@ -28,6 +28,7 @@ from counterfoil.store.errors import RowLocked
 _OUTBOX_PAGE = 200
 # This outlasts the ten seconds for which a frozen process can keep a partition locked.
 _LOCK_SECONDS = 15.0
+_BEFORE_APPLYING = (None, Outcome.COMMAND_ID_CONFLICT, Outcome.COMMAND_RETRY_WINDOW_EXPIRED)
 RETRY_WINDOW_EXPIRED = (
     "COMMAND_RETRY_WINDOW_EXPIRED: its retry_until has passed. Look at the message before you"
     " prepare a new command."
@@ -167,7 +168,7 @@ class Log:
             late = entry.queued_at > entry.retry_until
             if (entry.command_id, entry.hash) in placed or (late and not keep_late):
                 continue
-            # These two depend on the log alone. Like any result, they show after the checkpoint.
+            # These two outcomes depend on the log alone. They show after the checkpoint.
             outcome = None
             if entry.command_id in taken:
                 outcome = Outcome.COMMAND_ID_CONFLICT.value
@@ -239,7 +240,8 @@ class Log:
 
 
 def _result(row: Any, checkpoint: int) -> QueryResult:
-    if row.position > checkpoint:
+    # A shard goes on past a command that waits for a lock, but its checkpoint does not.
+    if row.position > checkpoint and row.outcome in _BEFORE_APPLYING:
         return QueryResult(QueryStatus.PENDING)
     applied = CommandAppliedReceipt(
         row.command_id,

@@ -14,6 +14,7 @@ from counterfoil.delay.model.message import MessageRow, MessageState
 from counterfoil.delay.sql.tables import DelaySql
 from counterfoil.delay.sql.transaction import (
     ROUTE,
+    Deferred,
     Fenced,
     ShardTransaction,
     route_account,
@@ -63,14 +64,14 @@ class SettleMessage(NamedTuple):
     rule: Callable[[MessageRow, Record | None, float], MessageRow]
 
 
-ShardWork = ClaimMessage | SettleMessage | Callable[[ShardTransaction], None]
+ShardWork = ClaimMessage | SettleMessage | Callable[[ShardTransaction], object]
 
 
-class Outlook(NamedTuple):
+class ShardProgress(NamedTuple):
     now: float
-    lag: int  # commands that are queued and not yet applied
+    lag: int  # How many commands are queued and not yet applied.
     outbox: bool
-    wake_at: dict[str, float]  # by route
+    wake_at: dict[str, float]  # When each route's next message is due.
     # Messages due by then may go. A later one could overtake a cancel that was queued in time.
     horizon: float
 
@@ -82,6 +83,7 @@ class ShardRepository:
         self._announce = announce
         self._held_back: set[str] = set()
         self._sql, self._shard = sql, shard
+        self.deferred = Deferred()
         self._epoch = 0
         self._acquired_at = 0.0
         shards, usage, outbox = sql.shards.c, sql.usage.c, sql.outbox.c
@@ -91,10 +93,12 @@ class ShardRepository:
             .order_by(outbox.number)
             .limit(1)
         )
-        self._standing = sa.select(
+        passed = sa.bindparam("passed", type_=sa.BigInteger)
+        applied = sa.case((shards.checkpoint > passed, shards.checkpoint), else_=passed)
+        self._progress = sa.select(
             sql.now,
-            sql.partitions.c.head - shards.checkpoint,
-            sql.next_queued_at(),
+            sql.partitions.c.head - applied,
+            sql.next_queued_at(applied),
             in_outbox.scalar_subquery(),
             shards.epoch,
         ).where(shards.shard == shard, sql.partitions.c.shard == shards.shard)
@@ -136,12 +140,12 @@ class ShardRepository:
         self._set(tx, lease_until=self._sql.now + LEASE)
 
     def release(self, tx: ShardTransaction, *, calls_in_flight: bool) -> None:
-        """Leave a note of when the shard is next needed."""
+        """Give up the lease, and record when the shard is next needed."""
         wake_at = min(self._wake_times(tx.conn).values(), default=None)
         self._set(tx, lease_until=0, wake_at=0 if calls_in_flight else wake_at)
 
-    def look(self, conn: sa.Connection) -> Outlook:
-        row = conn.execute(self._standing).first()
+    def look(self, conn: sa.Connection) -> ShardProgress:
+        row = conn.execute(self._progress, {"passed": self.deferred.position}).first()
         if row is None or row.epoch != self._epoch:
             raise Fenced(self._shard)
         now, lag, in_log, in_outbox, _ = row
@@ -150,7 +154,7 @@ class ShardRepository:
         if queued and horizon <= self._acquired_at:
             # What was queued while the shard had no owner goes before even an overdue message.
             horizon = -math.inf
-        return Outlook(now, lag, in_outbox is not None, self._wake_times(conn), horizon)
+        return ShardProgress(now, lag, in_outbox is not None, self._wake_times(conn), horizon)
 
     def due(
         self, route: str, now: float, running: Collection[str], limit: int, conn: sa.Connection
@@ -162,8 +166,9 @@ class ShardRepository:
             .order_by(c.wake_at)
             .limit(limit)
         )
-        if running:
-            query = query.where(~self._sql.database.among(c.message_id, running))
+        # A deferred command may be a cancel, which its message must not overtake.
+        if left_out := self.deferred.message_ids.union(running):
+            query = query.where(~self._sql.database.among(c.message_id, left_out))
         return [Due._make(row) for row in conn.execute(query).all()]
 
     def commit(self, group: list[ShardWork]) -> list[Any]:
@@ -198,16 +203,16 @@ class ShardRepository:
                 self._announce(answer.applied)
         return answers
 
-    def _transact(self, work: Callable[[ShardTransaction], None]) -> Exception | None:
+    def _transact(self, work: Callable[[ShardTransaction], object]) -> object:
         try:
-            _, changes = self._sql.store.transact(
+            result, changes = self._sql.store.transact(
                 lambda unit: work(ShardTransaction(self._sql, unit, self._shard, self._epoch))
             )
         except Exception as error:
             return error
         for applied in changes:
             self._announce(applied)
-        return None
+        return result
 
     def _wake_times(self, conn: sa.Connection) -> dict[str, float]:
         return {route: at for route, at in conn.execute(self._routes) if at is not None}

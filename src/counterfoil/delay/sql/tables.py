@@ -37,10 +37,10 @@ class DelaySql(DelayTables):
         free = sa.select(ids).where(*where).correlate(None).with_for_update(skip_locked=True)
         return ids.in_(free)
 
-    def next_queued_at(self) -> Any:
-        """When the next command to apply was queued, for the shard of the enclosing query."""
-        log, shards = self.log.c, self.shards.c
-        next_entry = (log.shard == shards.shard, log.position == shards.checkpoint + 1)
+    def next_queued_at(self, after: Any) -> Any:
+        """When the command past `after` was queued, for the shard of the enclosing query."""
+        log = self.log.c
+        next_entry = (log.shard == self.shards.c.shard, log.position == after + 1)
         return sa.select(log.queued_at).where(*next_entry).scalar_subquery()
 
     def next_wake_at(self, shard: Any, route: Any) -> Any:

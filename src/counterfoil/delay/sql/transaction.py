@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -12,7 +12,7 @@ from counterfoil.core.record import Record
 from counterfoil.delay.model.message import FINAL, LIVE, WAITING, MessageRow, MessageState
 from counterfoil.delay.model.prepared import Logged
 from counterfoil.delay.sql.tables import DelaySql
-from counterfoil.store.errors import locked
+from counterfoil.store.errors import RowLocked, locked
 from counterfoil.store.sql import RecordUnit
 
 TENANT, ROUTE = "tenant", "route"
@@ -31,6 +31,17 @@ _ADD_USAGE = (
 
 class Fenced(Exception):
     """Another worker owns the shard now."""
+
+
+class Deferred(NamedTuple):
+    """The messages whose commands wait for a lock, while the rest of the log goes on.
+
+    Every other command up to `position` has been applied. The checkpoint stays before the first
+    one that waits, so the next owner finds it.
+    """
+
+    message_ids: frozenset[str] = frozenset()
+    position: int = 0
 
 
 def route_account(shard: str, route: str) -> Account:
@@ -71,6 +82,12 @@ class ShardTransaction:
     def record(self, effect_id: str | None) -> Record | None:
         """The record, if there is one. A damaged record raises `DamagedRecord`."""
         return self.records.get(effect_id) if effect_id else None
+
+    def lock_on(self, message_id: str) -> StoreError | None:
+        """The error, if this try has found the message or its record locked."""
+        message = self.messages.get(message_id)
+        problem = self.records.unusable.get(message.effect_id or "") if message else None
+        return problem if isinstance(problem, RowLocked) else self.locked.get(message_id)
 
     def put(
         self, message: MessageRow, command: Logged | None = None, body: str | None = None
