@@ -1,4 +1,4 @@
-"""Schedule, cancel and reschedule from inside a workflow. Deterministic."""
+"""Schedule, cancel and reschedule from inside a workflow. This code is deterministic."""
 
 import hashlib
 import json
@@ -42,7 +42,22 @@ async def schedule(
     tenant: str = DEFAULT_TENANT,
     reason: str | None = None,
 ) -> CommandQueuedReceipt:
-    """In a workflow: queue a message. The task queue defaults to the workflow's own."""
+    """In a workflow: queue a message. The task queue defaults to the workflow's own.
+
+    Args:
+        destination: A `Route`, a command or a command's name.
+        args: The command's arguments.
+        task_queue: The task queue of the workers that have the command.
+        at: When the message is due.
+        after: How long from now the message is due, in place of `at`.
+        expire_at: The message is not sent after this time.
+        key: Makes the message id, so that a repeat is rejected.
+        tenant: Whose quota the message counts against.
+        reason: Why, for the audit trail.
+
+    Raises:
+        InvalidCommand: An argument is wrong, and nothing was queued.
+    """
     if task_queue is None and not isinstance(destination, Route):
         task_queue = workflow.info().task_queue
     route = to_route(destination, task_queue)
@@ -58,7 +73,16 @@ async def schedule(
 async def cancel(
     message_id: str, *, expected_version: int | None = None, reason: str | None = None
 ) -> CommandAppliedReceipt:
-    """In a workflow: cancel a message, and wait for the shard's answer."""
+    """In a workflow: cancel a message, and wait for the shard's answer.
+
+    Args:
+        message_id: The id of a managed message.
+        expected_version: Act only if the message has this version.
+        reason: Why, for the audit trail.
+
+    Raises:
+        InvalidCommand: An argument is wrong, and nothing was queued.
+    """
     return await _decide(_prepare(message_id, Cancel(expected_version), reason))
 
 
@@ -71,13 +95,29 @@ async def reschedule(
     expected_version: int | None = None,
     reason: str | None = None,
 ) -> CommandAppliedReceipt:
-    """In a workflow: move a message, and wait for the shard's answer."""
+    """In a workflow: move a message, and wait for the shard's answer.
+
+    Args:
+        message_id: The id of a managed message.
+        at: When the message is due.
+        after: How long from now the message is due, in place of `at`.
+        expire_at: The message is not sent after this time.
+        expected_version: Act only if the message has this version.
+        reason: Why, for the audit trail.
+
+    Raises:
+        InvalidCommand: An argument is wrong, and nothing was queued.
+    """
     operation = Reschedule(delivery_time(at, after, workflow.now()), expire_at, expected_version)
     return await _decide(_prepare(message_id, operation, reason))
 
 
 async def applied(receipt: CommandQueuedReceipt) -> CommandAppliedReceipt:
-    """In a workflow: wait until the shard has applied or rejected a queued command."""
+    """In a workflow: wait until the shard has applied or rejected a queued command.
+
+    Args:
+        receipt: What `schedule` returned.
+    """
     fields = json.loads(await _run(APPLIED, receipt.message_id, receipt.to_json()))
     return CommandAppliedReceipt(**{**fields, "outcome": Outcome(fields["outcome"])})
 

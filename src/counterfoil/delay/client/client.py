@@ -92,7 +92,7 @@ class DelayClient(Preparer):
     async def __aenter__(self) -> Self:
         if not self._users:
             await self._sql.store.open()
-            if self._users:  # another task opened it meanwhile
+            if self._users:  # Another task opened it meanwhile.
                 self._users += 1
                 await self._sql.store.close()
                 return self
@@ -107,13 +107,23 @@ class DelayClient(Preparer):
             await self._sql.store.close()
 
     async def submit(self, prepared: Prepared | bytes | str, *, timeout: float = 30) -> Submitted:
-        """Queue a prepared command or its bytes. The outcome's type says what is proven."""
+        """Queue a prepared command or its bytes. The outcome's type says what is proven.
+
+        Args:
+            prepared: A prepared command, or its bytes.
+            timeout: The most seconds to wait.
+        """
         return (await self.submit_many([prepared], timeout=timeout))[0]
 
     async def submit_many(
         self, batch: Iterable[Prepared | bytes | str], *, timeout: float = 30
     ) -> builtins.list[Submitted]:
-        """One outcome for each, in order. They share commits, and succeed or fail alone."""
+        """One outcome for each, in order. They share commits, and succeed or fail alone.
+
+        Args:
+            batch: Prepared commands, or their bytes.
+            timeout: The most seconds to wait.
+        """
         items = [_readable(item) for item in batch]
         managed = [item for item in items if isinstance(item, PreparedCommand)]
         natives = [item for item in items if isinstance(item, NativeDelivery)]
@@ -152,7 +162,12 @@ class DelayClient(Preparer):
     async def enqueue(self, transaction: Any, prepared: Prepared | bytes | str) -> None:
         """Queue a command if, and only if, the caller's own transaction commits.
 
-        `transaction` is a SQLAlchemy connection or session, sync or async, on the store's database.
+        Args:
+            transaction: A SQLAlchemy connection or session on the store's database.
+            prepared: A prepared command, or its bytes.
+
+        Raises:
+            InvalidCommand: An argument is wrong, and nothing was queued.
         """
         if inspect.isawaitable(done := transaction.execute(self._outbox_insert(prepared))):
             await done
@@ -166,7 +181,14 @@ class DelayClient(Preparer):
     async def query(
         self, about: CommandQueuedReceipt | NativeReceipt | Prepared | str
     ) -> QueryResult:
-        """What became of a command. Only a receipt makes the answer conclusive."""
+        """What became of a command. Only a receipt makes the answer conclusive.
+
+        Args:
+            about: A receipt, a prepared command or a command id.
+
+        Raises:
+            StoreError: The store cannot be used.
+        """
         command_id = about if isinstance(about, str) else about.command_id
         if is_native(command_id):
             return QueryResult(QueryStatus.NOT_APPLICABLE)
@@ -178,7 +200,16 @@ class DelayClient(Preparer):
     async def applied(
         self, receipt: CommandQueuedReceipt, *, timeout: float = 30
     ) -> CommandAppliedReceipt:
-        """Wait for the shard's result. Raises `NoResult` if there is none to give."""
+        """Wait for the shard's result.
+
+        Args:
+            receipt: What `submit` or `schedule` returned.
+            timeout: The most seconds to wait.
+
+        Raises:
+            NoResult: The command is queued, but its result cannot be given.
+            StoreError: The store cannot be used.
+        """
         if not isinstance(receipt, CommandQueuedReceipt):
             raise InvalidCommand(
                 f"Only a queued command is applied, not a {type(receipt).__name__}."
@@ -198,7 +229,19 @@ class DelayClient(Preparer):
     async def schedule(
         self, destination: Destination, *args: Any, **options: Unpack[ScheduleOptions]
     ) -> CommandQueuedReceipt:
-        """Prepare and submit a managed message. Raises `SubmitFailed` if there is no receipt."""
+        """Prepare and submit a managed message.
+
+        Args:
+            destination: A `Route`, a command or a command's name.
+            args: The command's arguments.
+            options: `at` or `after`, `expire_at`, `task_queue`, `key`, `tenant`, `request_id`,
+                `retry_until`, `by` and `reason`.
+
+        Raises:
+            InvalidCommand: An argument is wrong, and nothing was queued.
+            SubmitFailed: There is no receipt. Submit its `prepared` again, since a new call could
+                queue a second command.
+        """
         return await self._queued(
             await self.prepare_schedule(destination, *args, mode=Mode.MANAGED, **options)
         )
@@ -211,7 +254,20 @@ class DelayClient(Preparer):
         timeout: float = 30,
         **options: Unpack[SubmitOptions],
     ) -> CommandAppliedReceipt:
-        """Prepare, submit and wait. Only the outcome `CANCELED` promises that nothing is sent."""
+        """Prepare, submit and wait. Only the outcome `CANCELED` promises that nothing is sent.
+
+        Args:
+            message_id: The id of a managed message.
+            expected_version: Act only if the message has this version.
+            timeout: The most seconds to wait.
+            options: `request_id`, `retry_until`, `by` and `reason`.
+
+        Raises:
+            InvalidCommand: An argument is wrong, and nothing was queued.
+            SubmitFailed: There is no receipt. Submit its `prepared` again, since a new call could
+                queue a second command.
+            NoResult: The command is queued, but its result cannot be given.
+        """
         prepared = await self.prepare_cancel(
             message_id, expected_version=expected_version, **options
         )
@@ -225,7 +281,20 @@ class DelayClient(Preparer):
         timeout: float = 30,
         **options: Unpack[TimingOptions],
     ) -> CommandAppliedReceipt:
-        """Move a message to a new time, and wait for the shard's answer."""
+        """Move a message to a new time, and wait for the shard's answer.
+
+        Args:
+            message_id: The id of a managed message.
+            expected_version: Act only if the message has this version.
+            timeout: The most seconds to wait.
+            options: `at` or `after`, `expire_at`, `request_id`, `retry_until`, `by` and `reason`.
+
+        Raises:
+            InvalidCommand: An argument is wrong, and nothing was queued.
+            SubmitFailed: There is no receipt. Submit its `prepared` again, since a new call could
+                queue a second command.
+            NoResult: The command is queued, but its result cannot be given.
+        """
         prepared = await self.prepare_reschedule(
             message_id, expected_version=expected_version, **options
         )
@@ -240,7 +309,21 @@ class DelayClient(Preparer):
         timeout: float = 30,
         **options: Unpack[SubmitOptions],
     ) -> CommandAppliedReceipt:
-        """Send a dead letter again, now. With its `generation`, a second call does nothing."""
+        """Send a dead letter again, now. With its `generation`, a second call does nothing.
+
+        Args:
+            message_id: The id of a managed message.
+            generation: Act only if this is the generation that failed.
+            expire_at: The message is not sent after this time.
+            timeout: The most seconds to wait.
+            options: `request_id`, `retry_until`, `by` and `reason`.
+
+        Raises:
+            InvalidCommand: An argument is wrong, and nothing was queued.
+            SubmitFailed: There is no receipt. Submit its `prepared` again, since a new call could
+                queue a second command.
+            NoResult: The command is queued, but its result cannot be given.
+        """
         async with self:
             if generation is None:
                 message = await self.get(message_id)
@@ -252,7 +335,7 @@ class DelayClient(Preparer):
         outcome = await self.submit(prepared)
         if isinstance(outcome, SubmitUncertain):
             outcome = await self.submit(prepared)
-            if isinstance(outcome, NotQueued):  # which says nothing of the first try
+            if isinstance(outcome, NotQueued):  # The first try may still have been queued.
                 outcome = SubmitUncertain(prepared.command_id, prepared.message_id, outcome.reason)
         if isinstance(outcome, NotQueued | SubmitUncertain):
             raise SubmitFailed(prepared, outcome)
@@ -265,7 +348,18 @@ class DelayClient(Preparer):
     async def get(
         self, message_id: str, *, after: CommandQueuedReceipt | None = None, timeout: float = 30
     ) -> Message | None:
-        """The message, or None if none exists yet. With `after`, as it is past that command."""
+        """The message, or None if none exists yet. With `after`, as it is past that command.
+
+        Args:
+            message_id: The id of a managed message.
+            after: A receipt whose command must be applied first.
+            timeout: The most seconds to wait.
+
+        Raises:
+            InvalidCommand: The id is not that of a managed message.
+            NoResult: The command is queued, but its result cannot be given.
+            StoreError: The store cannot be used.
+        """
         shard_of(message_id)
         async with self:
             if after is not None:
@@ -281,11 +375,27 @@ class DelayClient(Preparer):
         return message.view(evidence)
 
     async def is_queued(self, message_id: str) -> bool:
-        """Whether a command about this message is waiting to be applied."""
+        """Whether a command about this message is waiting to be applied.
+
+        Args:
+            message_id: The id of a managed message.
+
+        Raises:
+            InvalidCommand: The id is not that of a managed message.
+            StoreError: The store cannot be used.
+        """
         return await self._read(partial(self._log.is_queued, message_id))
 
     async def history(self, message_id: str) -> builtins.list[Event]:
-        """The audit trail, oldest first."""
+        """The audit trail, oldest first.
+
+        Args:
+            message_id: The id of a managed message.
+
+        Raises:
+            InvalidCommand: The id is not that of a managed message.
+            StoreError: The store cannot be used.
+        """
         shard_of(message_id)
         return await self._read(partial(queries.events, self._sql, message_id))
 
@@ -299,7 +409,20 @@ class DelayClient(Preparer):
         after: str = "",
         limit: int = 100,
     ) -> builtins.list[Message]:
-        """One page in order of id. For the next, pass the last id as `after`."""
+        """One page in order of id. For the next, pass the last id as `after`.
+
+        Args:
+            state: One or more states. By default, all.
+            task_queue: List only this task queue's messages.
+            command: List only this command's messages.
+            tenant: List only this tenant's messages.
+            after: The last id of the page before.
+            limit: The most messages to return.
+
+        Raises:
+            ValueError: A state or the limit is wrong.
+            StoreError: The store cannot be used.
+        """
         if limit < 1:
             raise ValueError("limit must be 1 or more")
         states = [MessageState(each) for each in ([state] if isinstance(state, str) else state)]
@@ -309,7 +432,17 @@ class DelayClient(Preparer):
     async def set_quota(
         self, limit: int | None, *, tenant: str | None = None, route: Route | None = None
     ) -> None:
-        """Limit the live messages of a tenant or of a route. None removes the limit."""
+        """Limit the live messages of a tenant or of a route. None removes the limit.
+
+        Args:
+            limit: The most live messages, or None.
+            tenant: The tenant to limit.
+            route: The route to limit, in place of a tenant.
+
+        Raises:
+            InvalidCommand: The limit is wrong, or there is not exactly one tenant or route.
+            StoreError: The store cannot be used.
+        """
         if (tenant is None) == (route is None):
             raise InvalidCommand("Give either tenant= or route=.")
         if limit is not None and (type(limit) is not int or not 0 <= limit < 2**63):
@@ -327,7 +460,15 @@ class DelayClient(Preparer):
         return await self._read(partial(queries.quotas, self._sql))
 
     async def prune(self, older_than: timedelta) -> Pruned:
-        """Forget old results, and messages that were published, cancelled or expired by then."""
+        """Forget old results, and messages that were published, cancelled or expired by then.
+
+        Args:
+            older_than: Only what finished at least this long ago is forgotten.
+
+        Raises:
+            ValueError: `older_than` is negative.
+            StoreError: The store cannot be used.
+        """
         if older_than < timedelta(0):
             raise ValueError("older_than must not be negative")
         async with self:

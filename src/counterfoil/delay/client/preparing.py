@@ -69,6 +69,16 @@ class Preparer:
         """Prepare a message that runs `destination(*args)` at `at`, or `after` from now.
 
         With `key`, the message id is `Route(...).message_id(key)`. Without, it is random.
+
+        Args:
+            destination: A `Route`, a command or a command's name.
+            args: The command's arguments.
+            mode: Whether a native delivery may be chosen.
+            options: `at` or `after`, `expire_at`, `task_queue`, `key`, `tenant`, `request_id`,
+                `retry_until`, `by` and `reason`.
+
+        Raises:
+            InvalidCommand: An argument is wrong, and nothing was queued.
         """
         _check_options(options, ScheduleOptions)
         route, now = to_route(destination, options.get("task_queue")), datetime.now(UTC)
@@ -120,7 +130,16 @@ class Preparer:
         expected_version: int | None = None,
         **options: Unpack[SubmitOptions],
     ) -> PreparedCommand:
-        """Prepare a cancel. With `expected_version`, it applies only to that version."""
+        """Prepare a cancel. With `expected_version`, it applies only to that version.
+
+        Args:
+            message_id: The id of a managed message.
+            expected_version: Act only if the message has this version.
+            options: `request_id`, `retry_until`, `by` and `reason`.
+
+        Raises:
+            InvalidCommand: An argument is wrong, and nothing was queued.
+        """
         return await self.prepare(message_id, Cancel(expected_version), **options)
 
     async def prepare_reschedule(
@@ -130,7 +149,16 @@ class Preparer:
         expected_version: int | None = None,
         **options: Unpack[TimingOptions],
     ) -> PreparedCommand:
-        """Prepare a move of a message to `at`, or to `after` from now."""
+        """Prepare a move of a message to `at`, or to `after` from now.
+
+        Args:
+            message_id: The id of a managed message.
+            expected_version: Act only if the message has this version.
+            options: `at` or `after`, `expire_at`, `request_id`, `retry_until`, `by` and `reason`.
+
+        Raises:
+            InvalidCommand: An argument is wrong, and nothing was queued.
+        """
         at = delivery_time(options.pop("at", None), options.pop("after", None), datetime.now(UTC))
         operation = Reschedule(at, options.pop("expire_at", None), expected_version)
         request: Any = options
@@ -139,7 +167,16 @@ class Preparer:
     async def prepare(
         self, message_id: str, operation: Operation, **options: Unpack[SubmitOptions]
     ) -> PreparedCommand:
-        """Prepare any operation on a message, such as a `Custom` one."""
+        """Prepare any operation on a message, such as a `Custom` one.
+
+        Args:
+            message_id: The id of a managed message.
+            operation: What to do to the message.
+            options: `request_id`, `retry_until`, `by` and `reason`.
+
+        Raises:
+            InvalidCommand: An argument is wrong, and nothing was queued.
+        """
         _check_options(options, SubmitOptions)
         envelope = _envelope(shard_of(message_id), _request_name(options), options)
         return PreparedCommand(message_id=message_id, operation=operation, **envelope)

@@ -44,7 +44,7 @@ class Schedule:
         check_name("the command's name", self.route)
         check_name("tenant", self.tenant)
         if not isinstance(self.body, str) or _UNSTORABLE.search(self.body):
-            raise InvalidCommand("The body is not sealed text.")
+            raise InvalidCommand("The body is not encoded text.")
         _check_window(self.deliver_at, self.expire_at)
 
 

@@ -36,7 +36,7 @@ class Mechanism(StrEnum):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class _Sealed:
+class _Encoded:
     command_id: str
     message_id: str
     retry_until: datetime
@@ -49,7 +49,7 @@ class _Sealed:
         """One line of ASCII. `load` reads it back."""
         return self.text.encode()
 
-    def _seal(self, operation: Operation, native: Mechanism | None) -> None:
+    def _encode(self, operation: Operation, native: Mechanism | None) -> None:
         shard = split_id(self.message_id)
         if split_id(self.command_id) != shard:
             raise InvalidCommand("The command id and the message id name different shards.")
@@ -84,18 +84,18 @@ class _Sealed:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class PreparedCommand(_Sealed):
+class PreparedCommand(_Encoded):
     """A command for the log, with everything about it fixed. Every retry submits this."""
 
     operation: Operation = field(repr=False)
 
     def __post_init__(self) -> None:
-        self._seal(self.operation, None)
+        self._encode(self.operation, None)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class NativeDelivery(_Sealed):
-    """What `AUTO_FAST` seals when Temporal or the broker can do the waiting."""
+class NativeDelivery(_Encoded):
+    """What `AUTO_FAST` prepares when Temporal or the broker can do the waiting."""
 
     operation: Schedule = field(repr=False)
     mechanism: Mechanism
@@ -103,7 +103,7 @@ class NativeDelivery(_Sealed):
     def __post_init__(self) -> None:
         if not isinstance(self.operation, Schedule):
             raise InvalidCommand("Only a schedule can be delivered natively.")
-        self._seal(self.operation, self.mechanism)
+        self._encode(self.operation, self.mechanism)
 
 
 Prepared = PreparedCommand | NativeDelivery

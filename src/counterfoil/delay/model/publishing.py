@@ -1,4 +1,4 @@
-"""How a due message and its effect's record move together. Pure.
+"""How a due message and its effect's record move together. These functions are pure.
 
 The record is the truth about the write. A message only ever says what its record proves.
 """
@@ -28,7 +28,7 @@ def is_current(message: MessageRow, generation: int, now: float) -> bool:
 def with_claim(
     message: MessageRow, before: Record | None, change: Change | None, now: float
 ) -> tuple[MessageRow, Change | None, bool]:
-    """The message, the change to store, and whether dispatch may go on."""
+    """The message, the change to store, and whether the engine may go on."""
     record = change.record if change else before
     if record is None or record.state is not State.DISPATCHING:
         return message, change, True
@@ -73,7 +73,7 @@ def follow(message: MessageRow, record: Record, retry_in: float | None, now: flo
 
 
 def refused(message: MessageRow, record: Record | None, reason: str, now: float) -> MessageRow:
-    """Dispatch will not take the message's input, so no record speaks for it."""
+    """The engine refused the input, so the message becomes a dead letter with no record."""
     if record is not None and message.state in IN_FLIGHT:
         # Unless an earlier deploy did take it, and called.
         followed = follow(message, record, None, now)

@@ -1,4 +1,4 @@
-"""What a command from the log does to its message. Pure."""
+"""What a command from the log does to its message. These functions are pure."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -16,8 +16,8 @@ from counterfoil.delay.model.receipts import Outcome
 
 class Ruling(NamedTuple):
     outcome: Outcome
-    message: MessageRow | None = None  # what the message becomes, if it changes
-    change: Change | None = None  # and its effect's record
+    message: MessageRow | None = None  # This is what the message becomes, if it changes.
+    change: Change | None = None  # This is the change to its record.
 
 
 def apply(

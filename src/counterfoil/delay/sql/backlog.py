@@ -13,8 +13,8 @@ _queries: WeakKeyDictionary[SqlStore, sa.CompoundSelect[Any]] = WeakKeyDictionar
 
 
 class Backlog(NamedTuple):
-    lag: int  # commands that are queued and not yet applied
-    oldest_age: float  # of those commands, and of the messages that are due
+    lag: int  # How many commands are queued and not yet applied.
+    oldest_age: float  # The longest wait of such a command, or of a message that is due.
 
 
 async def backlogs(store: SqlStore) -> dict[str, Backlog]:

@@ -41,7 +41,7 @@ def page(
     if states:
         where.append(c.state.in_([state.value for state in states]))
         if all(f"'{state}'" in UNSETTLED for state in states):
-            where.append(sa.text(UNSETTLED))  # lets the planner use the partial index
+            where.append(sa.text(UNSETTLED))  # This lets the planner use the partial index.
     if task_queue is not None:
         where.append(sql.on_queue(c.message_id, task_queue))
     if command is not None:

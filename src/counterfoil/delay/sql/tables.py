@@ -14,7 +14,7 @@ from counterfoil.delay.model.message import MessageRow, MessageState
 from counterfoil.store.delay_schema import DelayTables
 from counterfoil.store.sql import SqlStore
 
-_ROWS = 1000  # keeps a statement under SQLite's 32,766 parameters
+_ROWS = 1000  # This keeps a statement under SQLite's 32,766 parameters.
 _BYTES = 16 * 1024 * 1024
 
 
