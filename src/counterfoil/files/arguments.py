@@ -15,11 +15,9 @@ from counterfoil.engine.inputs.comparing import differing_fields
 from counterfoil.engine.inputs.reading import CommandInput
 from counterfoil.files.coercion import RowCoercer
 from counterfoil.files.rows import BadRow, Row
-from counterfoil.files.schemas import adapter_for, schema_of, schemas_for
+from counterfoil.files.schemas import schemas_for
 from counterfoil.files.values import TypedValue, ValueType
 from counterfoil.temporal.workflow.chunks import MAX_ITEM_BYTES
-
-__all__ = ["Arguments", "Checked", "adapter_for", "schema_of"]
 
 
 class Checked(NamedTuple):

@@ -12,8 +12,9 @@ from counterfoil.core.fingerprint import canonical, fingerprint
 from counterfoil.core.typed_json import labels, values
 from counterfoil.engine.inputs.reading import meaning
 from counterfoil.files import BadRow, Row
-from counterfoil.files.arguments import Checked, adapter_for, schema_of
+from counterfoil.files.arguments import Checked
 from counterfoil.files.coercion import RowCoercer
+from counterfoil.files.schemas import adapter_for, schema_of
 from counterfoil.pipeline.check.tagged_schemas import with_tagged_forms
 from counterfoil.pipeline.keys import with_amounts
 from counterfoil.pipeline.loading import Loaded
