@@ -1,29 +1,21 @@
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
 
 import pytest
 from pydantic import BaseModel, Field, PositiveInt, SecretStr, StrictInt, TypeAdapter
 from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
 from counterfoil.awaits.answer_type import AnswerType
 from counterfoil.awaits.table import AwaitStore
 from counterfoil.control import AnswerRefused
+from tests.awaits.sandboxed import Denied, Granted, Loan
 from tests.awaits.support import Approval, approval, step_of, waiting
 from tests.support import eventually
 from tests.support.rig import outcome
 
 LARGE = "x" * 250_000
-
-
-@dataclass
-class Granted:
-    amount: int
-
-
-@dataclass
-class Denied:
-    amount: int
 
 
 class Login(BaseModel):
@@ -45,6 +37,14 @@ async def test_an_object_keeps_its_variant_whether_it_is_early_or_repeated(sqlit
             await sqlite_rig.control.complete("approval", key, Denied(5))
         assert await outcome(handle) == "Denied"
         assert [await sqlite_rig.run(variant(key)) for key in ("A-1", "early")] == ["Denied"] * 2
+
+
+async def test_a_variant_is_the_sandboxs_own_class(sqlite_rig):
+    rig, runner = sqlite_rig, SandboxedWorkflowRunner()
+    async with rig.worker(workflows=[Loan], own_workflow=False, workflow_runner=runner):
+        await rig.control.complete("loan", "A-1", Denied(5))
+        handle = await rig.client.start_workflow(Loan.run, id=rig.queue, task_queue=rig.queue)
+        assert await outcome(handle) is True
 
 
 async def test_an_unclear_answer_is_set_aside_under_the_schema_that_release_0_1_stored(sqlite_rig):

@@ -144,7 +144,7 @@ import asyncio, os, signal, sys
 from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 from counterfoil import CounterfoilPlugin
-from counterfoil.dispatch.observer import Observer, Point
+from counterfoil.engine.observer import Observer, Point
 from tests.awaits.sandboxed import Delivery
 
 class Dies(Observer):
