@@ -1,4 +1,4 @@
-"""`make chaos`. It exits with 1 if Counterfoil's side breaks a guarantee."""
+"""`make chaos`. It exits with 1 if Counterfoil breaks a guarantee."""
 
 import argparse
 import asyncio
@@ -6,42 +6,72 @@ import json
 import signal
 import subprocess
 import sys
+from collections.abc import Awaitable
 from pathlib import Path
+from typing import Any, TypeVar
 
 from benchmarks.chaos import plan
-from benchmarks.chaos.report import tables
+from benchmarks.chaos.report import scenario_table, tables
 from benchmarks.chaos.run import Outcome, run_side
+from benchmarks.chaos.uptime.check import Findings
+from benchmarks.chaos.uptime.scenarios import SCENARIOS, run_scenario
 
-OURS, PLAIN, SHARDS = PARTS = ("counterfoil", "plain", "shards")
+T = TypeVar("T")
+
+OURS, PLAIN, SHARDS = "counterfoil", "plain", "shards"
+PARTS = (OURS, PLAIN, SHARDS, *SCENARIOS)
 _SHOWN = 30
 
 
 def main(argv: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.chaos", description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--short", action="store_true", help="a small run, both sides at once")
+    parser.add_argument("--short", action="store_true", help="a small run, without the shards")
     parser.add_argument("--only", action="append", choices=PARTS, help="may be given again")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the counts here")
     parser.add_argument("--logs", type=Path, metavar="FOLDER", help="keep the workers' output")
     options = parser.parse_args(argv)
-    parts = options.only or ((OURS, PLAIN) if options.short else PARTS)
+    parts = options.only or [part for part in PARTS if not (options.short and part == SHARDS)]
 
-    outcomes = asyncio.run(_sides([side for side in (OURS, PLAIN) if side in parts], options))
-    if outcomes:
-        print(tables(outcomes), flush=True)
-    if options.json:
-        counts = {
-            side: {"faults": o.faults, "violations": o.verdict.violations, **o.verdict.counts}
-            for side, o in outcomes.items()
-        }
-        options.json.write_text(json.dumps(counts, indent=2) + "\n")
-    violations = outcomes[OURS].verdict.violations if OURS in outcomes else []
-    for violation in violations[:_SHOWN]:
-        print(f"FAILED {violation}")
-    if OURS in outcomes:
-        print(f"\nSeed {options.seed}: {len(violations)} violations by Counterfoil.", flush=True)
+    results: dict[str, dict[str, Any]] = {}
+    if outcomes := _run(_sides([side for side in (OURS, PLAIN) if side in parts], options)):
+        print(tables(outcomes), end="\n\n", flush=True)
+    for side, o in outcomes.items():
+        results[side] = {"faults": o.faults, "violations": o.verdict.violations, **o.verdict.counts}
     shards_failed = SHARDS in parts and _shards() != 0
-    return int(bool(violations) or shards_failed)
+    if scenarios := _run(_scenarios([name for name in SCENARIOS if name in parts], options)):
+        print(scenario_table(scenarios), end="\n\n")
+    for name, findings in scenarios.items():
+        results[name] = {"violations": findings.violations, **findings.counts}
+    if options.json:
+        options.json.write_text(json.dumps(results, indent=2) + "\n")
+
+    judged = {part: result["violations"] for part, result in results.items() if part != PLAIN}
+    for part, violations in judged.items():
+        for violation in violations[:_SHOWN]:
+            print(f"FAILED {violation}")
+        print(f"{part}, seed {options.seed}: {len(violations)} violations.", flush=True)
+    return int(any(judged.values()) or shards_failed)
+
+
+def _run(work: Awaitable[T]) -> T:
+    """Either signal cancels `work`, so that its servers and folders are removed."""
+
+    async def cancellable() -> T:
+        task = asyncio.ensure_future(work)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+        return await task
+
+    return asyncio.run(cancellable())
+
+
+async def _scenarios(names: list[str], options: argparse.Namespace) -> dict[str, Findings]:
+    findings = {}
+    for name in names:
+        print(f"Running {name}, seed {options.seed}", file=sys.stderr, flush=True)
+        findings[name] = await run_scenario(name, options.short, options.seed, options.logs)
+    return findings
 
 
 async def _sides(sides: list[str], options: argparse.Namespace) -> dict[str, Outcome]:
@@ -50,11 +80,6 @@ async def _sides(sides: list[str], options: argparse.Namespace) -> dict[str, Out
         size = plan.SHORT if options.short else plan.FULL
         return await run_side(name == OURS, size, options.seed, options.logs)
 
-    # Either signal unwinds the run, so that its servers and folders go.
-    this = asyncio.current_task()
-    assert this is not None
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, this.cancel)
     if options.short:
         async with asyncio.TaskGroup() as group:
             tasks = {name: group.create_task(side(name)) for name in sides}

@@ -1,7 +1,8 @@
-"""The outcome of each side, as Markdown tables."""
+"""The outcome of each side and each scenario, as Markdown tables."""
 
 from benchmarks.chaos.plan import PROVIDERS, Fault
 from benchmarks.chaos.run import Outcome
+from benchmarks.chaos.uptime.check import Findings
 
 _COUNTS = (
     "writes",
@@ -22,6 +23,21 @@ _FAULTS = (
     "late replies",
     "refusals",
 )
+_SCENARIO_COUNTS = (
+    "writes",
+    "workers",
+    "faults",
+    "calls in flight",
+    "duplicates",
+    "lost",
+    "unknown",
+    "contradicted",
+    "unanswered",
+    "stalls",
+    "bad exits",
+    "seconds to recover",
+    "seconds",
+)
 
 
 def tables(outcomes: dict[str, Outcome]) -> str:
@@ -34,6 +50,11 @@ def tables(outcomes: dict[str, Outcome]) -> str:
     faults.append(["seconds", *(round(side.seconds) for side in sides)])
     columns = [f"{side}: {provider}" for side in outcomes for provider in PROVIDERS]
     return f"{_table(list(outcomes), faults)}\n\n{_table(columns, writes)}"
+
+
+def scenario_table(scenarios: dict[str, Findings]) -> str:
+    rows = [[name, *(f.counts[name] for f in scenarios.values())] for name in _SCENARIO_COUNTS]
+    return _table(list(scenarios), rows)
 
 
 def _table(columns: list[str], rows: list[list[object]]) -> str:

@@ -48,8 +48,8 @@ async def run_side(commands: bool, size: Size, seed: int, logs: Path | None) -> 
         postgres, temporal = PostgresServer(), TemporalServer(folder / "temporal.db", ui=False)
         stack.callback(postgres.close)
         stack.callback(temporal.kill)
-        await _finishing(postgres.start)
-        await _finishing(temporal.start)
+        await finishing(postgres.start)
+        await finishing(temporal.start)
         providers = {name: Provider(name, seed) for name in plan.PROVIDERS}
         ports = {}
         for name, provider in providers.items():
@@ -101,7 +101,7 @@ class _Run:
             async with asyncio.timeout(patience), asyncio.TaskGroup() as tasks:
                 for number, round_ in enumerate(rounds, 1):
                     # A workflow that never ends slows the run down, and does not stop it.
-                    await _until(lambda: self._open <= _OPEN_WORKFLOWS, 10)
+                    await until(lambda: self._open <= _OPEN_WORKFLOWS, 10)
                     for job in round_.jobs:
                         tasks.create_task(self._workflow(job))
                     await self._strike(round_, tasks)
@@ -120,7 +120,7 @@ class _Run:
             Evidence(
                 [write for job in jobs for write in job.writes],
                 {w: entries for p in self._providers.values() for w, entries in p.ledger.items()},
-                await _records(self._settings.store) if self._settings.store else None,
+                await read_records(self._settings.store) if self._settings.store else None,
                 self._answers,
                 self._pauses,
             )
@@ -159,7 +159,7 @@ class _Run:
         while True:
             # A fault that finds a call in flight is worth waiting for.
             await asyncio.sleep(0.02)
-            await _until(lambda: not self._open or any(map(self._calls, self._targets())), 20)
+            await until(lambda: not self._open or any(map(self._calls, self._targets())), 20)
             pid = max(self._targets(), key=self._calls, default=None)
             if pid is not None:
                 calling = self._calls(pid) > 0
@@ -174,10 +174,10 @@ class _Run:
                 return self._workers.signal(pid, signal.SIGKILL)
             case Fault.POSTGRES:
                 self._store_up_since = float("inf")
-                await _finishing(lambda: self._postgres.restart(crash=True))
+                await finishing(lambda: self._postgres.restart(crash=True))
                 self._store_up_since = time.time()
             case Fault.TEMPORAL:
-                await _finishing(lambda: self._temporal.restart(crash=True))
+                await finishing(lambda: self._temporal.restart(crash=True))
             case Fault.PAUSE | Fault.LONG_PAUSE:
                 if not self._workers.signal(pid, signal.SIGSTOP):
                     return False
@@ -192,7 +192,7 @@ class _Run:
         finally:
             end = self._thaw(pid, start)
         if seconds > plan.TIMEOUT + plan.SETTLE:
-            await _until(lambda: time.time() > max(end, self._store_up_since) + _RESPITE)
+            await until(lambda: time.time() > max(end, self._store_up_since) + _RESPITE)
         self._spared.discard(pid)
 
     def _thaw(self, pid: int, start: float) -> float:
@@ -205,11 +205,11 @@ class _Run:
         """Keep the worker that froze itself asleep until another has made its write."""
         ledger, frozen = self._providers[plan.LOOKUP].ledger, self._settings.frozen
         tasks.create_task(self._workflow(plan.provocation()))
-        await _until(lambda: plan.PROVOKED in ledger)
+        await until(lambda: plan.PROVOKED in ledger)
         pid, start = frozen.read_text().split()
         await asyncio.sleep(float(start) + plan.TIMEOUT + plan.SETTLE + 0.1 - time.time())
         self._thaw(int(pid), float(start))
-        await _until(lambda: len(ledger[plan.PROVOKED]) > 1, 15)
+        await until(lambda: len(ledger[plan.PROVOKED]) > 1, 15)
 
     def _targets(self) -> list[int]:
         return [pid for pid in self._workers.pids if pid not in self._spared]
@@ -218,13 +218,13 @@ class _Run:
         return sum(provider.in_flight[pid] for provider in self._providers.values())
 
 
-async def _until(reached: Callable[[], bool], seconds: float = float("inf")) -> None:
+async def until(reached: Callable[[], bool], seconds: float = float("inf")) -> None:
     give_up = time.monotonic() + seconds
     while not reached() and time.monotonic() < give_up:
         await asyncio.sleep(0.02)
 
 
-async def _finishing(work: Callable[[], object]) -> None:
+async def finishing(work: Callable[[], object]) -> None:
     """Run `work` in a thread, to its end even on Ctrl-C, so that no server starts after cleanup."""
     task = asyncio.ensure_future(asyncio.to_thread(work))
     try:
@@ -233,7 +233,7 @@ async def _finishing(work: Callable[[], object]) -> None:
         await asyncio.wait([task])
 
 
-async def _records(store: str) -> dict[str, Stored]:
+async def read_records(store: str) -> dict[str, Stored]:
     records: dict[str, Stored] = {}
     after = None
     async with Control(None, store=store) as control:

@@ -51,15 +51,26 @@ class Postgres:
         finally:
             self.drop_database(url)
 
-    def _run(self, statement: str) -> None:
+    def _run(self, statement: str) -> int:
+        """Run a statement, and return how many rows it gave."""
         with psycopg.connect(self.url, autocommit=True, connect_timeout=30) as connection:
-            connection.execute(statement)
+            return connection.execute(statement).rowcount
 
 
 class PostgresServer(Postgres):
-    """A throwaway cluster on loopback. `stop` keeps its data and port; `close` removes it."""
+    """A throwaway cluster on loopback. `stop` keeps its data and port; `close` removes it.
 
-    def __init__(self, *, durable: bool = True, settings: Mapping[str, str] | None = None) -> None:
+    With `standby_of`, it starts as a copy of that running server, and follows it.
+    """
+
+    def __init__(
+        self,
+        *,
+        durable: bool = True,
+        settings: Mapping[str, str] | None = None,
+        standby_of: "PostgresServer | None" = None,
+    ) -> None:
+        self._primary = standby_of
         self.port = free_port()
         super().__init__(f"postgresql://postgres@127.0.0.1:{self.port}/postgres")
         self._settings = {
@@ -111,6 +122,21 @@ class PostgresServer(Postgres):
         self.stop(signal.SIGQUIT if crash else signal.SIGINT)
         self.start()
 
+    def require_standby(self) -> None:
+        """Make each commit wait for a standby, and return once that is in force."""
+        self._run("ALTER SYSTEM SET synchronous_standby_names = '*'")
+        self._run("SELECT pg_reload_conf()")
+        deadline = time.monotonic() + 60
+        while not self._run("SELECT 1 FROM pg_stat_replication WHERE sync_state = 'sync'"):
+            if time.monotonic() > deadline:
+                raise RuntimeError("No standby became synchronous.")
+            time.sleep(0.05)
+
+    def promote(self) -> None:
+        """Turn this standby into a primary, and return once it accepts writes."""
+        if not self._run("SELECT 1 WHERE pg_promote()"):
+            raise RuntimeError("The standby was not promoted.")
+
     def close(self) -> None:
         self.kill()
         if self._folder:
@@ -133,15 +159,20 @@ class PostgresServer(Postgres):
         self._programs = _find_programs(folder)
         if account := unprivileged():
             os.chown(folder, account["user"], account["group"])
-        options = ["-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync"]
+        if self._primary:
+            program = "pg_basebackup"
+            options = ["-d", self._primary.url, "--write-recovery-conf", "--checkpoint=fast"]
+        else:
+            program = "initdb"
+            options = ["-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C"]
         done = subprocess.run(
-            [self._programs / "initdb", "-D", folder / "data", *options],
+            [self._programs / program, "-D", folder / "data", "--no-sync", *options],
             capture_output=True,
             text=True,
             **account,
         )
         if done.returncode:
-            raise ProgramUnavailable(f"initdb failed: {done.stderr}")
+            raise ProgramUnavailable(f"{program} failed: {done.stderr}")
         return folder
 
 

@@ -1,0 +1,1 @@
+"""Faults that must not stop the workers: a deploy, a locked row, a hung proxy and a failover."""
