@@ -1,4 +1,4 @@
-"""A short chaos run, and the checker on doctored ledgers, to show that it can fail."""
+"""Short chaos runs, and their checks on falsified evidence, to show that they can fail."""
 
 import json
 import os
@@ -18,16 +18,19 @@ from benchmarks.chaos.check import Evidence, Pause, Stored, check
 from benchmarks.chaos.plan import PROVOKED, Fault
 from benchmarks.chaos.providers import Entry
 from benchmarks.chaos.run import Outcome
+from benchmarks.chaos.uptime import check as uptime
+from benchmarks.chaos.uptime.deployment import STREAMS, WORKERS
+from benchmarks.chaos.uptime.scenarios import SCENARIOS
 
 ROOT = Path(__file__).parents[1]
 WRITES = ("keyed:a", "lookup:a", "bare:a")
 
 
-@pytest.mark.timeout(420)
-@pytest.mark.usefixtures("temporal_server", "postgres_server")  # to skip where they cannot run
-def test_a_short_run_keeps_every_guarantee_where_plain_activities_write_twice(tmp_path):
+def run_short(tmp_path, *parts):
+    """Run these parts as `make chaos` would, and return the counts of each."""
     report = tmp_path / "report.json"
     argv = [sys.executable, "-m", "benchmarks.chaos", "--short", "--json", report]
+    argv += [f"--only={part}" for part in parts]
     with tempfile.TemporaryDirectory() as scratch:
         os.chmod(scratch, 0o755)  # PostgreSQL runs as another user
         env = os.environ | {"TMPDIR": scratch}
@@ -38,12 +41,33 @@ def test_a_short_run_keeps_every_guarantee_where_plain_activities_write_twice(tm
                 run.send_signal(signal.SIGTERM)
         assert run.returncode == 0, output
         assert os.listdir(scratch) == []
-    ours, plain = json.loads(report.read_text()).values()
+    return json.loads(report.read_text()).values()
+
+
+@pytest.mark.timeout(420)
+@pytest.mark.usefixtures("temporal_server", "postgres_server")  # They skip where they cannot run.
+def test_a_short_run_keeps_every_guarantee_where_plain_activities_write_twice(tmp_path):
+    ours, plain = run_short(tmp_path, "counterfoil", "plain")
     assert ours["violations"] == []
     assert [ours["faults"][fault] for fault in Fault] == [5, 1, 1, 1, 1]
     assert ours["faults"]["faults with a call in flight"] > 0 < ours["faults"]["lost replies"]
     assert ours["lookup"]["frozen duplicates flagged"] == ours["lookup"]["frozen duplicates"] >= 1
     assert ours["bare"]["left for a person"] > 0 < plain["bare"]["duplicates"]
+
+
+@pytest.mark.timeout(300)
+@pytest.mark.usefixtures("temporal_server", "postgres_server")
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_workers_keep_going_and_write_nothing_twice(tmp_path, scenario):
+    [counts] = run_short(tmp_path, scenario)
+    assert counts["violations"] == []
+    assert counts["writes"] >= 100
+    assert counts["faults"] >= 1
+    if scenario == "restarts":
+        assert counts["calls in flight"] >= len(STREAMS)
+        assert counts["workers"] == WORKERS + counts["faults"]
+    else:
+        assert counts["workers"] == WORKERS
 
 
 def test_the_full_plan_is_large_enough_and_follows_its_seed():
@@ -162,3 +186,48 @@ def test_a_violation_of_ours_is_a_failing_exit_code(monkeypatch, side, code):
 
     monkeypatch.setattr(program, "run_side", doctored)
     assert program.main(["--only", side]) == code
+
+
+def judged(allow_unknown=False, **changes):
+    """The kinds of violation in a scenario of one sound write, after `changes`."""
+    sound = uptime.Observed(
+        {"a": ["a#1"]}, {"a": ["a#1"]}, {"a": Stored("SUCCEEDED", "a#1")}, {7: 0}
+    )
+    findings = uptime.Findings()
+    uptime.check(replace(sound, **changes), findings, allow_unknown=allow_unknown)
+    return [violation.partition(":")[0] for violation in findings.violations]
+
+
+@pytest.mark.parametrize("allow_unknown", [True, False])
+@pytest.mark.parametrize(
+    ("changes", "kinds"),
+    [
+        ({}, []),
+        ({"receipts": {"a": ["a#1", "a#2"]}}, ["duplicates"]),
+        ({"receipts": {}}, ["lost"]),
+        ({"records": {}}, ["lost"]),
+        ({"records": {"a": Stored("DISPATCHING")}}, ["lost"]),
+        ({"records": {"a": Stored("AMBIGUOUS")}}, ["unknown"]),
+        ({"records": {"a": Stored("SUCCEEDED", "forged")}}, ["contradicted"]),
+        ({"answers": {"a": ["a#1", "forged"]}}, ["contradicted"]),
+        ({"answers": {}}, ["contradicted"]),
+        ({"answers": {"a": [None]}}, ["unanswered"]),
+        ({"exit_codes": {7: -signal.SIGTERM}}, ["bad exits"]),
+        ({"exit_codes": {7: None}}, ["bad exits"]),
+    ],
+)
+def test_a_scenario_fails_on_falsified_evidence(changes, kinds, allow_unknown):
+    assert judged(allow_unknown, **changes) == kinds
+
+
+def test_a_claim_with_no_call_may_stay_unknown_only_where_the_scenario_allows_it():
+    unsent = {"receipts": {}, "records": {"a": Stored("AMBIGUOUS")}, "answers": {"a": [None]}}
+    assert (judged(True, **unsent), judged(False, **unsent)) == ([], ["unknown"])
+
+
+def test_a_violation_in_a_scenario_is_a_failing_exit_code(monkeypatch):
+    async def stalled(*_):
+        return uptime.Findings(violations=["stalls: waited for a worker to stop"])
+
+    monkeypatch.setattr(program, "run_scenario", stalled)
+    assert program.main(["--only", "failover"]) == 1

@@ -17,10 +17,10 @@ from benchmarks.chaos.run import read_records
 from benchmarks.chaos.uptime.check import Observed
 from benchmarks.chaos.uptime.provider import CountingProvider
 from benchmarks.chaos.uptime.worker import COMMANDS, QUEUE, WAYS, Order, Writes
-from counterfoil import StoreError
 from counterfoil.delay import CommandQueuedReceipt, DelayClient, MessageState, Route
 from counterfoil.delay.model.message import LIVE
 from counterfoil.devserver.child import Child
+from counterfoil.store import StoreError
 from tests.support.waiting import eventually
 
 ROOT = Path(__file__).parents[3]
