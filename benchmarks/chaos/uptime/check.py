@@ -44,8 +44,8 @@ def check(observed: Observed, findings: Findings, *, allow_unknown: bool) -> Non
             findings.violate("lost", f"{command_id} is {record.state}, with receipts {receipts}")
         elif not {record.output, *filter(None, answers)} <= {*receipts}:
             findings.violate("contradicted", f"{command_id} has an output that was never issued")
-        elif not any(answers):
-            findings.violate("unanswered", f"{command_id} succeeded, and no caller was told")
+        elif not (answers and all(answers)):
+            findings.violate("unanswered", f"{command_id} succeeded, and a caller was not told")
     for pid, code in observed.exit_codes.items():
         findings.counts["workers"] += 1
         if code != 0:

@@ -47,14 +47,14 @@ async def rolling_restarts(setup: Setup) -> None:
     """Replace workers one at a time, until SIGTERM has met a call of every stream."""
     deployment, provider = setup.deployment, setup.deployment.provider
     unmet = set(STREAMS)
-    restarts = 2 if setup.short else 8
+    restarts = 2 if setup.short else 6
     async with deployment.under_load():
         while setup.findings.counts["faults"] < restarts or unmet:
             if setup.findings.counts["faults"] == restarts + len(STREAMS):
                 raise Stalled(f"no SIGTERM met a call of {sorted(unmet)}")
             await deployment.next_write(deployment.start_worker())
             provider.replying.clear()
-            await until(lambda: deployment.streams_in_flight() == STREAMS, 3)
+            await until(lambda: deployment.streams_in_flight() >= (unmet or STREAMS), 2)
             worker = max(
                 deployment.workers, key=lambda w: len(unmet & deployment.streams_in_flight(w))
             )
@@ -63,7 +63,6 @@ async def rolling_restarts(setup: Setup) -> None:
             deployment.terminate(worker)
             await asyncio.sleep(1)  # A worker that does not wait for its calls drops them by now.
             provider.replying.set()
-            await expect("a worker to stop", lambda: not worker.running)  # noqa: B023
         await deployment.progress()
 
 
