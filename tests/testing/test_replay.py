@@ -13,9 +13,16 @@ from counterfoil.testing import assert_replay_safe
 KEYED = {"resend_within": timedelta(hours=1)}
 FORGETFUL = """
 import asyncio
+from counterfoil import command
 from counterfoil.testing import assert_replay_safe
 
-def test_it():
+def test_a_run(command_tester):
+    async def body():
+        command_tester.run(command("write", key="id")(lambda id: None), "1")
+
+    asyncio.run(body())
+
+def test_a_check():
     async def body():
         assert_replay_safe(print, sample=str, writes=len)
 
@@ -137,12 +144,12 @@ def test_a_ledger_that_cannot_show_a_second_write_is_refused(provider):
         provider.check(unsafe, writes=lambda _: 1)
 
 
-def test_a_check_that_is_not_awaited_fails_its_test(tmp_path):
+def test_a_run_or_a_check_that_is_not_awaited_fails_its_test(tmp_path):
     (tmp_path / "test_forgetful.py").write_text(FORGETFUL)
     argv = [sys.executable, "-m", "pytest", "-q", "-p", "counterfoil.testing.fixtures"]
     environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     done = subprocess.run(argv, cwd=tmp_path, env=environment, capture_output=True, text=True)
-    assert "1 failed" in done.stdout and "was never awaited" in done.stdout, done.stdout
+    assert "2 failed" in done.stdout and "was never awaited" in done.stdout, done.stdout
 
 
 def test_a_check_that_could_prove_nothing_fails(provider):

@@ -30,7 +30,7 @@ def is_pipeline(target: str) -> bool:
 
 
 def pipeline_at(path: str, settings: str | None) -> "Pipeline":
-    """The file's code may be in the current folder, or beside the file."""
+    """Return the pipeline at `path`, and make its folder and the current one importable."""
     from counterfoil.pipeline import Pipeline
 
     for folder in (os.getcwd(), str(Path(path).resolve().parent)):
@@ -40,7 +40,7 @@ def pipeline_at(path: str, settings: str | None) -> "Pipeline":
 
 
 def loaded_pipelines(path: str, settings: str | None, *, signs: bool = True) -> "list[Loaded]":
-    """The pipeline, then the files that subscribe to it. Exits if one of them cannot run."""
+    """Load a pipeline and the files that subscribe to it, or print their errors and exit."""
     from counterfoil.pipeline import PipelineError
     from counterfoil.pipeline.catalog import load_all
 
@@ -54,7 +54,7 @@ def loaded_pipelines(path: str, settings: str | None, *, signs: bool = True) -> 
 
 
 def commands_of(path: str) -> list[Callable[..., Any]]:
-    """For `--import`, which needs their types and sends nothing through them."""
+    """Return a pipeline's commands for `--import`, which uses their types and sends nothing."""
     from counterfoil.pipeline.run.hosting import commands_of
 
     return commands_of(loaded_pipelines(path, os.environ.get("COUNTERFOIL_SETTINGS")))
@@ -99,7 +99,7 @@ def check(
 
     failed = False
     for file in files:
-        # Not even a module beside the file may be imported for a structure check.
+        # A structure check imports no code, so it leaves `sys.path` alone.
         pipeline = Pipeline(file) if structure_only else pipeline_at(file, settings)
         problems = pipeline.check(structure_only=structure_only)
         for problem in problems:

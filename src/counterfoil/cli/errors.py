@@ -1,4 +1,4 @@
-"""How a verb ends."""
+"""The exit codes of the verbs, and the errors that produce them."""
 
 from typing import IO, Any
 
@@ -14,7 +14,7 @@ BROKEN_PIPE = 141
 
 
 class CliError(click.ClickException):
-    """Refused or failed. The message may quote a user's text."""
+    """The verb was refused or failed. Control characters in the message are escaped."""
 
     exit_code = FAILED
 

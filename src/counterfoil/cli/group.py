@@ -16,6 +16,8 @@ DEBUG = "COUNTERFOIL_DEBUG"
 
 
 class Verbs(click.Group):
+    """A command group that imports each verb from the `module:name` in `verbs` on first use."""
+
     def __init__(self, *args: Any, verbs: Mapping[str, str], **options: Any) -> None:
         super().__init__(*args, **options)
         self._verbs = verbs
@@ -33,15 +35,15 @@ class Verbs(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         if os.environ.get(DEBUG):
             return super().invoke(ctx)
-        handler = _OneLine(logging.WARNING)
+        handler = _OneLineHandler(logging.WARNING)
         # This handler is only the last resort, so a verb or a user's module can set up logging.
-        usual, logging.lastResort = logging.lastResort, handler
+        previous, logging.lastResort = logging.lastResort, handler
         try:
             return super().invoke(ctx)
         except click.UsageError as error:
             if type(error) is not click.UsageError:
                 raise
-            # Click quotes an extra argument as it is.
+            # Click's message quotes an unexpected argument with its control characters.
             raise click.UsageError(printable(error.message), error.ctx) from None
         except (click.ClickException, click.Abort, click.exceptions.Exit):
             raise
@@ -49,23 +51,23 @@ class Verbs(click.Group):
             click.echo("Interrupted.", err=True)
             ctx.exit(INTERRUPTED)
         except BrokenPipeError:
-            # Python flushes standard output once more as it ends.
+            # Python flushes standard output at exit, which would raise the same error again.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(BROKEN_PIPE)
         except Exception as error:
-            raise _reported(error) from None
+            raise _as_cli_error(error) from None
         finally:
-            logging.lastResort = usual
+            logging.lastResort = previous
 
 
-class _OneLine(logging.Handler):
+class _OneLineHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         cause = record.exc_info[1] if record.exc_info else None
         text = record.getMessage() + (f" ({type(cause).__name__})" if cause else "")
         click.echo(f"{record.levelname.title()}: {printable(text)}", err=True)
 
 
-def _reported(error: Exception) -> CliError:
+def _as_cli_error(error: Exception) -> CliError:
     from counterfoil.runner.connection import TemporalUnreachable, UnreadableSettings
     from counterfoil.runner.user_code import LoadError
 

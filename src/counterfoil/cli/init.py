@@ -10,7 +10,7 @@ from counterfoil.cli.errors import CliError
 from counterfoil.cli.options import json_option
 from counterfoil.cli.output import emit, say
 
-# A new repository often has these already, and the project works without ours.
+# An existing file of one of these names is kept, since the project works without our copy.
 _OPTIONAL = (".gitignore", "README.md")
 
 

@@ -35,7 +35,7 @@ def migrate(sql: bool, start: str | None, store: StoreChoice, as_json: bool) -> 
     target = store.build(create=True)
     try:
         if start is None:
-            start, has_schema = _standing(target)
+            start, has_schema = _schema_status(target)
         else:
             start = start if start in known else None
             has_schema = start is not None
@@ -58,7 +58,7 @@ def migrate(sql: bool, start: str | None, store: StoreChoice, as_json: bool) -> 
         say(f"{did}: {target.database.name} is at revision {known[-1]}.")
 
 
-def _standing(store: "SqlStore") -> tuple[str | None, bool]:
+def _schema_status(store: "SqlStore") -> tuple[str | None, bool]:
     """The store's revision, and whether its schema exists."""
     import sqlalchemy as sa
 

@@ -1,4 +1,4 @@
-"""Holds a store open for a verb that works on it step by step."""
+"""Keeps a store open for a verb that mixes async calls with prompts."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterator
@@ -12,7 +12,10 @@ Run = Callable[[Coroutine[Any, Any, Any]], Any]
 
 @contextmanager
 def opened(store: SqlStore) -> Iterator[tuple[SqlStore, Run]]:
-    """The store, and a function that runs a coroutine. Between those, Ctrl-C acts at once."""
+    """Yield the open store and a function that runs a coroutine on its event loop.
+
+    The loop runs only inside that function, so Ctrl-C at a prompt takes effect at once.
+    """
     with asyncio.Runner() as runner:
         runner.run(store.open())
         try:

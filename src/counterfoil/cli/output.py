@@ -12,17 +12,17 @@ from counterfoil.common.text import printable
 
 
 def say(text: str = "") -> None:
-    """One line of the result."""
+    """Print one line of the result on standard output."""
     click.echo(printable(text))
 
 
 def note(text: str) -> None:
-    """One line for the person, on standard error."""
+    """Print one line of progress or advice on standard error."""
     click.echo(printable(text), err=True)
 
 
 def emit(value: Any) -> None:
-    """One line of `--json`."""
+    """Print one line of `--json` output."""
     line = json.dumps(value, default=_plain)
     if "NaN" in line or "Infinity" in line:  # JSON has no numbers for these.
         line = json.dumps(json.loads(line, parse_constant=str))
@@ -30,12 +30,12 @@ def emit(value: Any) -> None:
 
 
 def as_text(value: Any) -> str:
-    """A user's value as JSON, for a person to read."""
+    """Format a user's value as JSON for a person to read."""
     return json.dumps(value, default=_plain, ensure_ascii=False)
 
 
 def table(rows: Sequence[Sequence[object]], *, heading: bool = True, indent: str = "") -> None:
-    """Aligned columns. Nothing is cut or wrapped, so an id can always be copied."""
+    """Print aligned columns. Nothing is cut or wrapped, so an id can always be copied."""
     from rich.cells import cell_len
 
     cells = [[printable(str(cell)) for cell in row] for row in rows]

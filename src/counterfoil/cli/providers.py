@@ -56,7 +56,7 @@ def _json_lines(provider: "type[Provider]") -> Iterator[str]:
                 "missing_install": provider.missing_install(),
                 "input": _type_name(operation.input_type),
                 "output": _type_name(operation.output_type),
-                "proves": _proves(operation),
+                "proves": _default_guarantees(operation),
                 "depends_on_config": operation.depends_on_config,
                 "config": _schema(operation.config_type),
                 "provider_config": _schema(provider.config_type),
@@ -79,7 +79,7 @@ def _text(provider: "type[Provider]", *, full: bool) -> Iterator[str]:
         yield f"  {click.style(op.name, bold=True)} v{op.version}  {op.summary}".rstrip()
         yield f"    types: {_type_name(op.input_type)} -> {_type_name(op.output_type)}"
         label = "proves, by default" if op.depends_on_config else "proves"
-        yield f"    {label}: {_sentence(_proves(op))}"
+        yield f"    {label}: {_describe_guarantees(_default_guarantees(op))}"
         yield from _settings("    config:", op.config_type, full=full)
     yield ""
 
@@ -102,8 +102,8 @@ def _settings(heading: str, model: "type[Config]", *, full: bool) -> Iterator[st
         yield f"{indent}{name:<20} {default:<18} {field.description or ''}".rstrip()
 
 
-def _proves(operation: "Operation") -> dict[str, Any] | None:
-    """With the default config, or None if that takes a setting that has no default."""
+def _default_guarantees(operation: "Operation") -> dict[str, Any] | None:
+    """Return the guarantees under the default config, or None if they need a required setting."""
     try:
         offered = operation.guarantees(operation.config_type.model_construct())
     except AttributeError:
@@ -119,7 +119,7 @@ def _proves(operation: "Operation") -> dict[str, Any] | None:
     }
 
 
-def _sentence(proves: dict[str, Any] | None) -> str:
+def _describe_guarantees(proves: dict[str, Any] | None) -> str:
     if proves is None:
         return "it depends on the required config"
     window = proves["resend_within"]

@@ -9,8 +9,8 @@ from counterfoil.cli.errors import CliError
 from counterfoil.cli.options import Duration, StoreChoice, Text, json_option, store_options
 from counterfoil.cli.output import counted, emit, note, say
 
-_AGAIN = "A forgotten id is new again: its write is repeated if anything asks for it."
-_UNSCRUBBED = (
+_REPEAT_WARNING = "A forgotten id is new again: its write is repeated if anything asks for it."
+_OLD_DATA_REMAINS = (
     "The rows are cleared, but another process is reading the store, so its files still hold the "
     "old data. When that has ended, run this in SQLite: PRAGMA wal_checkpoint(TRUNCATE)"
 )
@@ -21,7 +21,7 @@ _UNSCRUBBED = (
 @click.option(
     "--command", type=Text(), metavar="NAME", help="Only this command's records, and no awaits."
 )
-@click.option("--forget-ids", is_flag=True, help=f"Delete the records too. {_AGAIN}")
+@click.option("--forget-ids", is_flag=True, help=f"Delete the records too. {_REPEAT_WARNING}")
 @click.option("--dry-run", is_flag=True, help="Count, and change nothing.")
 @yes_option
 @store_options
@@ -52,12 +52,14 @@ def prune(
             records = pruner.count(until, command)
             answers = run(awaits.prune(age, dry_run=True)) if command is None else 0
         if not dry_run and (yes or records or answers):
-            warning = _AGAIN if forget_ids else "A repeat of one then fails, and sends nothing."
+            warning = (
+                _REPEAT_WARNING if forget_ids else "A repeat of one then fails, and sends nothing."
+            )
             confirm(f"{warning} Prune {_summary(records, answers)} in {sql.database.name}?", yes)
             answers = run(awaits.prune(age)) if command is None else 0
             records = pruner.prune(until, command)
             if not pruner.scrub():
-                note(_UNSCRUBBED)
+                note(_OLD_DATA_REMAINS)
     if as_json:
         emit({"records": records, "awaits": answers, "forgotten": forget_ids, "dry_run": dry_run})
     else:
@@ -72,7 +74,7 @@ def _summary(records: int, awaits: int) -> str:
 
 @click.command()
 @click.argument("id", type=Text())
-@click.option("--forget-id", is_flag=True, help=f"Delete the record too. {_AGAIN}")
+@click.option("--forget-id", is_flag=True, help=f"Delete the record too. {_REPEAT_WARNING}")
 @yes_option
 @store_options
 @json_option
@@ -92,7 +94,10 @@ def erase(id: str, forget_id: bool, yes: bool, store: StoreChoice, as_json: bool
             )
         if forget_id and not is_record:
             raise CliError(f"{id} is an await, whose id is always kept. Leave out --forget-id.")
-        confirm(f"{_AGAIN} Forget {id}?" if forget_id else f"Erase the data of {id} for good?", yes)
+        confirm(
+            f"{_REPEAT_WARNING} Forget {id}?" if forget_id else f"Erase the data of {id} for good?",
+            yes,
+        )
         if is_await and not run(awaits.erase(id)):
             raise CliError(
                 f"The await {id} is open, or its workflow has yet to read the answer. Erase it "
@@ -100,7 +105,7 @@ def erase(id: str, forget_id: bool, yes: bool, store: StoreChoice, as_json: bool
             )
         pruner.erase(id)
         if not pruner.scrub():
-            raise CliError(_UNSCRUBBED)
+            raise CliError(_OLD_DATA_REMAINS)
     if as_json:
         emit({"id": id, "record": is_record, "await": is_await, "forgotten": forget_id})
     else:

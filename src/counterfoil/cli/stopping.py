@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM, for verbs that must not be cut off in mid-call."""
+"""Handles Ctrl-C and SIGTERM for verbs that must let their calls finish."""
 
 import asyncio
 import contextlib

@@ -44,8 +44,8 @@ def _is_local(store: SqlStore) -> bool:
 
 
 async def client_for(store: SqlStore, converter: DataConverter) -> Client | None:
-    """A client of the Temporal that goes with `store`, for work that can do without one."""
-    # A dev server would answer that the workflows of a real cluster are gone.
+    """Return a client of the Temporal server that goes with `store`, or None if there is none."""
+    # A dev server must not be asked about another store's workflows: it would report them gone.
     if not (is_configured() or _is_local(store)):
         return None
     try:
@@ -60,7 +60,7 @@ async def client_for(store: SqlStore, converter: DataConverter) -> Client | None
 async def connect(
     converter: DataConverter, plugins: Sequence[Plugin] = ()
 ) -> AsyncIterator[Connection]:
-    """As `find`, but with no server it runs a dev server for the length of the block."""
+    """Connect to Temporal. If no server is found, run a dev server until the block ends."""
     with ExitStack() as stack:
         connection = await find(converter, plugins)
         if connection is None:

@@ -70,7 +70,7 @@ def _text(part: object) -> str:
         case UUID():
             return str(part)
         case datetime() if part.utcoffset() is not None:
-            return _moment_text(part)
+            return _datetime_text(part)
         case date():
             return part.isoformat()
     raise ValueError(
@@ -78,7 +78,7 @@ def _text(part: object) -> str:
     )
 
 
-def _moment_text(moment: datetime) -> str:
+def _datetime_text(moment: datetime) -> str:
     try:
         return moment.astimezone(UTC).isoformat()
     except OverflowError:  # In UTC it would fall outside the years 1 to 9999.
@@ -86,7 +86,7 @@ def _moment_text(moment: datetime) -> str:
 
 
 def _decimal_text(number: Decimal) -> str:
-    """One spelling for each amount: 12.50 is `12.5`, and 1E+2 is `100`, like the whole number."""
+    """Spell equal amounts alike: 12.50 is `12.5`, and 1E+2 is `100`, like the whole number."""
     if not number.is_finite():
         raise ValueError("is not a finite number")
     if not number:

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-# The pipe closes when the parent dies, even of SIGKILL, which no exit handler sees.
+# This script signals the child when its own stdin closes. That happens when the parent dies, even
+# of SIGKILL, which no exit handler sees.
 _WATCHDOG = """
 import contextlib, os, sys
 sys.stdin.read()
@@ -36,7 +37,7 @@ class Child:
     ) -> None:
         self._log = log
         with log.open("ab") as output:
-            # A new session hides Ctrl-C from the server, which the parent needs as it shuts down.
+            # A new session keeps Ctrl-C from the server, which the parent still needs to shut down.
             self.process = subprocess.Popen(
                 argv,
                 stdin=subprocess.DEVNULL,
@@ -65,7 +66,7 @@ class Child:
         return self._log.read_text(errors="replace").strip()[-2000:]
 
     def stop(self, how: int = signal.SIGTERM, patience: float = 10) -> int:
-        """Sends `how`, kills after `patience` seconds, and returns the exit code."""
+        """Send the signal `how`, kill after `patience` seconds, and return its exit code."""
         self.process.send_signal(how)
         try:
             self.process.wait(patience)

@@ -15,7 +15,7 @@ Say = Callable[[str], None]
 _INSTALLERS = ("micromamba", "mamba", "conda")
 _INSTALL_SECONDS = 900
 
-# The SDK downloads only as a step of starting a server.
+# The SDK has no call that only downloads the program, so this script starts and stops a server.
 _DOWNLOAD = """
 import asyncio, sys
 from temporalio.testing import WorkflowEnvironment
@@ -42,7 +42,7 @@ def cache_folder() -> Path:
 
 
 def find_temporal(say: Say = say_on_stderr) -> Path:
-    """The `temporal` program: from PATH, the cache, the SDK's download or conda-forge."""
+    """Return the `temporal` program from PATH or the cache, or fetch it by the SDK or conda."""
     if found := shutil.which("temporal"):
         return Path(found)
     if cached := _cached_temporal():
@@ -95,7 +95,7 @@ def _download_with_sdk() -> Path:
             text=True,
             errors="replace",
         )
-        # A slow first start does not spoil a finished download.
+        # The exit code is ignored, since the download may be complete though the start timed out.
         files = [f for f in Path(folder).glob("temporal*") if f.suffix != ".downloading"]
         if not files:
             last_line = done.stderr.strip().rpartition("\n")[2]

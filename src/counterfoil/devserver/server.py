@@ -24,9 +24,9 @@ class DevServerError(RuntimeError):
 
 
 class DevServer:
-    """Keeps its workflows in `data_file`, or in memory. Use `with`, or `start` and `stop`.
+    """A Temporal dev server that keeps its workflows in `data_file`, or else in memory.
 
-    A restart keeps the address, so clients reconnect by themselves.
+    Use `with`, or `start` and `stop`. A restart keeps the address, so clients reconnect.
     """
 
     def __init__(
@@ -43,7 +43,7 @@ class DevServer:
         self._say = say
         self._port = self._ui_port = 0
         self._child: Child | None = None
-        self._held = ExitStack()
+        self._cleanup = ExitStack()
 
     @property
     def address(self) -> str:
@@ -54,14 +54,14 @@ class DevServer:
         return f"http://127.0.0.1:{self._ui_port}" if self._ui else None
 
     def start(self) -> Self:
-        """Returns once the default namespace answers."""
+        """Start the server, and wait until its default namespace answers."""
         program = find_temporal(self._say)
         try:
-            self._launch(program, self._claim_log())
+            self._launch(program, self._lock_and_create_log())
             if self._data_file:
-                note = _beside(self._data_file, "address")
-                note.write_text(f"{self.address} {self.ui_url or ''}\n")
-                self._held.callback(note.unlink, missing_ok=True)
+                address_file = _sibling_file(self._data_file, "address")
+                address_file.write_text(f"{self.address} {self.ui_url or ''}\n")
+                self._cleanup.callback(address_file.unlink, missing_ok=True)
         except BaseException:
             self.stop()
             raise
@@ -72,7 +72,7 @@ class DevServer:
             # With a client still polling, a graceful stop takes long and saves nothing more.
             self._child.stop(how, patience=2)
             self._child = None
-        self._held.close()
+        self._cleanup.close()
 
     def __enter__(self) -> Self:
         return self.start()
@@ -80,21 +80,21 @@ class DevServer:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    def _claim_log(self) -> Path:
+    def _lock_and_create_log(self) -> Path:
         if self._data_file is None:
-            return Path(self._held.enter_context(tempfile.TemporaryDirectory())) / "temporal.log"
+            return Path(self._cleanup.enter_context(tempfile.TemporaryDirectory())) / "temporal.log"
         self._data_file.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(_beside(self._data_file, "lock"), thread_local=False)
+        lock = FileLock(_sibling_file(self._data_file, "lock"), thread_local=False)
         try:
             # The timeout is not zero, since `running_server` holds the lock for an instant.
-            self._held.enter_context(lock.acquire(timeout=0.5))
+            self._cleanup.enter_context(lock.acquire(timeout=0.5))
         except Timeout:
             raise DevServerError(
                 f"Another process runs a dev server on {self._data_file}. Wait for it to end, or "
                 "set TEMPORAL_ADDRESS to the address that it printed."
             ) from None
-        _beside(self._data_file, "address").unlink(missing_ok=True)
-        log = _beside(self._data_file, "log")
+        _sibling_file(self._data_file, "address").unlink(missing_ok=True)
+        log = _sibling_file(self._data_file, "log")
         log.write_bytes(b"")
         return log
 
@@ -128,17 +128,17 @@ class DevServer:
 def running_server(data_file: Path) -> tuple[str, str | None] | None:
     """The address and UI of the dev server that a live process runs on `data_file`, if any."""
     try:
-        address, *ui = _beside(data_file, "address").read_text().split()
+        address, *ui = _sibling_file(data_file, "address").read_text().split()
     except (FileNotFoundError, ValueError):
         return None
     try:
-        with FileLock(_beside(data_file, "lock"), timeout=0):
+        with FileLock(_sibling_file(data_file, "lock"), timeout=0):
             return None
     except Timeout:
         return address, ui[0] if ui else None
 
 
-def _beside(data_file: Path, kind: str) -> Path:
+def _sibling_file(data_file: Path, kind: str) -> Path:
     return data_file.with_name(f"{data_file.name}.{kind}")
 
 

@@ -70,7 +70,7 @@ def workflow_link(ui: str | None, namespace: str, workflow_id: str | None) -> st
 
 
 async def find(converter: DataConverter, plugins: Sequence[Plugin] = ()) -> Connection | None:
-    """The configured server, or a dev server that is already up. It starts nothing."""
+    """Connect to the configured server, or to a dev server that is already running, if any."""
     config = settings()
     if config.get("target_host"):
         return Connection(await open_client(config, converter, plugins), ui_url(), False)
@@ -102,7 +102,7 @@ async def open_client(
 
 @functools.cache
 def _runtime() -> Runtime:
-    """Left alone, the SDK's core logs to standard output, in among the lines of `--json`."""
+    """Return a runtime that forwards the SDK core's logs, which would corrupt `--json`."""
     forwarding = LogForwardingConfig(logging.getLogger("temporalio.core"))
     logs = LoggingConfig(LoggingConfig.default.filter, forwarding)
     return Runtime(telemetry=TelemetryConfig(logging=logs))

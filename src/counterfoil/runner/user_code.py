@@ -70,7 +70,7 @@ def load_command(target: str, *, to_call: bool = True) -> Callable[..., Any]:
 def load_converter(
     target: str | None, commands: Iterable[Callable[..., Any]] = ()
 ) -> DataConverter:
-    """The converter that `--converter` names. The default also carries Decimal and datetime."""
+    """Import the converter that `--converter` names, or choose one for the commands' types."""
     default = pydantic_data_converter
     for definition in map(definition_of, commands):
         # Temporal's own converter reads a few types that pydantic does not.

@@ -1,4 +1,4 @@
-"""Holds what a connector says against what its provider did, under each network fault."""
+"""Compares what a connector reports with what its provider did, under each network fault."""
 
 import asyncio
 import time
@@ -19,9 +19,9 @@ from counterfoil.temporal.command import command
 from counterfoil.testing.counting import count_writes, result_of
 from counterfoil.testing.proxy import Fault, FaultProxy
 
-# An operation declares no exception types, so its errors are classified as this command's are.
-_PLAIN = definition_of(command("conformance", key="id")(lambda id: None))
-_MAY_WAIT = (Fault.REFUSE, Fault.STALL_BEFORE, Fault.STALL_AFTER)
+# An operation declares no exception types, so its errors are classified by a command with none.
+_DEFAULT_DEFINITION = definition_of(command("conformance", key="id")(lambda id: None))
+_STALLING_FAULTS = (Fault.REFUSE, Fault.STALL_BEFORE, Fault.STALL_AFTER)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,14 +30,14 @@ class Subject:
 
     Attributes:
         upstream: The host and port of a provider that you may write to, without TLS.
-        bind: Given a port on 127.0.0.1, an operation of a new binding that connects there.
-        sample: Given a marker, an input whose write carries the marker's text on the wire.
-        writes: Given a marker, how many such writes the provider made. Ask it directly.
+        bind: Takes a port on 127.0.0.1, and returns an operation of a new binding to that port.
+        sample: Takes a marker (a unique text), and returns an input whose request contains it.
+        writes: Takes a marker, and returns the provider's own count of the writes that have it.
         stall: Seconds to the deadline of a stalled call. It grows if the machine is slow.
         patience: Seconds to the deadline of other calls, and the most that one may overrun.
         reconnects: The client may go back to the provider within one call, because the
             protocol drops its repeats or because it only reads. Writes are still counted.
-        rewrite: As for `FaultProxy`.
+        rewrite: Changes the provider's replies, as the `rewrite` of `FaultProxy` does.
     """
 
     upstream: tuple[str, int]
@@ -61,7 +61,11 @@ class Trial:
 
 
 class ConformanceError(AssertionError):
-    """An operation did not keep its guarantees. `trials` has the result under each fault."""
+    """An operation did not keep its guarantees.
+
+    Attributes:
+        trials: The result under each fault.
+    """
 
     def __init__(self, trials: dict[Fault, Trial]) -> None:
         self.trials = trials
@@ -76,11 +80,14 @@ class ConformanceError(AssertionError):
 async def check_conformance(
     subject: Subject, faults: Iterable[Fault] = tuple(Fault)
 ) -> dict[Fault, Trial]:
-    """Make one write under each fault.
+    """Make one write under each network fault, and check what the operation reports about it.
 
     Args:
         subject: The operation to test.
         faults: The faults to try. The default is all of them.
+
+    Returns:
+        For each fault, the state that the call would be recorded in and the number of writes.
 
     Raises:
         ConformanceError: What the operation reported contradicts the provider's count of writes.
@@ -88,10 +95,10 @@ async def check_conformance(
     """
     trials = {}
     for fault in map(Fault, faults):
-        seconds = subject.stall if fault in _MAY_WAIT else subject.patience
+        seconds = subject.stall if fault in _STALLING_FAULTS else subject.patience
         while True:
-            trial, fired = await _Run(subject, fault).trial(seconds)
-            if fired or seconds >= subject.patience or fault not in _MAY_WAIT:
+            trial, fired = await _FaultTrial(subject, fault).trial(seconds)
+            if fired or seconds >= subject.patience or fault not in _STALLING_FAULTS:
                 break
             seconds = min(seconds * 4, subject.patience)
         trials[fault] = trial
@@ -102,7 +109,9 @@ async def check_conformance(
     return trials
 
 
-class _Run:
+class _FaultTrial:
+    """One write through a `FaultProxy`, and the checks on its result."""
+
     def __init__(self, subject: Subject, fault: Fault) -> None:
         self.subject = subject
         self.fault = fault
@@ -125,8 +134,8 @@ class _Run:
                 state, reason = await self._send(1, seconds)
                 await proxy.heal(subject.patience)
                 writes = await self._writes()
-                self._judge(state, writes)
-                self._judge_proxy(proxy, state)
+                self._check_state(state, writes)
+                self._check_proxy(proxy, state)
                 await self._check_lookup(writes)
                 await self._check_resend(state, writes)
         return Trial(state, writes, reason, tuple(self.problems)), proxy.fired
@@ -149,13 +158,15 @@ class _Run:
         except Exception as error:
             if limit.expired():
                 self.problems.append("the call ran on past its deadline; use call.time_left()")
-            return classify(error, _PLAIN).state.value, f"{type(error).__name__}: {error}"
+            return classify(
+                error, _DEFAULT_DEFINITION
+            ).state.value, f"{type(error).__name__}: {error}"
         if self.fault is Fault.NONE and attempt == 1:
             self._check_conversion("output", output, self.bound.operation.output_type)
             self._check_conversion("input", self.value, self.bound.operation.input_type)
         return "SUCCEEDED", "it returned"
 
-    def _judge(self, state: str, writes: int) -> None:
+    def _check_state(self, state: str, writes: int) -> None:
         if writes > 1:
             self.problems.append(f"one call made {writes} writes; turn off the client's retries")
         if state == "SUCCEEDED" and not writes:
@@ -163,7 +174,7 @@ class _Run:
         if state not in ("SUCCEEDED", "AMBIGUOUS") and writes:
             self.problems.append("it reported that nothing happened, and the provider wrote")
 
-    def _judge_proxy(self, proxy: FaultProxy, state: str) -> None:
+    def _check_proxy(self, proxy: FaultProxy, state: str) -> None:
         if self.fault is Fault.NONE:
             if state != "SUCCEEDED":
                 self.problems.append("it did not succeed on a sound connection")
@@ -192,7 +203,7 @@ class _Run:
             self._check_conversion("lookup's output", output, self.bound.operation.output_type)
 
     async def _check_resend(self, state: str, before: int) -> None:
-        """Do what the engine would be allowed to do next."""
+        """Retry or resend if the engine would be allowed to, and check that one write results."""
         if state == "FAILED_RETRYABLE" and not before:
             what = "a retry"
         elif self.bound.guarantees.resend_within is not None and before <= 1:

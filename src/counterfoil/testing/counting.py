@@ -1,4 +1,4 @@
-"""Asks the user's own functions, which may be async, about the provider."""
+"""Calls the `writes` and `sample` functions that a test supplies, which may be async."""
 
 import inspect
 from collections.abc import Callable
@@ -11,7 +11,7 @@ async def result_of(value: Any) -> Any:
 
 async def count_writes(writes: Callable[[str], Any], marker: str) -> int:
     count = await result_of(writes(marker))
-    # True passes for 1, and would hide every second write.
+    # A bool is an int, but `True` would count two writes as one.
     if isinstance(count, bool) or not isinstance(count, int):
         raise TypeError(f"writes() must return a number of writes, not a {type(count).__name__}.")
     return count

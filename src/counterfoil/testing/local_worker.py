@@ -1,4 +1,4 @@
-"""Plays the worker and Temporal's retries for `CommandTester` and `assert_replay_safe`."""
+"""Stands in for a worker and Temporal's retries, for `CommandTester` and `assert_replay_safe`."""
 
 import asyncio
 import dataclasses
@@ -26,13 +26,19 @@ from counterfoil.engine.codec import StorageCodec
 from counterfoil.engine.engine import Engine
 from counterfoil.engine.inputs.reading import CommandInput
 from counterfoil.engine.job import Job
-from counterfoil.testing.staging import Crash, Crasher, Failure, SkippingStore, now
+from counterfoil.testing.staging import (
+    Crasher,
+    PlannedCrash,
+    PlannedFailure,
+    SkippingStore,
+    run_blocking,
+)
 
 _NAMESPACE = "default"
 
 
-class Call(NamedTuple):
-    """One time that a command's own code ran."""
+class RecordedCall(NamedTuple):
+    """One call of a command's own function."""
 
     command_id: str
     attempt: int
@@ -44,14 +50,15 @@ class LocalWorker:
     """Runs commands on an engine of its own, with the failures and crashes that a test planned."""
 
     def __init__(self, data_converter: DataConverter) -> None:
-        self.calls: list[Call] = []
-        self.failures: dict[str, list[Failure]] = defaultdict(list)
-        self.crashes: dict[str, list[Crash]] = defaultdict(list)
+        self.calls: list[RecordedCall] = []
+        self.failures: dict[str, list[PlannedFailure]] = defaultdict(list)
+        self.crashes: dict[str, list[PlannedCrash]] = defaultdict(list)
         self.longest_timeout = 0.0
         self._data_converter = data_converter
         self._converter = StorageCodec(data_converter).converter((_NAMESPACE, None))
         self._commands: dict[str, Callable[..., Any]] = {}
-        self._parked: dict[str, str] = {}  # This is the workflow that last failed on each id.
+        # For each command id, this holds the workflow that last failed on it.
+        self._failed_workflows: dict[str, str] = {}
         self._numbers = itertools.count(1)
         self._store: SkippingStore | None = None
 
@@ -60,13 +67,13 @@ class LocalWorker:
         """Give the worker an empty store for the length of the block."""
         with tempfile.TemporaryDirectory(prefix="counterfoil-") as folder:
             store = SkippingStore(f"sqlite:///{folder}/effects.db")
-            now(store.open())
+            run_blocking(store.open())
             self._store = store
             try:
                 yield
             finally:
                 self._store = None
-                now(store.close())
+                run_blocking(store.close())
 
     @property
     def store(self) -> SkippingStore:
@@ -80,26 +87,37 @@ class LocalWorker:
         return Control(None, store=self.store, commands=commands, data_converter=converter)
 
     def encode(self, definition: Definition, args: Sequence[Any]) -> CommandInput:
-        """The input as a worker receives it. The caller's arguments are serialized only here."""
+        """Serialize the arguments, once, into the input that a worker would receive."""
         return CommandInput(definition, self._converter, self._converter.to_payloads(args))
 
     async def run(
-        self, cmd: Callable[..., Any], given: CommandInput, timeout: float, *, relay: bool = False
+        self,
+        cmd: Callable[..., Any],
+        given: CommandInput,
+        timeout: float,
+        *,
+        new_workflow_each_try: bool = False,
     ) -> Any:
-        """With `relay`, each try is another workflow's, as when several share a key."""
-        definition, given = given.definition, _unread(given)
+        """Run a command until it succeeds or needs an operator, and return its decoded output.
+
+        With `new_workflow_each_try`, each retry comes from another workflow that uses the same key.
+        """
+        definition, given = given.definition, _fresh_copy(given)
         command_id = given.identify().command_id
         self._commands[definition.name] = cmd
         self.longest_timeout = max(self.longest_timeout, timeout)
-        # The step that parked is no duplicate of itself, and any other is a new workflow's.
-        caller = self._caller(self._parked.pop(command_id, None))
+        # A run after a failure continues the workflow that failed, so it is not a duplicate. Any
+        # other run comes from a new workflow.
+        caller = self._caller(self._failed_workflows.pop(command_id, None))
         async with AsyncExitStack() as stack:
             for lifespan in definition.lifespans:
                 await stack.enter_async_context(lifespan())
             try:
-                output = await self._until_settled(cmd, given, caller, timeout, relay)
+                output = await self._until_settled(
+                    cmd, given, caller, timeout, new_workflow_each_try
+                )
             except CommandFailed:
-                self._parked[command_id] = caller.step
+                self._failed_workflows[command_id] = caller.step
                 raise
         try:
             return decode(self._converter, [output], [definition.output_type])[0]
@@ -118,7 +136,7 @@ class LocalWorker:
         given: CommandInput,
         caller: Caller,
         timeout: float,
-        relay: bool,
+        new_workflow_each_try: bool,
     ) -> Payload:
         definition = given.definition
         while True:
@@ -158,9 +176,9 @@ class LocalWorker:
                 await engine.wait_for_tasks(1.0)
                 await engine.close()
             self.store.ahead += wait
-            given = _unread(given)
+            given = _fresh_copy(given)
             again = caller._replace(activity_try=caller.activity_try + 1)
-            caller = self._caller(None) if relay else again
+            caller = self._caller(None) if new_workflow_each_try else again
 
     async def _call(self, cmd: Callable[..., Any], given: CommandInput, args: Sequence[Any]) -> Any:
         definition = given.definition
@@ -171,14 +189,14 @@ class LocalWorker:
             raise failure.error
         at = current_attempt()
         # A lazy argument can be read once, so the test gets a copy of its own.
-        shown = _unread(given).args if holds_iterator(args) else args
-        self.calls.append(Call(at.command_id, at.number, at.provider_key, tuple(shown)))
+        shown = _fresh_copy(given).args if holds_iterator(args) else args
+        self.calls.append(RecordedCall(at.command_id, at.number, at.provider_key, tuple(shown)))
         output = await (cmd(*args) if definition.is_async else asyncio.to_thread(cmd, *args))
         if failure:
             raise failure.error
         return output
 
 
-def _unread(given: CommandInput) -> CommandInput:
+def _fresh_copy(given: CommandInput) -> CommandInput:
     """The same payloads, to be decoded afresh, as they are for each try of an activity."""
     return CommandInput(given.definition, given.converter, given.payloads)

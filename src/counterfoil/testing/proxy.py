@@ -38,12 +38,20 @@ class FaultProxy:
     Use it with `async with`. The client must connect to `127.0.0.1:port`, without TLS.
 
     Args:
+        upstream: The host and port of the provider.
+        fault: What goes wrong with the marked request.
+        marker: Bytes that appear in the request to break, and in no earlier one.
         written: Whether the provider has made the write. With it, faults that follow the write
             let earlier replies pass. Without it they hit the first reply after the marker.
         rewrite: Changes each piece of a reply, given the proxy's port. It is for protocols in
             which a server tells the client its own address.
 
+    Raises:
+        TypeError: `marker` is not bytes.
+        ValueError: `fault` is not a `Fault` or the value of one.
+
     Attributes:
+        port: The port that the proxy listens on, inside the `async with` block.
         fired: The fault was applied. For `NONE`, the marker was seen.
         repeated: The client sent the marker again after the fault and before `heal`.
     """
@@ -67,7 +75,7 @@ class FaultProxy:
         self._written = written
         self._rewrite = rewrite
         self._healed = asyncio.Event()
-        self._links: set[asyncio.Task[None]] = set()
+        self._connections: set[asyncio.Task[None]] = set()
         self._answered = asyncio.Event()
         self._server: asyncio.Server | None = None
 
@@ -84,12 +92,19 @@ class FaultProxy:
         if self._server:
             self._server.close()
         self._socket.close()
-        for link in self._links:
-            link.cancel()
-        await asyncio.gather(*self._links, return_exceptions=True)
+        for connection in self._connections:
+            connection.cancel()
+        await asyncio.gather(*self._connections, return_exceptions=True)
 
     async def heal(self, timeout: float = 30) -> None:
-        """Pass everything from now on. A held write is delivered, and its reply awaited."""
+        """Stop applying the fault. A request that `STALL_BEFORE` held is delivered now.
+
+        Args:
+            timeout: Seconds to wait for the provider's reply to the held request.
+
+        Raises:
+            TimeoutError: The provider did not reply to the held request in time.
+        """
         self._healed.set()
         if self._server is None:
             await self._listen()
@@ -100,16 +115,16 @@ class FaultProxy:
         self._server = await asyncio.start_server(self._accept, sock=self._socket, limit=_CHUNK)
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        link = asyncio.create_task(self._link(reader, writer))
-        self._links.add(link)
-        link.add_done_callback(lambda _: writer.close())
+        connection = asyncio.create_task(self._relay(reader, writer))
+        self._connections.add(connection)
+        connection.add_done_callback(lambda _: writer.close())
 
-    async def _link(self, from_client: asyncio.StreamReader, client: asyncio.StreamWriter) -> None:
+    async def _relay(self, from_client: asyncio.StreamReader, client: asyncio.StreamWriter) -> None:
         from_server, server = await asyncio.open_connection(*self._upstream, limit=_CHUNK)
         marked = asyncio.Event()
         held = asyncio.Event()
-        requests = asyncio.create_task(self._requests(from_client, server, marked, held))
-        replies = asyncio.create_task(self._replies(from_server, client, marked, held))
+        requests = asyncio.create_task(self._relay_requests(from_client, server, marked, held))
+        replies = asyncio.create_task(self._relay_replies(from_server, client, marked, held))
         try:
             await asyncio.wait([requests, replies], return_when=asyncio.FIRST_COMPLETED)
             if held.is_set():
@@ -122,7 +137,7 @@ class FaultProxy:
             replies.cancel()
             await asyncio.gather(requests, replies, return_exceptions=True)
 
-    async def _requests(
+    async def _relay_requests(
         self,
         client: asyncio.StreamReader,
         server: asyncio.StreamWriter,
@@ -150,7 +165,7 @@ class FaultProxy:
             server.write(data)
             await server.drain()
 
-    async def _replies(
+    async def _relay_replies(
         self,
         server: asyncio.StreamReader,
         client: asyncio.StreamWriter,
@@ -162,7 +177,7 @@ class FaultProxy:
                 return
             if self._rewrite:
                 data = self._rewrite(data, self.port)
-            if marked.is_set() and await self._due():
+            if marked.is_set() and await self._take_fault():
                 if self.fault is Fault.STALL_AFTER:
                     await self._healed.wait()
                 elif self.fault is not Fault.CUT_AFTER:
@@ -172,7 +187,8 @@ class FaultProxy:
             with suppress(ConnectionError):
                 await client.drain()
 
-    async def _due(self) -> bool:
+    async def _take_fault(self) -> bool:
+        """Whether to apply the fault to this reply. It returns true at most once."""
         if self.fired or self._healed.is_set():
             return False
         if self._written and not await self._written():

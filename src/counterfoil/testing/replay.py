@@ -16,13 +16,13 @@ from counterfoil.engine.observer import Point
 from counterfoil.temporal.wire import DEFAULT_TIMEOUT
 from counterfoil.testing.counting import count_writes
 from counterfoil.testing.local_worker import LocalWorker
-from counterfoil.testing.staging import Crash, Failure, in_a_loop
+from counterfoil.testing.staging import PlannedCrash, PlannedFailure, in_a_loop
 
 _LONG_WINDOW = 86400.0
 
 
-class _Trial(NamedTuple):
-    """`fault` is where the worker crashes, or the error that comes in place of the reply."""
+class _Scenario(NamedTuple):
+    """One way for a run to go wrong: `fault` is a crash point, or an error that hides the reply."""
 
     name: str
     definition: Definition
@@ -36,19 +36,20 @@ def assert_replay_safe(
     writes: Callable[[str], int | Awaitable[int]],
     data_converter: DataConverter = DataConverter.default,
 ) -> Any:
-    """Fail unless every crash leaves one write at most, and a record that tells the truth.
+    """Crash a command at each point, and check its writes and its record after recovery.
 
-    In an async test, await it.
+    The provider must have at most one write, and the record must agree with the provider. In an
+    async test, await the result.
 
     Args:
         cmd: The command to check.
         sample: Makes a new input whose key holds the given marker. For a command of several
             arguments, it returns a tuple of them.
         writes: How many writes the provider has for a marker, by the provider's own count.
-        data_converter: That of your workers.
+        data_converter: The data converter that your workers use.
 
     Raises:
-        AssertionError: The command is not replay-safe. The message lists each failed trial.
+        AssertionError: The command is not replay-safe. The message lists each failed scenario.
     """
     work = _check_replay_safe(cmd, sample, writes, data_converter)
     if in_a_loop():
@@ -66,96 +67,103 @@ async def _check_replay_safe(
     definition, problems = definition_of(cmd), []
     worker = LocalWorker(data_converter)
     with worker.opened():
-        runs = [_Run(worker, cmd, trial, sample, writes) for trial in _trials(definition)]
+        runs = [
+            _ScenarioRun(worker, cmd, scenario, sample, writes)
+            for scenario in _scenarios(definition)
+        ]
         if len({run.id for run in runs}) < len(runs):
             raise AssertionError(f"sample must put the marker in the key. It gave {runs[0].id}.")
         for run in runs:
             if problem := await run.problem():
-                problems.append(f"{run.trial.name}: {problem}")
-                if run.trial.fault is None:
+                problems.append(f"{run.scenario.name}: {problem}")
+                if run.scenario.fault is None:
                     break
     if problems:
         raise AssertionError("\n  ".join([f"{definition.name} is not replay-safe.", *problems]))
 
 
-def _trials(definition: Definition) -> list[_Trial]:
+def _scenarios(definition: Definition) -> list[_Scenario]:
     if window := definition.resend_within:
-        # A window that is short beside the timeout would leave the resend untried.
+        # A resend window shorter than the timeout would end before the resend could be tested.
         definition = dataclasses.replace(definition, resend_within=max(window, _LONG_WINDOW))
-    trials = [_Trial("With no crash", definition, None)]
-    trials += [_Trial(f"After a crash at {point}", definition, point) for point in Point]
+    scenarios = [_Scenario("With no crash", definition, None)]
+    scenarios += [_Scenario(f"After a crash at {point}", definition, point) for point in Point]
     if definition.lookup and window:
         # A lookup that works would hide a resend that does not, and the other way round.
-        for how, alone in (
+        for how, variant in (
             ("with the lookup down", dataclasses.replace(definition, lookup=None)),
             ("past the resend window", dataclasses.replace(definition, resend_within=None)),
         ):
-            trials.append(
-                _Trial(f"After a crash at {Point.AFTER_CALL}, {how}", alone, Point.AFTER_CALL)
+            scenarios.append(
+                _Scenario(f"After a crash at {Point.AFTER_CALL}, {how}", variant, Point.AFTER_CALL)
             )
     for error in (TimeoutError(), ConnectionResetError()):
         if classify(error, definition).state is not State.AMBIGUOUS:
-            trials.append(_Trial(f"After a lost reply ({type(error).__name__})", definition, error))
-    return trials
+            scenarios.append(
+                _Scenario(f"After a lost reply ({type(error).__name__})", definition, error)
+            )
+    return scenarios
 
 
-class _Run:
+class _ScenarioRun:
     def __init__(
         self,
         worker: LocalWorker,
         cmd: Callable[..., Any],
-        trial: _Trial,
+        scenario: _Scenario,
         sample: Callable[[str], Any],
         writes: Callable[[str], int | Awaitable[int]],
     ) -> None:
         self._worker = worker
         self._cmd = cmd
-        self.trial = trial
+        self.scenario = scenario
         self._writes = writes
         self._marker = f"replay-{uuid.uuid4().hex[:12]}"
         given = sample(self._marker)
-        several = len(trial.definition.parameters) != 1 and isinstance(given, tuple)
-        self._input = worker.encode(trial.definition, given if several else (given,))
+        several = len(scenario.definition.parameters) != 1 and isinstance(given, tuple)
+        self._input = worker.encode(scenario.definition, given if several else (given,))
         self.id = self._input.identify().command_id
 
     async def problem(self) -> str | None:
-        fault, name = self.trial.fault, self.trial.definition.name
+        fault, name = self.scenario.fault, self.scenario.definition.name
         if count := await self._count():
             return f"writes() counts {count} before any call. It must count the marker's alone."
         if isinstance(fault, Exception):
-            self._worker.failures[name].append(Failure(fault, after_call=True))
+            self._worker.failures[name].append(PlannedFailure(fault, after_call=True))
         elif fault is not None:
-            self._worker.crashes[name].append(Crash(fault, down_for=0.0))
-        state, reason = await self._once()
+            self._worker.crashes[name].append(PlannedCrash(fault, down_for=0.0))
+        state, reason = await self._run_command()
         if fault is None:
             if state is not State.SUCCEEDED:
                 return f"it must succeed for the check to begin, and it is {state}: {reason}"
             if (count := await self._count()) != 1:
                 return f"writes() counts {count}, where one command makes one write."
-        if problem := await self._judge(state):
+        if problem := await self._check_writes(state):
             return problem
-        if state is State.AMBIGUOUS and self.trial.definition.lookup and await self._count():
+        if state is State.AMBIGUOUS and self.scenario.definition.lookup and await self._count():
             return "the lookup failed, where it had a write to find. It must return the output."
         if state is State.FAILED_RETRYABLE:
             await self._worker.control.retry(self.id)
-        state, reason = await self._once()
+        state, reason = await self._run_command()
         if state is State.SUCCEEDED and reason:
             return f"a repeat gets no output, since {reason}."
-        return await self._judge(state)
+        return await self._check_writes(state)
 
-    async def _once(self) -> tuple[State, str]:
+    async def _run_command(self) -> tuple[State, str]:
         try:
-            await self._worker.run(self._cmd, self._input, DEFAULT_TIMEOUT, relay=True)
+            await self._worker.run(
+                self._cmd, self._input, DEFAULT_TIMEOUT, new_workflow_each_try=True
+            )
         except CommandFailed as failure:
             return failure.state, failure.reason
         except DuplicateCommand:
             pass
         return State.SUCCEEDED, ""
 
-    async def _judge(self, state: State) -> str | None:
-        count, definition = await self._count(), self.trial.definition
+    async def _check_writes(self, state: State) -> str | None:
+        count, definition = await self._count(), self.scenario.definition
         causes = []
-        if isinstance(self.trial.fault, Exception):
+        if isinstance(self.scenario.fault, Exception):
             causes.append(
                 "retryable= and terminal= must not cover an error that can follow the write"
             )

@@ -1,4 +1,4 @@
-"""What the tester puts around the real engine: a clock that it can move, and planned faults."""
+"""The test doubles around the real engine: a clock that can be moved, and planned faults."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -12,12 +12,12 @@ from counterfoil.store.sql import SqlStore
 T = TypeVar("T")
 
 
-class Failure(NamedTuple):
+class PlannedFailure(NamedTuple):
     error: Exception
     after_call: bool
 
 
-class Crash(NamedTuple):
+class PlannedCrash(NamedTuple):
     point: Point
     down_for: float
 
@@ -36,10 +36,10 @@ class SkippingStore(SqlStore):
 
 
 class Crasher:
-    """Stops one try of a command at the first of `planned`, so that no later step of it runs."""
+    """Cancels one try of a command when it reaches the point of the next planned crash."""
 
-    def __init__(self, planned: list[Crash]) -> None:
-        self.crashed: Crash | None = None
+    def __init__(self, planned: list[PlannedCrash]) -> None:
+        self.crashed: PlannedCrash | None = None
         self._planned = planned
 
     def reached(self, point: Point) -> None:
@@ -56,7 +56,7 @@ def in_a_loop() -> bool:
     return True
 
 
-def now(work: Coroutine[Any, Any, T]) -> T:
-    """The result of `work`, which needs nothing of the caller's event loop, if it has one."""
+def run_blocking(work: Coroutine[Any, Any, T]) -> T:
+    """Run `work` to its end in another thread, so that the caller may be inside an event loop."""
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(asyncio.run, work).result()

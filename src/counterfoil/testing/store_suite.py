@@ -40,10 +40,10 @@ async def claimed(store: EffectStore, command_id: str, **fields: Any) -> Record:
 
 async def ended(store: EffectStore, command_id: str, state: State, **fields: Any) -> Record:
     record = await claimed(store, command_id, **fields)
-    step = partial(reports.failed, record, reports.CallFailure(state, '"error"'))
+    rule = partial(reports.failed, record, reports.CallFailure(state, '"error"'))
     if state is State.SUCCEEDED:
-        step = partial(reports.succeeded, record, reports.CallSuccess("2"))
-    return (await store.update(command_id, step)).record or record
+        rule = partial(reports.succeeded, record, reports.CallSuccess("2"))
+    return (await store.update(command_id, rule)).record or record
 
 
 async def found(store: EffectStore, **where: Any) -> list[str]:
@@ -51,7 +51,11 @@ async def found(store: EffectStore, **where: Any) -> list[str]:
 
 
 class StoreSuite:
-    """Subclass it as `Test…`, with an async pytest fixture `store` that is open and empty."""
+    """The tests that every `EffectStore` must pass.
+
+    Subclass it under a name that starts with `Test`, and provide an async pytest fixture named
+    `store` that yields your store, open and empty.
+    """
 
     async def test_an_unknown_id_has_no_record(self, store: EffectStore) -> None:
         assert await read(store, "a:1") is None
@@ -60,8 +64,8 @@ class StoreSuite:
 
     async def test_every_field_reads_back_as_it_was_written(self, store: EffectStore) -> None:
         caller = Caller(AWKWARD, AWKWARD, AWKWARD, AWKWARD, AWKWARD, 3, True, False, AWKWARD)
-        terms = CallGuarantees(86400.0, 0.5, BackoffSchedule(3, 0.1, 2.0, 9.0), "5eed")
-        fields = {"caller": caller, "terms": terms, "input": AWKWARD, "own_key": AWKWARD}
+        guarantees = CallGuarantees(86400.0, 0.5, BackoffSchedule(3, 0.1, 2.0, 9.0), "5eed")
+        fields = {"caller": caller, "terms": guarantees, "input": AWKWARD, "own_key": AWKWARD}
         parked = await ended(store, f"a:{AWKWARD}", State.AMBIGUOUS, **fields)
         assert parked.unknown is not None
         assert parked.waiters
@@ -81,7 +85,7 @@ class StoreSuite:
         rest |= {"new_key": True, "detached": True, "retry_at": 1.25, "rest_until": 2.5}
         # If this is lost, a write that the provider may still make can be sent again.
         rest |= {"may_finish_later": True}
-        given = parked._replace(terms=terms, **rest)
+        given = parked._replace(terms=guarantees, **rest)
         await store.update(given.id, lambda *_: Change(given))
         written = given._replace(version=given.version + 1)
         assert await read(store, given.id) == written
@@ -150,8 +154,8 @@ class StoreSuite:
             raise SkipTest("this store keeps no history, and is never asked to")
         for attempt in (1, 2):
             await ended(store, "a:1", State.FAILED_RETRYABLE, token=str(attempt))
-            order = DecisionRequest("a:1", attempt, AWKWARD, f"why {attempt}")
-            await store.update("a:1", partial(decisions.retry, order, False))
+            decision = DecisionRequest("a:1", attempt, AWKWARD, f"why {attempt}")
+            await store.update("a:1", partial(decisions.retry, decision, False))
         attempts, decided = await store.history("a:1")
         assert [(a.number, a.state, a.error) for a in attempts] == [
             (number, State.FAILED_RETRYABLE, '"error"') for number in (1, 2)

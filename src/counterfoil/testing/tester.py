@@ -13,8 +13,8 @@ from counterfoil.control.views import RecordDetails
 from counterfoil.core.definition import definition_of
 from counterfoil.core.values import State, seconds
 from counterfoil.engine.observer import Point
-from counterfoil.testing.local_worker import Call, LocalWorker
-from counterfoil.testing.staging import Crash, Failure, in_a_loop, now
+from counterfoil.testing.local_worker import LocalWorker, RecordedCall
+from counterfoil.testing.staging import PlannedCrash, PlannedFailure, in_a_loop, run_blocking
 
 
 class CommandTester:
@@ -23,12 +23,16 @@ class CommandTester:
     Use it in a `with` block, or as the pytest fixture `command_tester`.
 
     Args:
-        data_converter: That of your workers. Inputs and outputs pass through it.
+        data_converter: The converter that your workers use. Inputs and outputs pass through it.
+
+    Attributes:
+        calls: Each call of a command's function so far, with its `command_id`, `attempt`,
+            `provider_key` and `args`.
     """
 
     def __init__(self, data_converter: DataConverter = DataConverter.default) -> None:
         self._worker = LocalWorker(data_converter)
-        self.calls: list[Call] = self._worker.calls
+        self.calls: list[RecordedCall] = self._worker.calls
         # All of a sync test's runs share one loop, since a client may be tied to its first.
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
 
@@ -44,9 +48,10 @@ class CommandTester:
     def run(
         self, cmd: Callable[..., Any], *args: Any, timeout: timedelta = timedelta(seconds=60)
     ) -> Any:
-        """Return the output, or raise what a workflow would see. In an async test, await it.
+        """Run a command, and return its output or raise the error that a workflow would see.
 
-        Retries, resends and lookups that come by themselves all run, with their waits skipped.
+        Automatic retries, resends and lookups all run, with their waits skipped. In an async test,
+        await the result.
 
         Args:
             cmd: The command.
@@ -55,6 +60,8 @@ class CommandTester:
 
         Raises:
             CommandFailed: The command failed, or its outcome is unknown.
+            DuplicateCommand: The write was already made, and the command rejects duplicates.
+            CommandConflict: The command id is on record with a different input.
         """
         given = self._worker.encode(definition_of(cmd), args)
         work = self._worker.run(cmd, given, seconds("timeout", timeout))
@@ -63,57 +70,90 @@ class CommandTester:
     def fail_next(
         self, cmd: Callable[..., Any], error: Exception, *, after_call: bool = False
     ) -> None:
-        """Raise `error` in place of the next call, or after it, as when a reply is lost.
+        """Make the next call of a command raise `error`.
 
         Args:
             cmd: The command whose next call fails.
             error: The exception to raise.
-            after_call: Whether the command's own code runs first.
+            after_call: Whether the command's function runs first, as when only the reply is lost.
 
         Raises:
             TypeError: `error` is not an exception.
         """
         if not isinstance(error, Exception):
             raise TypeError("fail_next takes an exception, such as TimeoutError()")
-        self._worker.failures[definition_of(cmd).name].append(Failure(error, after_call))
+        self._worker.failures[definition_of(cmd).name].append(PlannedFailure(error, after_call))
 
     def crash_next(
         self, cmd: Callable[..., Any], point: Point | str, *, down_for: timedelta = timedelta(0)
     ) -> None:
-        """Stop the worker at `point`. Another takes over after the timeout, or after `down_for`.
+        """Crash the worker during the next run of a command. Another worker then takes over.
 
         Args:
             cmd: The command whose next run is stopped.
-            point: Where in the run the worker stops.
-            down_for: How long no worker runs.
+            point: `before_claim`, `after_claim`, `after_call` or `after_save`.
+            down_for: How long no worker runs. The pause is never shorter than the run's timeout.
 
         Raises:
             ValueError: There is no such point.
         """
-        crash = Crash(Point(point), seconds("down_for", down_for, zero=True))
+        crash = PlannedCrash(Point(point), seconds("down_for", down_for, zero=True))
         self._worker.crashes[definition_of(cmd).name].append(crash)
 
     def record(self, command_id: str) -> RecordDetails:
-        """The record with its attempts and decisions. Raises `AssertionError` if it is absent."""
-        found = now(self._worker.control.get(command_id))
+        """Return a record with its attempts and decisions.
+
+        Args:
+            command_id: The record's id, such as `charge-card:A-1001`.
+
+        Raises:
+            AssertionError: There is no such record.
+        """
+        found = run_blocking(self._worker.control.get(command_id))
         if found is None:
-            known = ", ".join(record.id for record in now(self._worker.control.list(limit=10)))
+            known = ", ".join(
+                record.id for record in run_blocking(self._worker.control.list(limit=10))
+            )
             raise AssertionError(
                 f"There is no record {command_id}. The store has: {known or 'none'}"
             )
         return found
 
     def state(self, command_id: str) -> State:
-        """The state of the record. Raises `AssertionError` if it is absent."""
+        """Return the state of a record.
+
+        Args:
+            command_id: The record's id, such as `charge-card:A-1001`.
+
+        Raises:
+            AssertionError: There is no such record.
+        """
         return self.record(command_id).state
 
     def retry(self, command_id: str) -> None:
-        """Retry as an operator would. The next `run` makes the attempt."""
-        now(self._worker.control.retry(command_id))
+        """Allow a `FAILED_RETRYABLE` record one more attempt, which the next `run` makes.
+
+        Args:
+            command_id: The record's id, such as `charge-card:A-1001`.
+
+        Raises:
+            CounterfoilError: The record is missing, or its state does not allow a retry.
+        """
+        run_blocking(self._worker.control.retry(command_id))
 
     def resolve(self, command_id: str, outcome: str, *, output: Any = UNSET) -> None:
-        """Settle as an operator would: `happened` (with `output`), `not_happened` or `abandon`."""
+        """Settle a record as an operator would.
+
+        Args:
+            command_id: The record's id, such as `charge-card:A-1001`.
+            outcome: `happened`, `not_happened` or `abandon`.
+            output: With `happened`, the output of the write.
+
+        Raises:
+            CounterfoilError: The record is missing, or its state does not allow this outcome.
+            ValueError: `outcome` is none of the three.
+        """
         if outcome == "not_happened":
             # This decision is refused until the call's deadline has passed.
             self._worker.store.ahead += self._worker.longest_timeout
-        now(self._worker.control.resolve(command_id, outcome, output=output))
+        run_blocking(self._worker.control.resolve(command_id, outcome, output=output))

@@ -10,8 +10,8 @@ from counterfoil.connectors.framework.commands import as_command
 from counterfoil.connectors.framework.config import (
     Config,
     ConfigError,
+    ConfigProblem,
     Connection,
-    Problem,
     ProviderConfig,
     read_config,
     suggest,
@@ -20,7 +20,7 @@ from counterfoil.connectors.framework.guarantees import Policy
 from counterfoil.connectors.framework.invoker import Invoker
 from counterfoil.connectors.framework.provider import Call, Operation, Provider, find_operation
 from counterfoil.connectors.framework.registry import find_provider
-from counterfoil.connectors.framework.runtime import Running
+from counterfoil.connectors.framework.runtime import RunningProvider
 from counterfoil.temporal.command import derive
 
 Settings = Connection | Mapping[str, Any]
@@ -28,7 +28,9 @@ Connections = Mapping[str, Settings]
 
 
 class Binding:
-    """A provider with its config. Making one builds nothing and reads no secret.
+    """A provider with its config, from which commands are made.
+
+    Creating a binding opens no connection and reads no secret.
 
     Args:
         name: Names the binding in errors and logs.
@@ -36,7 +38,7 @@ class Binding:
         config: The provider's config. Its `connection` names one of `connections`.
         version: The provider's version, where several are installed.
         connections: Connections by name, or a function that returns them at run time.
-        connection: In place of a named one: its settings, or a function that returns them.
+        connection: The settings of an unnamed connection, or a function that returns them.
 
     Raises:
         ConfigError: The provider is unknown, or the config is wrong.
@@ -59,8 +61,8 @@ class Binding:
             raise ConfigError(f"binding {name!r} names a connection and is given one; keep one")
         self._connections = connections
         self._connection = connection
-        self._running: dict[asyncio.AbstractEventLoop, Running] = {}
-        self._users: Counter[asyncio.AbstractEventLoop] = Counter()
+        self._running: dict[asyncio.AbstractEventLoop, RunningProvider] = {}
+        self._holders: Counter[asyncio.AbstractEventLoop] = Counter()
 
     def __repr__(self) -> str:
         return f"Binding({self.name!r}, {self.provider.name!r})"
@@ -123,7 +125,11 @@ class Binding:
         return derive(declared, lifespans=(self.lifespan,))
 
     def check_connection(self) -> Connection:
-        """Find and check the connection's settings. Reads no secret and opens nothing."""
+        """Return the validated settings of the connection, without opening it or reading a secret.
+
+        Raises:
+            ConfigError: The connection is not defined, or its settings are wrong.
+        """
         model, name = self.provider.connection_type, self.config.connection
         if name is None:
             given = self._connection() if callable(self._connection) else self._connection
@@ -131,24 +137,32 @@ class Binding:
         known = self._connections() if callable(self._connections) else self._connections or {}
         if name not in known:
             message = f"the runtime settings have no connection {name!r}{suggest(name, known)}"
-            raise ConfigError(Problem((self.name, "config", "connection"), message))
+            raise ConfigError(ConfigProblem((self.name, "config", "connection"), message))
         return read_config(model, known[name], "connections", name)
 
     @asynccontextmanager
     async def lifespan(self) -> AsyncIterator[None]:
-        """Hold the binding. It starts on first use, and closes when its last holder leaves."""
+        """Keep the provider available for the length of an `async with` block.
+
+        The provider starts at its first call, and closes when the last such block on this event
+        loop ends. A worker does this for you.
+
+        Raises:
+            ConfigError: The connection's settings are wrong, or the client library is missing.
+        """
         loop = asyncio.get_running_loop()
-        self._runner()  # A worker with a wrong connection or a missing extra should not start.
-        self._users[loop] += 1
+        # This fails early, so that a worker with a wrong connection or no client does not start.
+        self._running_provider()
+        self._holders[loop] += 1
         try:
             yield
         finally:
-            self._users[loop] -= 1
-            if not self._users[loop]:
-                del self._users[loop]
+            self._holders[loop] -= 1
+            if not self._holders[loop]:
+                del self._holders[loop]
                 await self._running.pop(loop).close()
 
-    def _runner(self) -> Running:
+    def _running_provider(self) -> RunningProvider:
         loop = asyncio.get_running_loop()
         if loop not in self._running:
             if install := self.provider.missing_install():
@@ -156,7 +170,7 @@ class Binding:
                     f"binding {self.name!r} needs the {self.provider.name} client. Run: {install}"
                 )
             provider = self.provider(self.config, self.check_connection())
-            self._running[loop] = Running(self.name, provider)
+            self._running[loop] = RunningProvider(self.name, provider)
         return self._running[loop]
 
 
@@ -173,7 +187,7 @@ class BoundOperation:
         self.binding = binding
         self.operation = operation
         self.config = config
-        self._invoker = Invoker(operation, config, policy, binding._runner)
+        self._invoker = Invoker(operation, config, policy, binding._running_provider)
         self.guarantees = self._invoker.guarantees
 
     async def send(self, value: Any, call: Call) -> Any:
@@ -189,7 +203,11 @@ class BoundOperation:
         return await self._invoker.send(self._invoker.read(value), call)
 
     async def look_up(self, value: Any, call: Call) -> Any:
-        """Return the output of the write, if it happened. The arguments are as for `send`.
+        """Ask the provider whether the write happened, and return its output if it did.
+
+        Args:
+            value: The input that `send` was given.
+            call: The ids of the attempt to look for.
 
         Raises:
             NotFound: The provider has no trace of the write.
@@ -199,5 +217,5 @@ class BoundOperation:
 
 
 def invoker_of(bound: BoundOperation) -> Invoker:
-    """What the library's own commands call in place of the public methods of `bound`."""
+    """Return the invoker behind `bound`, which can send an input without converting it again."""
     return bound._invoker

@@ -14,7 +14,7 @@ from counterfoil.core.outcomes import TerminalFailure
 from counterfoil.engine.attempt import ACTIVE_CALL, clock, current_attempt
 from counterfoil.temporal.command import Command, command, derive
 
-_THE_OPERATIONS_OWN = ("resend_within", "settle", "retryable", "terminal")
+_RESERVED_OPTIONS = ("resend_within", "settle", "retryable", "terminal")
 
 
 def as_command(
@@ -26,13 +26,14 @@ def as_command(
     prepare: Callable[[Any], Any] | None,
     options: Mapping[str, Any],
 ) -> Command[[Any], Coroutine[Any, Any, Any]]:
-    if taken := [option for option in _THE_OPERATIONS_OWN if option in options]:
+    """Declare the command that calls `invoker`. See `Binding.command` for the arguments."""
+    if taken := [option for option in _RESERVED_OPTIONS if option in options]:
         raise ConfigError(
             f"{name} cannot set {taken[0]}: the operation says what it proves. "
             f"See its config with: counterfoil providers {provider}"
         )
     if prepare is not None:
-        input_type = _prepared_from(name, prepare, input_type)
+        input_type = _input_type_of_prepare(name, prepare, input_type)
 
     needs_reading = input_type not in (None, invoker.operation.input_type)
 
@@ -72,6 +73,7 @@ def as_command(
 
 
 def sending_call() -> Call:
+    """Return the `Call` for the attempt that is running."""
     running = ACTIVE_CALL.get()
     assert running is not None
     # The attempt's own deadline is on the database's clock, which ours may not match.
@@ -79,6 +81,7 @@ def sending_call() -> Call:
 
 
 def lookup_call() -> Call:
+    """Return the `Call` for the lookup that is running, which has no deadline."""
     return _call(math.inf)
 
 
@@ -93,7 +96,7 @@ def _call(deadline: float) -> Call:
     )
 
 
-def _prepared_from(name: str, prepare: Callable[[Any], Any], input_type: Any) -> Any:
+def _input_type_of_prepare(name: str, prepare: Callable[[Any], Any], input_type: Any) -> Any:
     if inspect.iscoroutinefunction(prepare):
         raise ConfigError(f"{name}: prepare must be a plain function, with no I/O")
     if input_type is None and inspect.isroutine(prepare):

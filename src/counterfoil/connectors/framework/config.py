@@ -13,7 +13,7 @@ from counterfoil.core.fingerprint import canonical, fingerprint
 
 
 @dataclass(frozen=True)
-class Problem:
+class ConfigProblem:
     """One mistake. `path` leads to it by the keys that the user typed."""
 
     path: tuple[str | int, ...]
@@ -23,16 +23,23 @@ class Problem:
         where = ".".join(str(part) for part in self.path)
         return f"{where}: {self.message}" if where else self.message
 
-    def under(self, *keys: str) -> "Problem":
+    def under(self, *keys: str) -> "ConfigProblem":
         """The same mistake, with `keys` at the front of its path."""
-        return Problem((*keys, *self.path), self.message)
+        return ConfigProblem((*keys, *self.path), self.message)
 
 
 class ConfigError(ValueError):
-    """A binding, a connection or an operation is set up wrongly. Nothing was sent."""
+    """A binding, a connection or an operation is set up wrongly. Nothing was sent.
 
-    def __init__(self, *problems: Problem | str) -> None:
-        self.problems = tuple(Problem((), p) if isinstance(p, str) else p for p in problems)
+    Args:
+        problems: One message for each mistake.
+
+    Attributes:
+        problems: The mistakes, each with a `message` and the `path` of keys that leads to it.
+    """
+
+    def __init__(self, *problems: ConfigProblem | str) -> None:
+        self.problems = tuple(ConfigProblem((), p) if isinstance(p, str) else p for p in problems)
         super().__init__("; ".join(str(problem) for problem in self.problems))
 
 
@@ -49,7 +56,7 @@ class Config(BaseModel):
         allow_inf_nan=False,
     )
 
-    # Fields that may change between a call and its resend or lookup. See `digest_of`.
+    # These fields do not affect where a write goes, so `digest_of` leaves them out.
     _tuning: ClassVar[tuple[str, ...]] = ("resend_within", "settle")
 
 
@@ -77,7 +84,7 @@ def read_config(model: type[Model], given: Config | Mapping[str, Any] | None, *u
         return model.model_validate({} if given is None else given)
     except ValidationError as error:
         found = problems_of(error, model.model_fields)
-    # This is raised out here because the validation error holds the values, which may be secret.
+    # Raising outside the `except` block drops pydantic's error, which may hold secret values.
     raise ConfigError(*(problem.under(*under) for problem in found))
 
 
@@ -95,20 +102,20 @@ def digest_of(*parts: Config | str) -> str:
     return fingerprint(canonical(plain, str))[:19]
 
 
-def problems_of(error: ValidationError, known: Iterable[str] = ()) -> list[Problem]:
-    """Pydantic's findings, without the values."""
+def problems_of(error: ValidationError, known: Iterable[str] = ()) -> list[ConfigProblem]:
+    """Convert pydantic's error to problems that do not quote the values."""
     problems = []
     for path, check, message in field_problems(error):
         if check == "extra_forbidden":
             message = "unknown key" + (suggest(str(path[0]), known) if len(path) == 1 else "")
         elif check == "missing":
             message = "this key is required"
-        problems.append(Problem(path, message))
+        problems.append(ConfigProblem(path, message))
     return problems
 
 
 def suggest(typed: str, known: Iterable[str]) -> str:
-    """The end of a sentence about an unknown name."""
+    """Return a "did you mean" hint, or else the known names, to end an error message with."""
     names = sorted(set(known))
     if close := closest(typed, names):
         return f" (did you mean {close!r}?)"

@@ -7,7 +7,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import field_validator
 
-from counterfoil.connectors.framework.config import Config, Problem
+from counterfoil.connectors.framework.config import Config, ConfigProblem
 from counterfoil.core.outcomes import AmbiguousOutcome, UserActionRequired
 
 Output = TypeVar("Output")
@@ -35,7 +35,7 @@ class Guarantees:
         resend_within: The provider drops a repeat of the provider key for this long.
         lookup: The provider can be asked whether the write happened. Fixed guarantees take
             this from `@operation.lookup`; a function of the config must state it.
-        settle: How long after the deadline "not found" starts to count.
+        settle: How long after a call's deadline a lookup's "not found" proves there was no write.
         confirmation: The strongest evidence that a call can return.
         attended: A person takes part in the call.
         user_confirmation: A call can report that a person confirmed it.
@@ -53,7 +53,15 @@ class Guarantees:
 
 @dataclass(frozen=True)
 class Confirmed(Generic[Output]):
-    """An output with the evidence for this one call. A bare output has the declared strength."""
+    """An operation's output, with the evidence that this one call obtained.
+
+    An operation that returns a bare output is taken to have the confirmation in its `Guarantees`.
+
+    Attributes:
+        output: The operation's output.
+        confirmation: How strong the evidence of this success is.
+        by_user: Whether a person confirmed the write.
+    """
 
     output: Output
     confirmation: Confirmation
@@ -75,8 +83,8 @@ class Policy(Config):
     def _any_case(cls, given: Any) -> Any:
         return given.strip().upper().replace("-", "_") if isinstance(given, str) else given
 
-    def unmet(self, offered: Guarantees) -> list[Problem]:
-        """Each demand that the operation, as configured, cannot meet."""
+    def unmet(self, offered: Guarantees) -> list[ConfigProblem]:
+        """Return a problem for each requirement that the operation, as configured, cannot meet."""
         posture = "ATTENDED" if offered.attended else "AUTOMATED"
         demands = (
             (
@@ -111,13 +119,15 @@ class Policy(Config):
             ),
         )
         return [
-            Problem((key,), f"the operation, as configured, {lack}; change its config or drop this")
+            ConfigProblem(
+                (key,), f"the operation, as configured, {lack}; change its config or drop this"
+            )
             for key, unmet, lack in demands
             if unmet
         ]
 
     def accept(self, result: Confirmed[Output]) -> Output:
-        """The output, if its evidence is as strong as demanded."""
+        """Return the output, or raise if its evidence is weaker than the policy requires."""
         if _weaker(result.confirmation, self.minimum_machine_confirmation):
             raise AmbiguousOutcome(
                 f"the provider's confirmation is {result.confirmation}, and the policy "

@@ -21,6 +21,7 @@ def bindings_among(values: Iterable[Any]) -> list[Binding]:
 
 
 def examine_binding(binding: Binding) -> Finding:
+    """Check that a binding's client is installed, and that its settings and secrets are valid."""
     check = f"binding {binding.name}"
     if install := binding.provider.missing_install():
         return Finding(check, "failed", "Its client library is missing.", f"Run: {install}")

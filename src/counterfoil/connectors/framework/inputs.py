@@ -14,7 +14,7 @@ _MASK = "**********"
 
 
 def as_input(value: Any, kind: Any, adapter: TypeAdapter[Any], operation: str) -> Any:
-    """`value` as a `kind`. One that has the type already is not serialized or validated again."""
+    """Convert `value` to the type `kind`. A value of that type is returned as it is."""
     try:
         if _has_type(value, kind):
             return value
@@ -41,7 +41,7 @@ def _has_type(value: Any, kind: Any) -> bool:
 
 
 def _unmasked(data: Any, value: Any) -> Any:
-    """`data`, the JSON form of `value`, with each secret in place of pydantic's mask."""
+    """Put the real secrets back in `data`, the JSON form of `value`, where pydantic masked them."""
     if data == _MASK and hasattr(type(value), "get_secret_value"):
         return to_jsonable_python(value.get_secret_value())
     if isinstance(data, dict | list):

@@ -10,15 +10,22 @@ from counterfoil.connectors.framework.config import Config, ConfigError, digest_
 from counterfoil.connectors.framework.guarantees import Confirmation, Confirmed, Policy
 from counterfoil.connectors.framework.inputs import as_input
 from counterfoil.connectors.framework.provider import Call, Operation
-from counterfoil.connectors.framework.runtime import NotStarted, Running
+from counterfoil.connectors.framework.runtime import NotStarted, RunningProvider
 from counterfoil.core.outcomes import RetryableFailure, TerminalFailure
 
 
 class Invoker:
-    """`send` and `look_up` give the provider their value as it is. `read` converts one first."""
+    """Calls an operation and applies its policy to the result.
+
+    `send` and `look_up` pass their value on unchanged. Use `read` to convert it first.
+    """
 
     def __init__(
-        self, operation: Operation, config: Config, policy: Policy, running: Callable[[], Running]
+        self,
+        operation: Operation,
+        config: Config,
+        policy: Policy,
+        running: Callable[[], RunningProvider],
     ) -> None:
         self.operation = operation
         self.guarantees = operation.guarantees(config)
@@ -27,7 +34,7 @@ class Invoker:
         self._running = running
 
     def read(self, value: Any) -> Any:
-        """`value` as the operation's input. Raises `TerminalFailure` if it does not fit."""
+        """Convert `value` to the operation's input, or raise `TerminalFailure`."""
         return as_input(value, self.operation.input_type, self._adapter, self.operation.name)
 
     async def send(self, value: Any, call: Call) -> Any:
@@ -50,11 +57,12 @@ class Invoker:
         return self._policy.accept(result)
 
     def target(self) -> str:
-        """A digest of where a write goes now. Evidence from another place proves nothing."""
+        """Return a digest of where writes go. A resend or a lookup elsewhere proves nothing."""
         try:
             return digest_of(self._running().target, self._own_target)
         except ConfigError:
-            return "nowhere"  # The call meets the same error, and records that nothing was sent.
+            # The call itself will raise the same error, and record that nothing was sent.
+            return "nowhere"
 
     @cached_property
     def _own_target(self) -> str:

@@ -11,8 +11,8 @@ from typing import Any, ClassVar, TypeVar, get_args, get_origin, get_type_hints
 from counterfoil.connectors.framework.config import (
     Config,
     ConfigError,
+    ConfigProblem,
     Connection,
-    Problem,
     ProviderConfig,
     read_config,
     suggest,
@@ -24,12 +24,13 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 @dataclass(frozen=True)
 class Call:
-    """One attempt, as an operation sees it.
+    """The ids and the deadline of one attempt, which an operation gets as its last argument.
 
     Attributes:
-        provider_key: The same on every resend. Send it as the idempotency key or the marker.
-        deadline: On the clock of `time.monotonic()`. Start no write after it. A lookup
-            has none.
+        command_id: The id of the command, as `name:key`.
+        provider_key: The idempotency key or marker to send. It is the same on every resend.
+        attempt: The number of this attempt, from 1.
+        deadline: The `time.monotonic()` after which no write may start. A lookup has none.
         first_sent_at: Epoch seconds before which no attempt was made, if that is known.
     """
 
@@ -45,12 +46,18 @@ class Call:
         return self.command_id.partition(":")[2]
 
     def time_left(self, at_most: float = math.inf) -> float:
-        """Seconds to the deadline. Never zero, which many clients read as no limit."""
+        """Return the seconds until the deadline, to use as a client's timeout.
+
+        The result is never zero, which many clients read as no limit.
+
+        Args:
+            at_most: The largest value to return.
+        """
         return max(0.001, min(at_most, self.deadline - time.monotonic()))
 
 
 class Operation:
-    """One kind of write. Made by `@operation`."""
+    """One kind of write that a provider offers. `@operation` creates it."""
 
     def __init__(
         self,
@@ -99,7 +106,7 @@ class Operation:
         policy: Policy | Mapping[str, Any] | None = None,
     ) -> tuple[Config, Policy]:
         """Read a step's config and policy. One `ConfigError` holds every mistake in both."""
-        problems: list[Problem] = []
+        problems: list[ConfigProblem] = []
         try:
             config = read_config(self.config_type, config, "config")
         except ConfigError as error:
@@ -125,7 +132,7 @@ def operation(
     Args:
         name: The name by which bindings and pipeline files ask for it.
         proves: Its guarantees, or a function from its config to them.
-        version: Tells apart operations of one name.
+        version: Distinguishes operations that have the same name.
 
     Raises:
         TypeError: The method does not take an annotated input and config, and a `Call`.
@@ -134,11 +141,22 @@ def operation(
 
 
 class Provider:
-    """A system that takes writes. Import its client library in `start`, not at the top.
+    """The base class of a connector: an external system, with a method for each kind of write.
+
+    Declare those methods with `@operation`. Import the client library in `start`, so that the class
+    can be inspected where the library is not installed.
+
+    Args:
+        config: The binding's config, as a `config_type`.
+        connection: The connection's settings, as a `connection_type`.
 
     Attributes:
+        name: The name by which bindings and pipeline files ask for the provider.
+        version: The provider's major version.
+        config_type: The model of a binding's config.
+        connection_type: The model of the connection's settings.
         requires: The modules that `start` imports.
-        install: What to give `pip install` when one of them is missing.
+        install: What to give `pip install` when one of those modules is missing.
     """
 
     name: ClassVar[str]
@@ -153,14 +171,17 @@ class Provider:
         self.connection = connection
 
     def start(self) -> Any:
-        """Open clients, with `def` or `async def`. It must write nothing."""
+        """Open clients before the first call. Override it with `def` or `async def`.
+
+        It must make no write: if it raises, the attempt is recorded as not sent.
+        """
 
     def close(self) -> Any:
-        """Release what `start` opened, with `def` or `async def`."""
+        """Release what `start` opened. Override it with `def` or `async def`."""
 
     @classmethod
     def missing_install(cls) -> str | None:
-        """The command that installs the client library, if it is missing. Imports nothing."""
+        """Return the `pip install` command for a missing client library, or None."""
         missing = [module for module in cls.requires if not _installed(module)]
         return f"pip install '{cls.install or missing[0]}'" if missing else None
 
@@ -176,10 +197,10 @@ def find_operation(provider: type[Provider], name: str, version: int) -> Operati
     if not versions:
         hint = suggest(name, (op.name for op in operations))
         message = f"{provider.name} has no operation {name!r}{hint}"
-        raise ConfigError(Problem(("operation",), message))
+        raise ConfigError(ConfigProblem(("operation",), message))
     if version not in versions:
         message = f"{name} has no version {version!r} (known: {', '.join(map(str, versions))})"
-        raise ConfigError(Problem(("operationVersion",), message))
+        raise ConfigError(ConfigProblem(("operationVersion",), message))
     return versions[version]
 
 

@@ -3,7 +3,7 @@
 import re
 from importlib.metadata import EntryPoint, entry_points
 
-from counterfoil.connectors.framework.config import ConfigError, Problem, suggest
+from counterfoil.connectors.framework.config import ConfigError, ConfigProblem, suggest
 from counterfoil.connectors.framework.provider import Provider
 
 GROUP = "counterfoil.providers"
@@ -26,14 +26,19 @@ def provider_versions(name: str) -> list[type[Provider]]:
 
 
 def find_provider(provider: str | type[Provider], version: int | None = None) -> type[Provider]:
-    """A provider's class. With no version, the oldest: an upgrade must not change a binding."""
+    """Return a provider's class.
+
+    The default version is the oldest, so that installing a newer one changes no binding.
+    """
     candidates = provider_versions(provider) if isinstance(provider, str) else [provider]
     for candidate in candidates:
         if version in (None, candidate.version):
             return candidate
     known = ", ".join(str(candidate.version) for candidate in candidates)
     raise ConfigError(
-        Problem(("version",), f"{candidates[0].name} has no version {version!r} (known: {known})")
+        ConfigProblem(
+            ("version",), f"{candidates[0].name} has no version {version!r} (known: {known})"
+        )
     )
 
 
@@ -55,4 +60,4 @@ def _load(entry: EntryPoint) -> type[Provider]:
 
 
 def _error(message: str) -> ConfigError:
-    return ConfigError(Problem(("provider",), message))
+    return ConfigError(ConfigProblem(("provider",), message))

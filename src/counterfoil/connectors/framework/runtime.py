@@ -18,8 +18,8 @@ class NotStarted(RetryableFailure):
     """The operation's code never ran."""
 
 
-class Running:
-    """Belongs to one event loop."""
+class RunningProvider:
+    """Starts a provider once, and limits its concurrent calls. It belongs to one event loop."""
 
     def __init__(self, name: str, provider: Provider) -> None:
         self._name = name
@@ -52,20 +52,22 @@ class Running:
             self._threads.shutdown(wait=False)
 
     async def _take_slot(self, call: Call) -> None:
-        late = "it took too long to start"
+        timeout_reason = "it took too long to start"
         try:
-            # A call that began with little time left would likely end unknown.
+            # Wait for only half of the time left, since a rushed call would likely end AMBIGUOUS.
             async with asyncio.timeout(call.time_left(1e9) / 2):
-                await self._started()
-                late = f"all {self._limit} slots stayed busy; raise max_concurrency or the timeout"
+                await self._ensure_started()
+                timeout_reason = (
+                    f"all {self._limit} slots stayed busy; raise max_concurrency or the timeout"
+                )
                 await self._slots.acquire()
         except TimeoutError:
-            raise self._not_started(late) from None
+            raise self._not_started(timeout_reason) from None
         if self._closed or time.monotonic() >= call.deadline:
             self._slots.release()
             raise self._not_started("it is closing" if self._closed else "the deadline has passed")
 
-    async def _started(self) -> None:
+    async def _ensure_started(self) -> None:
         if self._starting is None or _failed(self._starting):
             self._starting = asyncio.create_task(self._start())
         try:
@@ -73,14 +75,15 @@ class Running:
         except ConfigError as error:
             raise self._not_started(str(error)) from None
         except Exception as error:
-            # A client library may quote the credentials that it was given.
+            # The error's text is left out, since a client library may quote its credentials.
             cause = error.strerror if isinstance(error, OSError) else None
             detail = f"{type(error).__name__}: {cause}" if cause else type(error).__name__
             raise self._not_started(f"it did not start ({detail}); check its connection") from None
 
     async def _start(self) -> None:
         for module in self._provider.requires:
-            await self._invoke(import_module, module)  # A large client takes seconds to import.
+            # Import in a thread, since a large client library takes seconds to load.
+            await self._invoke(import_module, module)
         await self._invoke(self._provider.start)
 
     async def _invoke(self, method: Callable[..., Any], *args: Any) -> Any:
@@ -92,7 +95,8 @@ class Running:
     def _finished(self, task: asyncio.Task[Any]) -> None:
         self._calls.discard(task)
         self._slots.release()
-        _failed(task)  # Reads the exception, which a cancelled caller never will.
+        # Retrieve the exception, or asyncio logs it when the caller has been cancelled.
+        _failed(task)
 
     def _not_started(self, why: str) -> NotStarted:
         return NotStarted(f"binding {self._name!r} sent nothing: {why}")

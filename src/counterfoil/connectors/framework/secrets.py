@@ -42,7 +42,11 @@ class Secret(Config):
         return f"env:{self.env}" if self.env else f"file:{self.file}"
 
     def reveal(self) -> str:
-        """The value, without a byte order mark or the line end that an editor adds."""
+        """Read the secret's value, without a byte order mark or a trailing line end.
+
+        Raises:
+            ConfigError: The secret is unset or empty, or its file cannot be read.
+        """
         value = os.environ.get(self.env, "") if self.env else self._read_file()
         value = value.rstrip("\r\n")
         if not value.strip():

@@ -42,7 +42,7 @@ def to_payload(value: Any, kind: Any) -> Payload:
 
 
 def checked_payload(value: Any, kind: Any) -> Payload:
-    """The payload for JSON or an object that a person gave. Raises `DecodeError` if it is unfit."""
+    """The payload for a value that an operator gave. Raises `DecodeError` unless it fits `kind`."""
     labelled = _values().label(_values().write(value), kind or Any)
     _values().read(labelled, kind or Any)
     return json_payload(labels.tagged(labelled))

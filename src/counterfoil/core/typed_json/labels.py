@@ -16,9 +16,9 @@ class Label(NamedTuple):
 
     # The name of the type comes first. Its tag and the names of its classes follow.
     names: list[str]
-    # The names of the other variants of the union that the value came from.
+    # These name the other variants of the union that the value came from.
     others: list[str]
-    # The key to write the value under, if the bare value would not tell its variant.
+    # The value is written under this key if its bare JSON would not identify the variant.
     tag: str | None = None
 
 
@@ -49,17 +49,17 @@ def bare(value: Any) -> Any:
     return _unlabel(value, lambda _, inner: inner)
 
 
-def _unlabel(value: Any, spell: Callable[[Label, Any], Any]) -> Any:
+def _unlabel(value: Any, combine: Callable[[Label, Any], Any]) -> Any:
     label, value = split(value)
     if isinstance(value, dict):
-        value = {key: _unlabel(item, spell) for key, item in value.items()}
+        value = {key: _unlabel(item, combine) for key, item in value.items()}
     elif isinstance(value, list):
-        value = [_unlabel(item, spell) for item in value]
-    return spell(label, value) if label else value
+        value = [_unlabel(item, combine) for item in value]
+    return combine(label, value) if label else value
 
 
 def merge(value: Any, other: Any, choose: Callable[[Any, Any], Any]) -> Any:
-    """`value` with the labels of `other`, which is another spelling of the same thing.
+    """Copy the labels of `other` onto `value`, which is the same data serialized another way.
 
     `choose` gets each pair of scalars that are in the same place, and returns the one to keep.
     """

@@ -87,7 +87,7 @@ def class_of(kind: Any) -> type:
 
 
 def has_identity(cls: type) -> bool:
-    """Whether a value of this class is more than its JSON, as a dict or a number is not."""
+    """Whether JSON loses this class: true for a model, a dataclass or an enum, not for a dict."""
     return issubclass(cls, BaseModel | Enum) or dataclasses.is_dataclass(cls)
 
 
@@ -203,7 +203,7 @@ def root_type(cls: type[RootModel[Any]]) -> Any:
 
 
 def _inner_types(member: Any) -> list[tuple[str | None, Any]]:
-    """The types directly inside one, each with its field's key. A container's have none."""
+    """The types directly inside `member`, each with its field's key, or None in a container."""
     cls = class_of(member)
     if issubclass(cls, RootModel):
         return [(None, root_type(cls))]

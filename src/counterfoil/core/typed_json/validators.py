@@ -1,4 +1,4 @@
-"""What is worked out once for each type: its pydantic validators, and whether it has variants."""
+"""Caches, for each type, its pydantic validators and whether it has variants."""
 
 from collections.abc import Callable
 from functools import wraps

@@ -27,7 +27,7 @@ def type_name(kind: Any) -> str:
 
 
 def read(value: Any, kind: Any, *, guess: bool = False) -> Any:
-    """JSON as the type `kind`. Each of the type's validators runs once on the result."""
+    """Convert JSON to the type `kind`. Each of the type's validators runs once on the result."""
     if kind is Any:
         return labels.tagged(value)
     try:
@@ -41,7 +41,7 @@ def read(value: Any, kind: Any, *, guess: bool = False) -> Any:
 
 
 def dump(value: Any, kind: Any = Any, **options: Any) -> Any:
-    """A value of the type `kind` as bare JSON."""
+    """Convert a value of the type `kind` to bare JSON."""
     try:
         return adapter(kind).dump_python(
             value, mode="json", by_alias=True, warnings=False, **options
@@ -51,12 +51,12 @@ def dump(value: Any, kind: Any = Any, **options: Any) -> Any:
 
 
 def write(value: Any, kind: Any = Any, *, guess: bool = False) -> Any:
-    """A value of the type `kind` as labelled JSON."""
+    """Convert a value of the type `kind` to labelled JSON."""
     return label(_label_classes(dump(value, kind), value), kind, guess=guess)
 
 
 def label(value: Any, kind: Any, *, guess: bool = False) -> Any:
-    """JSON with its labels, and the need for a tag, worked out for the type `kind`."""
+    """Label JSON for the type `kind`, and note in each label whether the value needs a tag."""
     known, inner = labels.split(value)
     if inner is None:
         return None
@@ -100,15 +100,18 @@ def _map_parts(value: Any, kind: Any, change: Callable[[Any, Any], Any]) -> Any:
 
 
 def _label_record(known: Label | None, value: Any, kind: Any) -> tuple[Label, Any]:
-    """A record may be read from any value that has its fields, but not from another variant."""
+    """Label a value as the record type `kind`.
+
+    Any value with the right fields will do, unless it is known to be another variant of a union.
+    """
     cls = shapes.class_of(kind)
     names = shapes.class_names(cls)
     if known is None:
         key = _only_key(value)
         is_tag = key and folded(key) in names and not _may_fit(value, kind)
-        return Label(list(names), []), value[key] if is_tag and _may_fit(
-            value[key], kind
-        ) else value
+        if is_tag and _may_fit(value[key], kind):
+            value = value[key]
+        return Label(list(names), []), value
     if names[0] in known.others and names[0] not in known.names:
         raise DecodeError(f"it is another variant than {cls.__name__}")
     return known._replace(tag=None), value
@@ -122,7 +125,7 @@ def _label_variant(
         known and known.names[0] == variant.names[0] and {*variant.names} <= {*known.names}
     )
     if known and same_variant and others and {*others} == {*known.others}:
-        # It has been labelled for this union. Going in again would take exponential time.
+        # It is already labelled for this union. Labelling its parts again takes exponential time.
         return labels.attach(known, value)
     value = _map_parts(value, variant.kind, lambda part, kind: label(part, kind, guess=guess))
     is_clear = _fitting(value, variants) in ([], [(variant, value)])
@@ -181,7 +184,7 @@ def _has_exactly_its_keys(value: Any, kind: Any) -> bool:
 
 
 def _may_fit(value: Any, kind: Any) -> bool:
-    """A quick test that runs no validator. It looks at required fields and `Literal` ones."""
+    """Whether the required and `Literal` fields allow `value` to be a `kind`. Runs no validator."""
     if (fields := shapes.record_fields(kind)) is None:
         return not isinstance(value, dict) or _is_untyped(kind) or _is_root_model(kind)
     if not isinstance(value, dict):
@@ -211,7 +214,7 @@ def _validates(value: Any, kind: Any, strict: bool) -> bool:
 
 
 def _construct(value: Any, kind: Any) -> Any:
-    """Labelled JSON as plain JSON, but with an instance wherever pydantic could choose wrongly."""
+    """Remove the labels, and build an instance wherever pydantic could pick the wrong variant."""
     known, inner = labels.split(value)
     members = shapes.members(kind)
     if len(members) == 1 and issubclass(cls := shapes.class_of(members[0]), RootModel):
