@@ -75,7 +75,7 @@ class CounterfoilPlugin(SimplePlugin):
         features: list[Feature] = [AwaitsFeature(self.tokens), DelayFeature(delay)]
         if files := [pipelines] if isinstance(pipelines, str | PathLike) else [*pipelines]:
             # It is slow to import, and comes first since the others need the commands that it adds.
-            from counterfoil.pipeline.run.hosting import PipelineFeature
+            from counterfoil.pipeline.feature import PipelineFeature
 
             features.insert(0, PipelineFeature(files, self, signs_tokens=bool(self.tokens)))
         telemetry = Telemetry(self.store, observer)

@@ -6,7 +6,7 @@ import pytest
 from counterfoil.pipeline import Pipeline
 from counterfoil.pipeline.check.structure import check_structure
 from counterfoil.pipeline.parse.document import MAX_BYTES, parse_document
-from counterfoil.pipeline.parse.problems import Report
+from counterfoil.pipeline.parse.problems import ProblemReport
 
 CLEAN = """\
 appName: Café
@@ -32,14 +32,14 @@ steps:
 
 
 def read(data):
-    report = Report("p.yaml")
+    report = ProblemReport("p.yaml")
     file = check_structure(parse_document(data, report), report).file
     assert report.problems == []
     return file.app_name, file.steps
 
 
 def refusal(data):
-    report = Report("p.yaml")
+    report = ProblemReport("p.yaml")
     assert parse_document(data if isinstance(data, bytes) else data.encode(), report) is None
     [problem] = report.problems
     return str(problem)
@@ -70,19 +70,19 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(saved):
 
 def test_scalars_keep_their_meaning():
     text = b"a: [1, 1.5, true, null, '1', 007, no, 2026-01-02, 1:30, !!str 5, .nan]"
-    assert parse_document(text, Report("p")) == {
+    assert parse_document(text, ProblemReport("p")) == {
         "a": [1, 1.5, True, None, "1", "007", "no", "2026-01-02", "1:30", "5", ".nan"]
     }
 
 
 def test_json_is_read_with_its_escapes():
-    assert parse_document(json.dumps({"a": "\U0001f600"}).encode(), Report("p")) == {
+    assert parse_document(json.dumps({"a": "\U0001f600"}).encode(), ProblemReport("p")) == {
         "a": "\U0001f600"
     }
 
 
 def test_each_repeated_key_is_reported_with_both_lines():
-    report = Report("p.yaml")
+    report = ProblemReport("p.yaml")
     parse_document(b"a: 1\nb:\n  c: 1\n  c: 2\na: 2\n", report)
     assert [(p.line, p.message) for p in report.sorted()] == [
         (4, "the key 'c' is repeated (first on line 3)"),

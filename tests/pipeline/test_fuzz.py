@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 
 from counterfoil.pipeline import Pipeline
 from counterfoil.pipeline.parse.document import parse_document
-from counterfoil.pipeline.parse.problems import Report
+from counterfoil.pipeline.parse.problems import ProblemReport
 
 FILES = sorted((Path(__file__).parent / "files").glob("*.yaml"))
 SOURCES = [path.read_bytes() for path in FILES]
-TREES = [json.dumps(parse_document(source, Report(""))) for source in SOURCES]
+TREES = [json.dumps(parse_document(source, ProblemReport(""))) for source in SOURCES]
 PIECES = [
     *(bytes([byte]) for byte in b"[]{}:,-?&*!|>'\"%@#\\\t\n\r \x00\xff"),
     *(b"<<: ", b"&a ", b"*a", b"!!binary ", b"\n---\n", b"\\U", b"%TAG ", b"\xef\xbb\xbf"),

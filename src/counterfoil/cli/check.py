@@ -55,7 +55,7 @@ def loaded_pipelines(path: str, settings: str | None, *, signs: bool = True) -> 
 
 def commands_of(path: str) -> list[Callable[..., Any]]:
     """Return a pipeline's commands for `--import`, which uses their types and sends nothing."""
-    from counterfoil.pipeline.run.hosting import commands_of
+    from counterfoil.pipeline.feature import commands_of
 
     return commands_of(loaded_pipelines(path, os.environ.get("COUNTERFOIL_SETTINGS")))
 

@@ -26,9 +26,9 @@ def graph(file: str, store: StoreChoice, as_json: bool) -> None:
 
     from counterfoil.pipeline.graph import kind_of, mermaid
     from counterfoil.pipeline.loading import read_structure
-    from counterfoil.pipeline.parse.problems import Report
+    from counterfoil.pipeline.parse.problems import ProblemReport
 
-    report = Report(file, "structure")
+    report = ProblemReport(file, "structure")
     structure = read_structure(Path(file), report)
     errors = [problem for problem in report.sorted() if problem.severity == "error"]
     if errors or structure is None:

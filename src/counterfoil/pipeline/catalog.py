@@ -8,10 +8,10 @@ from pathlib import Path
 from counterfoil.pipeline.check.scope import Command
 from counterfoil.pipeline.loading import Loaded, Pipeline, load, name_of, read_structure
 from counterfoil.pipeline.parse.model import slug
-from counterfoil.pipeline.parse.problems import PipelineError, Report, quote
+from counterfoil.pipeline.parse.problems import PipelineError, ProblemReport, quote
 from counterfoil.pipeline.plan import CommandPlan, HandoffTarget, PipelinePlan
 
-_OWN_ID = (
+_ID_CLASH_FIX = (
     "Give the step that has not run yet its own `id`. Under a new id, a step that has run would "
     "make its writes again."
 )
@@ -70,7 +70,7 @@ def _find_subscribers(loaded: Loaded, others: list[Pipeline]) -> None:
     publication, targets = checkpoint["publication"], dict[str, HandoffTarget]()
     at, named = ("output", "checkpoint"), _subscriber_files(loaded)
     for other in (*others, *named):
-        structure = read_structure(Path(other.path), Report(str(other.path), "structure"))
+        structure = read_structure(Path(other.path), ProblemReport(str(other.path), "structure"))
         subscription = structure.file.input.subscription if structure else None
         if structure and subscription and subscription.publication == publication:
             name = name_of(structure.file, Path(other.path))
@@ -117,17 +117,17 @@ def _check_awaits(pipelines: Iterable[Loaded], signs_tokens: bool) -> None:
             # Under one name and key, an answer given to one pipeline would count for the other.
             if (first := owners.setdefault(step["id"], loaded)) is not loaded:
                 message = f"{first.source.path} also has an await named {quote(step['id'])}"
-                loaded.report.error(("steps", index), message, _OWN_ID)
+                loaded.report.error(("steps", index), message, _ID_CLASH_FIX)
 
 
 def _check_names(pipelines: Iterable[Loaded], commands: Mapping[str, Command]) -> None:
-    """Two different writes under one command name would share their records."""
+    """Report two different writes under one command name, since they would share records."""
     planned = [(p, i, plan) for p in pipelines for i, plan in commands_in(p.planned.plan)]
-    meanings: dict[str, object] = dict.fromkeys(commands)
-    meanings |= {plan["name"]: None for *_, plan in planned if "operation" not in plan}
+    operations: dict[str, object] = dict.fromkeys(commands)
+    operations |= {plan["name"]: None for *_, plan in planned if "operation" not in plan}
     for loaded, index, plan in planned:
         if "operation" in plan:
-            meant = {**plan["operation"], "pipeline": ""}
-            if meanings.setdefault(plan["name"], meant) != meant:
+            operation = {**plan["operation"], "pipeline": ""}
+            if operations.setdefault(plan["name"], operation) != operation:
                 message = f"another command on this worker is named {quote(plan['name'])}"
-                loaded.report.error(("steps", index), message, _OWN_ID)
+                loaded.report.error(("steps", index), message, _ID_CLASH_FIX)

@@ -6,13 +6,13 @@ from counterfoil.core.values import PARKED
 from counterfoil.pipeline.check.routing import INPUT, StepRoute, route_by_names
 from counterfoil.pipeline.parse.declared import read_types, simple
 from counterfoil.pipeline.parse.model import PipelineFile, StepSection
-from counterfoil.pipeline.parse.problems import Report
+from counterfoil.pipeline.parse.problems import ProblemReport
 
 _SHAPES = {"command": ("[[", "]]"), "await": ("{{", "}}")}
 
 
 def mermaid(file: PipelineFile, counts: Mapping[int, Mapping[str, int]] | None = None) -> str:
-    """`counts` holds, for a step's position, how many of its records are in each state."""
+    """Draw a pipeline. `counts` maps a step's position to its number of records in each state."""
     lines = ["flowchart TD"]
     subscription, checkpoint = file.input.subscription, file.output.checkpoint
     start = ["subscription", subscription.publication or ""] if subscription else ["input"]
@@ -20,8 +20,8 @@ def mermaid(file: PipelineFile, counts: Mapping[int, Mapping[str, int]] | None =
     bindings = {name: f"binding{n}" for n, name in enumerate(file.connectors, 1)}
     for name, connector in file.connectors.items():
         lines.append(f"    {bindings[name]}[({_label(name, connector.provider or '')})]")
-    unread = Report("", "structure")
-    routes = route_by_names(file, read_types(file, unread), unread)
+    ignored = ProblemReport("", "structure")
+    routes = route_by_names(file, read_types(file, ignored), ignored)
     for index, step in enumerate(file.steps):
         node, states = _node(index), (counts or {}).get(index)
         left, right = _SHAPES.get(kind_of(step), ("[", "]"))

@@ -25,6 +25,8 @@ def pick(value: Any, fields: Sequence[str], decimals: Collection[str] = ()) -> A
     """The key made of `fields`, which may be dotted: one value, or a tuple of several.
 
     Args:
+        value: The object or the JSON that has the fields.
+        fields: The names of the key fields.
         decimals: The fields whose text is an amount, so that 12.5 and 12.50 are one key.
 
     Raises:
@@ -64,9 +66,9 @@ def _as_decimal(value: Any) -> Any:
 
 
 def spellings(value: Any, fields: Sequence[str], decimals: Collection[str], key: Any) -> list[Any]:
-    """The keys under which `key` may be on record, the likeliest first.
+    """Return the forms in which `key` may already be stored, the likeliest first.
 
-    Release 0.1 took an amount as the JSON spelled it, so it may have stored 12.5 as "12.50".
+    Release 0.1 kept an amount's trailing zeros, so it may have stored 12.5 as "12.50".
     """
     if not set(fields) & set(decimals):
         return []
@@ -86,7 +88,7 @@ def spellings(value: Any, fields: Sequence[str], decimals: Collection[str], key:
 
 
 def means_the_same(recorded: Any, value: Any, decimals: Collection[str]) -> bool:
-    """Whether JSON on record differs from `value` only in how it spells amounts, or has no tags.
+    """Whether recorded JSON equals `value`, apart from trailing zeros in amounts and missing tags.
 
     Release 0.1 stored no tags, and its records must still match their repeats.
     """

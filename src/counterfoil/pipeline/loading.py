@@ -14,8 +14,8 @@ from counterfoil.pipeline.parse.model import PipelineFile, slug
 from counterfoil.pipeline.parse.problems import (
     PipelineError,
     Problem,
+    ProblemReport,
     Purpose,
-    Report,
     quote,
     suggest,
 )
@@ -26,7 +26,7 @@ File = str | PathLike[str]
 
 @dataclass(frozen=True)
 class Pipeline:
-    """A pipeline file, with its runtime settings. Making one reads nothing.
+    """A pipeline file, with its runtime settings. Creating one reads no file.
 
     Args:
         path: The YAML file.
@@ -40,14 +40,17 @@ class Pipeline:
     task_queue: str | None = None
 
     def check(self, *, structure_only: bool = False) -> list[Problem]:
-        """Returns every error, warning and note. It builds no provider and reads no secret.
+        """Check the pipeline and its settings, without building a provider or reading a secret.
 
         Args:
             structure_only: Import no code, and only warn of features that cannot run here.
+
+        Returns:
+            Every error, warning and note. A mistake in a file is returned, not raised.
         """
         if not structure_only:
             return _examine(self, "check", {})[1]
-        report = Report(str(self.path), "structure")
+        report = ProblemReport(str(self.path), "structure")
         if structure := read_structure(Path(self.path), report):
             warn_of_missing_providers(structure.file, report)
         return report.sorted()
@@ -55,11 +58,13 @@ class Pipeline:
 
 @dataclass(frozen=True)
 class Loaded:
+    """A checked pipeline, with its plan, its settings and the problems found in it."""
+
     source: Pipeline
     planned: Planned
     settings: Settings
-    report: Report
-    # The Python paths that the file names.
+    report: ProblemReport
+    # These are the Python paths that the file names.
     paths: frozenset[str]
 
     @property
@@ -67,7 +72,7 @@ class Loaded:
         return self.planned.plan["name"]
 
 
-def read_structure(path: Path, report: Report) -> Structure | None:
+def read_structure(path: Path, report: ProblemReport) -> Structure | None:
     data = read_document(path, report)
     return None if data is None else check_structure(data, report)
 
@@ -88,7 +93,7 @@ def _examine(
     pipeline: Pipeline, purpose: Purpose, commands: Mapping[str, Command]
 ) -> tuple[Loaded | None, list[Problem]]:
     path = Path(pipeline.path)
-    report = Report(str(path), purpose)
+    report = ProblemReport(str(path), purpose)
     structure = read_structure(path, report)
     given = None if pipeline.settings is None else Path(pipeline.settings)
     settings = read_settings(given, path, purpose)

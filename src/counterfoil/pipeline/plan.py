@@ -23,7 +23,7 @@ REFUSED = "Misfit"
 
 
 class TypeRef(TypedDict, total=False):
-    """A Python path, or a name with its declarations. It is empty if only the code knows."""
+    """A Python path, or a name with its declarations. If empty, the code's annotation is used."""
 
     python: str
     name: str
@@ -39,7 +39,8 @@ class ServicePlan(TypedDict):
 
 
 class OperationPlan(TypedDict):
-    pipeline: str  # Its runtime settings hold the connection.
+    # This pipeline's runtime settings hold the connection.
+    pipeline: str
     binding: str
     provider: str
     provider_version: int
@@ -48,7 +49,8 @@ class OperationPlan(TypedDict):
     version: int
     config: dict[str, Any]
     policy: dict[str, Any]
-    url: NotRequired[str]  # It stands in for a named connection.
+    # A webhook that gives its own URL has this in place of a named connection.
+    url: NotRequired[str]
 
 
 class CommandPlan(TypedDict):
@@ -91,7 +93,7 @@ class AwaitPlan(TypedDict):
 
 
 class RoutePlan(TypedDict):
-    """For a step that some values skip. The type names are folded, as they are in labels."""
+    """Which types a step takes, if other values skip it. Names are folded, as in labels."""
 
     accepts: list[str]
     # The name for the step's output, unless that is a union, whose variants name themselves.
@@ -112,7 +114,7 @@ class StepPlan(TypedDict):
 
 
 class HandoffTarget(TypedDict):
-    """Who gets a checkpoint: a pipeline by name, or any other workflow by its type."""
+    """A subscriber of a checkpoint: a pipeline by name, or any other workflow by its type."""
 
     name: str  # The handoff's name, which is part of its record's id.
     pipeline: str | None

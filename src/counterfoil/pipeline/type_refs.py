@@ -11,7 +11,12 @@ from counterfoil.pipeline.plan import TypeRef
 
 
 def type_of(ref: TypeRef) -> Any:
-    """Raises `CodeError` for a path that leads nowhere, and `ValueError` for a bad declaration."""
+    """Return the type that a reference describes.
+
+    Raises:
+        CodeError: A Python path cannot be imported.
+        ValueError: A declaration is invalid.
+    """
     if "python" in ref:
         return usercode.resolve(ref["python"])
     return _build(ref["name"], ref["declared"]) if ref else Any
@@ -54,7 +59,7 @@ def _build(name: str, declared: Declarations) -> Any:
             members = [variant(*pair, within) for pair in zip(tags, names, strict=True)]
             return Union[tuple(members)]  # noqa: UP007
         if "type" in declaration:
-            return _limited(named(declaration["type"], within), declaration["limits"])
+            return _with_limits(named(declaration["type"], within), declaration["limits"])
         fields: dict[str, Any] = {}
         lists = []
         # Each field has an alias, because its name may be anything, such as `class` or `_id`.
@@ -62,7 +67,7 @@ def _build(name: str, declared: Declarations) -> Any:
             kind = named(field["type"], within)
             kind = dict[str, kind] if field["map"] else kind  # type: ignore[valid-type]
             kind = list[kind] if field["repeated"] else kind  # type: ignore[valid-type]
-            kind = _limited(kind, field["limits"])
+            kind = _with_limits(kind, field["limits"])
             if field["optional"]:
                 fields[f"f{index}"] = (kind | None, Field(None, alias=key, title=key))
             elif field["repeated"]:
@@ -84,20 +89,20 @@ def _build(name: str, declared: Declarations) -> Any:
     return result
 
 
-def _limited(kind: Any, limits: dict[str, Any]) -> Any:
+def _with_limits(kind: Any, limits: dict[str, Any]) -> Any:
     if bounds := {LIMITS[key]: value for key, value in limits.items() if key in LIMITS}:
         kind = Annotated[kind, Field(**bounds)]
     if "allowedValues" not in limits:
         return kind
     allowed = TypeAdapter(list[kind]).validate_python(limits["allowedValues"])
 
-    def among(value: object) -> object:
+    def check_allowed(value: object) -> object:
         if value not in allowed:
             raise ValueError(f"should be one of {limits['allowedValues']}")
         return value
 
     listed = Field(json_schema_extra={"enum": limits["allowedValues"]})
-    return Annotated[kind, AfterValidator(among), listed]
+    return Annotated[kind, AfterValidator(check_allowed), listed]
 
 
 def _empty_lists(keys: list[str]) -> Any:

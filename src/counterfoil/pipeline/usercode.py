@@ -13,10 +13,12 @@ from counterfoil.pipeline.parse.problems import nearest, quote
 
 _STREAMS = (abc.Iterator, abc.Generator, abc.AsyncIterable, abc.AsyncIterator, abc.AsyncGenerator)
 _SEQUENCES = (list, tuple, abc.Sequence, abc.Iterable, *_STREAMS)
-_NAME_MAP = "Write a Python path, or map this name under `names` in the runtime settings."
+_NAME_FIX = "Write a Python path, or map this name under `names` in the runtime settings."
 
 
 class CodeError(Exception):
+    """The code that a pipeline names cannot be imported or used."""
+
     def __init__(self, message: str, fix: str = "") -> None:
         super().__init__(f"{message}. {fix}".rstrip())
         self.message, self.fix = message, fix
@@ -42,9 +44,9 @@ def owners(name: str) -> list[str]:
 def _walk(name: str) -> list[Any]:
     parts = parts_of(name)
     if len(parts) < 2 or not all(part.isidentifier() for part in parts):
-        raise CodeError(f"{quote(name)} is not a Python path like shop.ids.payment_id", _NAME_MAP)
+        raise CodeError(f"{quote(name)} is not a Python path like shop.ids.payment_id", _NAME_FIX)
     if (top := _import(parts[0], name)) is None:
-        raise CodeError(f"cannot find {quote(name)}: there is no module {parts[0]!r}", _NAME_MAP)
+        raise CodeError(f"cannot find {quote(name)}: there is no module {parts[0]!r}", _NAME_FIX)
     chain = [top]
     for depth, part in enumerate(parts[1:], 2):
         owner = chain[-1]
@@ -56,7 +58,7 @@ def _walk(name: str) -> list[Any]:
             close = nearest(part, (n for n in dir(owner) if not n.startswith("_")))
             raise CodeError(
                 f"cannot find {quote(name)}: {'.'.join(parts[: depth - 1])} has no {part!r}",
-                f"Did you mean {quote(close)}?" if close else _NAME_MAP,
+                f"Did you mean {quote(close)}?" if close else _NAME_FIX,
             )
         chain.append(found)
     return chain
@@ -145,7 +147,7 @@ def module(name: str, wanted: str) -> Any:
 
 
 def modules_along(name: str) -> list[str]:
-    """`shop` and `shop.ids` for `shop.ids.payment_id`. A name that leads nowhere has none."""
+    """`shop` and `shop.ids` for `shop.ids.payment_id`. An unknown name has none."""
     try:
         return [link.__name__ for link in _walk(name) if inspect.ismodule(link)]
     except CodeError:

@@ -16,13 +16,13 @@ from counterfoil.pipeline.parse.model import (
     PolicySection,
     StepSection,
 )
-from counterfoil.pipeline.parse.problems import Location, Report, quote, suggest
+from counterfoil.pipeline.parse.problems import Location, ProblemReport, quote, suggest
 from counterfoil.pipeline.plan import OperationPlan
 from counterfoil.pipeline.usercode import CodeError
 
 
 def is_path(provider: str) -> bool:
-    """`connectors.carrier.Carrier` is a class to import; `acme.search` is an installed name."""
+    """Whether this names a class (`connectors.carrier.Carrier`), not an installed provider."""
     parts = usercode.parts_of(provider)
     return len(parts) > 1 and parts[-1][:1].isupper()
 
@@ -36,8 +36,8 @@ def find_provider(name: str, version: int) -> type[Provider]:
     return installed_provider(found, version)
 
 
-def warn_of_missing_providers(file: PipelineFile, report: Report) -> None:
-    """Reports providers that are not installed. It loads none, as a structure check may not."""
+def warn_of_missing_providers(file: PipelineFile, report: ProblemReport) -> None:
+    """Reports providers that are not installed, without importing any."""
     installed = provider_names()
     for name, connector in file.connectors.items():
         provider = connector.provider
@@ -47,7 +47,7 @@ def warn_of_missing_providers(file: PipelineFile, report: Report) -> None:
             report.unsupported(("connectors", name, "provider"), feature, fix)
 
 
-def report_config(error: ConfigError, at: Location, report: Report) -> None:
+def report_config(error: ConfigError, at: Location, report: ProblemReport) -> None:
     for problem in error.problems:
         report.error((*at, *problem.path), str(problem))
 

@@ -13,14 +13,14 @@ from counterfoil.pipeline.parse.problems import quote
 
 
 class Branches:
-    """Gives a `Router` the variants of Python's unions too, and knows the type of each flow."""
+    """Runs a `Router` on the imported types, so that Python unions are routed too."""
 
     def __init__(self, scope: NameScope) -> None:
         self._scope = scope
-        self._router = Router(scope.report, lambda _: self._is_lost)
+        self._router = Router(scope.report, lambda _: self._types_unknown)
         # After a step with an error, nothing is known of the types, and nothing more is reported.
-        self._is_lost = False
-        # What each step gave as a whole, and each named type with its tag.
+        self._types_unknown = False
+        # These hold each step's whole output type, and each named type with its tag.
         self._given: dict[int, Any] = {}
         self._named: dict[str, tuple[Any, str]] = {}
         self._taken: list[Flow] = []
@@ -43,12 +43,13 @@ class Branches:
         return name or f"output {source}"
 
     def pass_on(self, source: int, kind: Any) -> None:
-        """Notes that a step gives what it took."""
+        """Notes that a step passes its input on."""
         self._given[source] = kind
         self._router.give(source, list(dict.fromkeys(flow.type_name for flow in self._taken)))
 
     def forget(self, source: int) -> None:
-        self._is_lost, self._router.flows, self._router.has_branched = True, [], False
+        """Notes that a step has an error, so the types after it are unknown."""
+        self._types_unknown, self._router.flows, self._router.has_branched = True, [], False
         self.give(source, Any, None)
 
     def take(self, index: int, step: StepSection, kind: Any) -> tuple[Any, list[str]]:
@@ -61,7 +62,7 @@ class Branches:
         if accepts and not rest and not first.type_name and len(takes) > 1:
             self._router.flows = []
             self.give(first.source, kind, step.takes)
-            if index and {*takes} - {*accepts} and not self._is_lost:
+            if index and {*takes} - {*accepts} and not self._types_unknown:
                 message = f"step {quote(step.name)} has `accepts`, but its input has no known type"
                 fix = "Name the union as the `output` of the step before it."
                 self._scope.report.error(("steps", index, "accepts"), message, fix)

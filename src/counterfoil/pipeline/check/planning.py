@@ -36,14 +36,14 @@ from counterfoil.pipeline.type_refs import has_repeated_field
 @dataclass(frozen=True)
 class Planned:
     plan: PipelinePlan
-    # The types that an input must fit, in the order in which the first step reads it.
+    # An input must fit these types, which are in the order that the first step reads them.
     input_types: tuple[Any, ...]
     mapper: str | None
     commands: tuple[Command, ...]
     replies: tuple[ReplyTopic, ...]
 
 
-def _known(*kinds: Any) -> Any:
+def _first_known(*kinds: Any) -> Any:
     return next((kind for kind in kinds if kind is not Any), Any)
 
 
@@ -55,7 +55,7 @@ class Planner:
         self._bindings = Bindings(scope)
         self._commands: list[Command] = []
         self._replies: list[ReplyTopic] = []
-        self._flowing: Any = Any
+        self._current_type: Any = Any
         self._reads: list[Any] = []
         self._branches = Branches(scope)
         self._needs_labels = False
@@ -63,11 +63,11 @@ class Planner:
     def plan(self) -> Planned:
         scope, file = self._scope, self._scope.structure.file
         steps: list[StepPlan] = []
-        _, self._flowing = scope.type(("contract", "input"), file.contract.input)
-        input_types = [self._flowing]
-        self._branches.give(INPUT, self._flowing, file.contract.input)
+        _, self._current_type = scope.type(("contract", "input"), file.contract.input)
+        input_types = [self._current_type]
+        self._branches.give(INPUT, self._current_type, file.contract.input)
         for index, step in enumerate(file.steps):
-            if index not in scope.structure.sound:
+            if index not in scope.structure.valid_steps:
                 self._branches.forget(index)
                 continue
             self._reads = []
@@ -76,7 +76,7 @@ class Planner:
                 input_types = [self._branches.input_type]
             elif index == 0:
                 input_types += self._reads
-        self._flowing = self._branches.reaching()
+        self._current_type = self._branches.reaching()
         mapper = self._mapper()
         plan = PipelinePlan(
             name=scope.name,
@@ -109,35 +109,35 @@ class Planner:
         )
         takes, takes_type = scope.type((*at, "input"), step.input, step.input_type_name)
         gives, gives_type = scope.type((*at, "output"), step.output, step.output_type_name)
-        self._flowing, accepted = self._branches.take(index, step, takes_type)
+        self._current_type, accepted = self._branches.take(index, step, takes_type)
         if accepted and shapes.variants(takes_type):
             # The code need not read the variants that skip it.
             if len(accepted) == 1:
                 takes = scope.type(at, accepted[0])[0] if "declared" in takes else {}
         else:
-            self._read_as(takes_type, step, at)
-        entering = self._flowing
+            self._check_input(takes_type, step, at)
+        entering = self._current_type
         if step.kind == "command":
             plan["command"] = self._command(step, at, takes)
             if shapes.all_variants(gives_type) and not step.passes_input_on:
                 plan["command"]["gives"] = gives
-            self._give(Any if step.passes_input_on else gives_type, step, at)
+            self._check_output(Any if step.passes_input_on else gives_type, step, at)
         elif step.kind == "await":
             plan["wait"] = self._await(step, at, takes, gives, gives_type)
         elif step.await_:
             where = (*at, "await", "operationOutput")
             pending, pending_type = scope.type(where, step.await_.operation_output.type)
             plan["service"] = self._service(step, at, takes, pending)
-            self._give(pending_type, step, at)
+            self._check_output(pending_type, step, at)
             plan["wait"] = self._await(step, at, pending, gives, gives_type)
         else:
             plan["service"] = self._service(step, at, takes, {} if step.passes_input_on else gives)
-            self._give(Any if step.passes_input_on else gives_type, step, at)
+            self._check_output(Any if step.passes_input_on else gives_type, step, at)
         if step.passes_input_on:
             self._branches.pass_on(index, entering)
             name = None
         else:
-            name = self._branches.give(index, self._flowing, step.gives)
+            name = self._branches.give(index, self._current_type, step.gives)
         if accepted:
             self._needs_labels = True
             plan["route"] = RoutePlan(
@@ -145,16 +145,16 @@ class Planner:
             )
         return plan
 
-    def _read_as(self, kind: Any, step: StepSection, at: Location) -> None:
+    def _check_input(self, kind: Any, step: StepSection, at: Location) -> None:
         what = f"step {quote(step.name)} cannot take its input"
-        self._scope.fit(self._flowing, kind, (*at, "input"), what)
+        self._scope.fit(self._current_type, kind, (*at, "input"), what)
         self._reads.append(kind)
-        self._flowing = _known(kind, self._flowing)
+        self._current_type = _first_known(kind, self._current_type)
 
-    def _give(self, declared: Any, step: StepSection, at: Location) -> None:
+    def _check_output(self, declared: Any, step: StepSection, at: Location) -> None:
         what = f"step {quote(step.name)} does not give its `output`"
-        self._scope.fit(self._flowing, declared, (*at, "output"), what)
-        self._flowing = _known(declared, self._flowing)
+        self._scope.fit(self._current_type, declared, (*at, "output"), what)
+        self._current_type = _first_known(declared, self._current_type)
 
     def _service(
         self, step: StepSection, at: Location, takes: TypeRef, gives: TypeRef
@@ -174,11 +174,11 @@ class Planner:
             message = f"step {quote(step.name)} is {step.cardinality}, but its code yields many"
             scope.report.error(where, message, "Add `cardinality: ONE_TO_MANY`.")
             result = Any
-        self._read_as(argument or Any, step, at)
-        self._flowing = Any
+        self._check_input(argument or Any, step, at)
+        self._current_type = Any
         with scope.reporting(where):
             json_schema(result or Any, written=True)
-            self._flowing = result or Any
+            self._current_type = result or Any
         return ServicePlan(
             function=scope.path(name), takes=takes, gives=gives, many_in=many_in, many_out=many_out
         )
@@ -192,29 +192,31 @@ class Planner:
             generator=generator and scope.path(generator),
             on_duplicate=step.duplicate_policy,
         )
-        # Only a step's own setting is a decision to retry a write.
+        # The file-wide `attempts` does not apply: retrying a write must be chosen for each step.
         if attempts := scope.settings.of_step(step).attempts:
             plan["attempts"] = attempts
         # The key is read before the operation narrows the input to the fields that it needs.
-        keyed = self._flowing
+        keyed = self._current_type
         argument = result = Any
         if step.command:
-            argument, result = self._plain_command(step, at, plan)
+            argument, result = self._function_command(step, at, plan)
         elif found := self._bindings.of_step(step, at):
             operation, plan["operation"] = found
             argument, result = operation.input_type, operation.output_type
-        keyed = _known(keyed, argument)
+        keyed = _first_known(keyed, argument)
         scope.key_fields(step.key, keyed, (*at, "key"))
         if decimals := shapes.decimal_paths(keyed):
             plan["decimals"] = decimals
         where = (*at, "commandIdGenerator")
         if generator and (function := scope.function(generator, where, "command_id")):
             scope.fit(keyed, function.takes[0], where, "the id generator cannot take the input")
-        self._read_as(argument, step, at)
-        self._flowing = result
+        self._check_input(argument, step, at)
+        self._current_type = result
         return plan
 
-    def _plain_command(self, step: StepSection, at: Location, plan: CommandPlan) -> tuple[Any, Any]:
+    def _function_command(
+        self, step: StepSection, at: Location, plan: CommandPlan
+    ) -> tuple[Any, Any]:
         """Completes `plan` for a `@command`, and returns the types of its input and its output."""
         if (found := self._scope.command(step.command or "", (*at, "command"))) is None:
             return Any, Any
@@ -233,8 +235,8 @@ class Planner:
         scope, wait = self._scope, step.await_ or AwaitSection()
         key = step.idempotency_key_fields or step.idempotency.fields or wait.idempotency.fields
         where = ("await", "idempotency") if wait.idempotency.fields else ("idempotencyKeyFields",)
-        scope.key_fields(key, self._flowing, (*at, *where))
-        decimals = shapes.decimal_paths(self._flowing)
+        scope.key_fields(key, self._current_type, (*at, *where))
+        decimals = shapes.decimal_paths(self._current_type)
         answer, answer_type = gives, gives_type
         completion, projector = (*at, "await", "completion"), None
         if wait.completion.type:
@@ -247,17 +249,17 @@ class Planner:
             result = Any
             if found := scope.function(name, (*completion, "projector"), "project", 2):
                 what = "the projector cannot take"
-                scope.fit(self._flowing, found.takes[0], completion, f"{what} the request")
+                scope.fit(self._current_type, found.takes[0], completion, f"{what} the request")
                 if not wait.completion.type:
                     projector["answer"], answer_type = {}, Any
                 scope.fit(answer_type, found.takes[1], completion, f"{what} the answer")
-                answer_type, result = _known(answer_type, found.takes[1]), found.gives
+                answer_type, result = _first_known(answer_type, found.takes[1]), found.gives
         if answer_type is Any:
             fix = "Declare its type under `types`, or name a Python class."
             message = f"step {quote(step.name)} will take an answer of any shape"
             scope.report.add("warning", (*at, "output"), message, fix)
-        self._flowing = result
-        self._give(gives_type, step, at)
+        self._current_type = result
+        self._check_output(gives_type, step, at)
         sent = plan_request(scope, self._bindings, step, at)
         self._replies += sent.replies
         timeout = step.timeout or wait.timeout
@@ -288,9 +290,11 @@ class Planner:
         if not (checkpoint and checkpoint.publication):
             return None
         key = checkpoint.idempotency_key_fields
-        self._scope.key_fields(key, self._flowing, ("output", "checkpoint", "idempotencyKeyFields"))
+        self._scope.key_fields(
+            key, self._current_type, ("output", "checkpoint", "idempotencyKeyFields")
+        )
         plan = CheckpointPlan(publication=checkpoint.publication, key=key, targets=[])
-        self._note_decimals(plan, shapes.decimal_paths(self._flowing))
+        self._note_decimals(plan, shapes.decimal_paths(self._current_type))
         return plan
 
     def _mapper(self) -> str | None:

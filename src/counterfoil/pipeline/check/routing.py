@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from counterfoil.pipeline.parse.declared import Declarations, leaves, unalias
 from counterfoil.pipeline.parse.model import PipelineFile, StepSection
-from counterfoil.pipeline.parse.problems import Report, quote, suggest
+from counterfoil.pipeline.parse.problems import ProblemReport, quote, suggest
 
 INPUT = -1
 """The position that stands for the pipeline's input."""
@@ -17,12 +17,12 @@ INPUT = -1
 
 @dataclass(frozen=True)
 class Flow:
-    """Values of one type, on their way from the step at `source`."""
+    """Values of one type that come from the step at position `source`."""
 
     source: int
-    # It is empty if the type has no name.
+    # The name is empty if the type has none.
     type_name: str
-    # The union that the step gave, if it gave one.
+    # This names the union that the step gave, if it gave one.
     union: str = ""
     many: bool = False
 
@@ -40,7 +40,7 @@ class Router:
         may_be_union: Whether a type name could stand for a union whose variants are not known.
     """
 
-    def __init__(self, report: Report, may_be_union: Callable[[str], bool]) -> None:
+    def __init__(self, report: ProblemReport, may_be_union: Callable[[str], bool]) -> None:
         self._report = report
         self._may_be_union = may_be_union
         self.flows: list[Flow] = []
@@ -82,7 +82,7 @@ class Router:
         return route
 
     def _assume_variants(self, wanted: Sequence[str]) -> None:
-        """Takes a step's word that a type with unknown variants has those that it names."""
+        """Assumes that a type whose variants are unknown has the ones that a step names."""
         new = [name for name in wanted if all(flow.type_name != name for flow in self.flows)]
         for flow in self.flows:
             if new and self._may_be_union(flow.type_name):
@@ -101,7 +101,9 @@ class Router:
             )
 
 
-def route_by_names(file: PipelineFile, types: Declarations, report: Report) -> list[StepRoute]:
+def route_by_names(
+    file: PipelineFile, types: Declarations, report: ProblemReport
+) -> list[StepRoute]:
     """The route into each step and then into the output, from the names in the file alone."""
 
     def variants(name: str | None) -> list[str]:
@@ -153,7 +155,7 @@ def _check_contract(
     types: Declarations,
     router: Router,
     source: str,
-    report: Report,
+    report: ProblemReport,
     seen_union: bool,
 ) -> None:
     if not (promised := file.contract.output) or any(step.pipeline for step in file.steps):

@@ -1,4 +1,4 @@
-"""Turns the names in a pipeline file into Python objects, reporting those that lead nowhere."""
+"""Turns the names in a pipeline file into Python objects, reporting those it cannot find."""
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,7 +16,7 @@ from counterfoil.pipeline import usercode
 from counterfoil.pipeline.check import command_search, type_fit
 from counterfoil.pipeline.check.structure import Structure
 from counterfoil.pipeline.parse import declared
-from counterfoil.pipeline.parse.problems import Location, Report, nearest, quote, suggest
+from counterfoil.pipeline.parse.problems import Location, ProblemReport, nearest, quote, suggest
 from counterfoil.pipeline.parse.settings import Settings
 from counterfoil.pipeline.plan import TypeRef
 from counterfoil.pipeline.type_refs import type_of
@@ -33,12 +33,14 @@ def command_name(value: object) -> str | None:
 
 @dataclass
 class NameScope:
+    """Resolves the names of one pipeline file, and reports its problems."""
+
     name: str
     structure: Structure
     settings: Settings
     folder: Path
-    report: Report
-    # The commands of the worker, which may be methods or closures that no path leads to.
+    report: ProblemReport
+    # The worker's own commands may be methods or closures, which no import path can name.
     commands: Mapping[str, Command]
     # Whether any type that has been compared holds a union.
     has_variants: bool = False

@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from counterfoil.pipeline.parse.model import AwaitSection, PipelineFile, PolicySection, StepSection
-from counterfoil.pipeline.parse.problems import Location, Report, fold, nearest, quote, suggest
+from counterfoil.pipeline.parse.problems import (
+    Location,
+    ProblemReport,
+    fold,
+    nearest,
+    quote,
+    suggest,
+)
 
 TRANSPORTS = ("interaction-api", "webhook", "kafka")
 IN_A_SERVICE = "Do it in a `service` step."
@@ -31,7 +38,7 @@ class StepCheck:
     file: PipelineFile
     step: StepSection
     at: Location
-    report: Report
+    report: ProblemReport
 
     @property
     def title(self) -> str:

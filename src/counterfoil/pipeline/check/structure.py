@@ -8,7 +8,7 @@ from counterfoil.pipeline.check.routing import route_by_names
 from counterfoil.pipeline.check.step_keys import IN_A_SERVICE, StepCheck
 from counterfoil.pipeline.parse.declared import Declarations, read_types
 from counterfoil.pipeline.parse.model import PipelineFile
-from counterfoil.pipeline.parse.problems import Location, Report, nearest, quote
+from counterfoil.pipeline.parse.problems import Location, ProblemReport, nearest, quote
 from counterfoil.pipeline.parse.sections import Section, read_section
 from counterfoil.pipeline.parse.settings import refuse_synchronous
 
@@ -32,11 +32,11 @@ _UNSUPPORTED = {
 class Structure:
     file: PipelineFile
     types: Declarations
-    # The positions of the steps that are well formed enough to be checked against their code.
-    sound: frozenset[int]
+    # The steps at these positions are well formed enough to be checked against their code.
+    valid_steps: frozenset[int]
 
 
-def check_structure(data: dict[str, Any], report: Report) -> Structure:
+def check_structure(data: dict[str, Any], report: ProblemReport) -> Structure:
     file = read_section(PipelineFile, data, report)
     types = read_types(file, report)
     _top_level(file, report)
@@ -45,7 +45,7 @@ def check_structure(data: dict[str, Any], report: Report) -> Structure:
     if len(file.steps) > MAX_STEPS:
         report.error(("steps",), f"over {MAX_STEPS} steps", "Split it with a checkpoint.")
         return Structure(file, types, frozenset())
-    sound: set[int] = set()
+    valid_steps: set[int] = set()
     names: dict[str, Location] = {}
     for index, step in enumerate(file.steps):
         at = ("steps", index)
@@ -53,12 +53,12 @@ def check_structure(data: dict[str, Any], report: Report) -> Structure:
             check = StepCheck(file, step, at, report)
             check.check_name(names)
             if check.check_kind():
-                sound.add(index)
+                valid_steps.add(index)
     route_by_names(file, types, report)
-    return Structure(file, types, frozenset(sound))
+    return Structure(file, types, frozenset(valid_steps))
 
 
-def _top_level(file: PipelineFile, report: Report) -> None:
+def _top_level(file: PipelineFile, report: ProblemReport) -> None:
     for key, value in (file.model_extra or {}).items():
         if key.startswith(("x-", ".", "$")) or refuse_synchronous({key: value}, (), report):
             continue
@@ -85,7 +85,7 @@ def _top_level(file: PipelineFile, report: Report) -> None:
             report.error(at, f"the binding {quote(name)} has no `provider`", "Name one.")
 
 
-def _boundaries(file: PipelineFile, report: Report) -> None:
+def _boundaries(file: PipelineFile, report: ProblemReport) -> None:
     if file.input.object or file.input.from_ or file.input.emits:
         report.unsupported(("input",), "input from an object source", _FROM_A_FILE)
     if file.output.object or file.output.to or file.output.consumes:
@@ -108,7 +108,7 @@ def _java_keys(section: Section, at: Location) -> Iterator[tuple[str, Location]]
             yield from _java_keys(value, (*at, key))
 
 
-def _note_java(file: PipelineFile, report: Report) -> None:
+def _note_java(file: PipelineFile, report: ProblemReport) -> None:
     found = list(_java_keys(file, ()))
     for index, step in enumerate(file.steps):
         found += _java_keys(step, ("steps", index))

@@ -7,7 +7,7 @@ from counterfoil.core.typed_json import shapes
 from counterfoil.pipeline.check.type_fit import json_schema
 
 Schema = dict[str, Any]
-# Each variant's tags, with the schema of its bare value.
+# Each entry has a variant's tags and the schema of its bare value.
 _Variants = list[tuple[list[str], Schema]]
 
 

@@ -20,7 +20,7 @@ from counterfoil.pipeline.parse.problems import Location, quote
 from counterfoil.pipeline.plan import CommandPlan, OperationPlan
 
 # Each transport reads these keys. Any other is reported, so that none is skipped in silence.
-_READ = {
+_KNOWN_KEYS = {
     "interaction-api": {"type"},
     "webhook": {
         "type",
@@ -84,11 +84,11 @@ def plan_request(
 
 def _warn_of_unread(scope: NameScope, transport: TransportSection, kind: str, at: Location) -> None:
     for key, value in transport.model_dump(exclude_unset=True).items():
-        nested = isinstance(value, dict) and key not in _READ[kind]
+        nested = isinstance(value, dict) and key not in _KNOWN_KEYS[kind]
         for path in [f"{key}.{inner}" for inner in value] if nested else [key]:
-            # A Kafka request's key is always the await's id, which is what TPF calls these.
+            # A Kafka request is always keyed by the await's id, and both of these values mean that.
             by_id = path == "request.key" and value["key"] in ("correlationId", "interactionId")
-            if path not in _READ[kind] and not by_id:
+            if path not in _KNOWN_KEYS[kind] and not by_id:
                 message = f"the {kind} transport does not read {quote(path)}"
                 scope.report.add("warning", (*at, *path.split(".")), message, "Remove it.")
 

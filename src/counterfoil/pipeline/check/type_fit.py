@@ -37,7 +37,7 @@ def field_names(schema: dict[str, Any]) -> list[str] | None:
 
 
 def gaps(given: Any, wanted: Any) -> list[str]:
-    """Why no value of one type can be read as the other. It is empty if some might."""
+    """The reasons why `given` can never be read as `wanted`. Empty if some values might fit."""
     if given == wanted:
         return []
     source, target = json_schema(given, written=True), json_schema(wanted)

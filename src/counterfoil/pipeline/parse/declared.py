@@ -8,7 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from counterfoil.pipeline.parse.model import PipelineFile
-from counterfoil.pipeline.parse.problems import Location, Report, quote, suggest
+from counterfoil.pipeline.parse.problems import Location, ProblemReport, quote, suggest
 
 # A declaration is JSON, so that a run can keep it in its history. It has one of these shapes:
 #   a record    {"fields": {name: {"type", "optional", "repeated", "map", "limits"}}}
@@ -50,7 +50,7 @@ def simple(name: str) -> str:
     return re.split(r"[.:$]", name.strip("<>"))[-1]
 
 
-def read_types(file: PipelineFile, report: Report) -> Declarations:
+def read_types(file: PipelineFile, report: ProblemReport) -> Declarations:
     found: Declarations = {}
     places: dict[str, Location] = {}
     for section in ("types", "messages", "unions"):
@@ -79,7 +79,7 @@ def read_types(file: PipelineFile, report: Report) -> Declarations:
     return found
 
 
-def _declaration(body: dict[str, Any], at: Location, report: Report) -> dict[str, Any]:
+def _declaration(body: dict[str, Any], at: Location, report: ProblemReport) -> dict[str, Any]:
     body = {key[:1].lower() + key[1:]: value for key, value in body.items()}
     if isinstance(body.get("fields"), list):
         return _record(body["fields"], (*at, "fields"), report)
@@ -103,7 +103,7 @@ def _limits(body: dict[str, Any]) -> dict[str, Any]:
     return {key: body[key] for key in (*LIMITS, "allowedValues") if key in body}
 
 
-def _record(fields: list[Any], at: Location, report: Report) -> dict[str, Any]:
+def _record(fields: list[Any], at: Location, report: ProblemReport) -> dict[str, Any]:
     read: dict[str, Any] = {}
     for index, entry in enumerate(fields):
         if isinstance(entry, list):  # It is [name, type] or [number, name, type, flags...].

@@ -17,7 +17,7 @@ from ruamel.yaml.reader import ReaderError
 from ruamel.yaml.resolver import VersionedResolver
 from ruamel.yaml.tag import Tag
 
-from counterfoil.pipeline.parse.problems import Location, Report, quote
+from counterfoil.pipeline.parse.problems import Location, ProblemReport, quote
 
 MAX_BYTES = 512 * 1024
 MAX_DEPTH = 32
@@ -35,19 +35,19 @@ _ODD_INDENT = re.compile(f"^ *([\t{_ODD_SPACES}])")
 _ODD_AFTER_KEY = re.compile(rf"^[ -]*[\w.-]+:([{_ODD_SPACES}])")
 
 
-class _Unreadable(Exception):
+class _DocumentError(Exception):
     def __init__(self, line: int, message: str, fix: str) -> None:
         self.line, self.message, self.fix = line, message, fix
 
 
-class _Untagged(VersionedResolver):
+class _NoTagResolver(VersionedResolver):
     """Marks each node that the file gives no tag, where ruamel would guess at a type."""
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
         return Tag(suffix=_NO_TAG)
 
 
-def read_document(path: Path, report: Report) -> dict[str, Any] | None:
+def read_document(path: Path, report: ProblemReport) -> dict[str, Any] | None:
     """The file's top-level mapping, or None with the reason in the report."""
     try:
         with path.open("rb") as file:
@@ -58,24 +58,24 @@ def read_document(path: Path, report: Report) -> dict[str, Any] | None:
     return parse_document(data, report)
 
 
-def parse_document(data: bytes, report: Report) -> dict[str, Any] | None:
+def parse_document(data: bytes, report: ProblemReport) -> dict[str, Any] | None:
     try:
         if (root := _compose(_decode(data))) is None:
             return {}
         if not isinstance(root, MappingNode):
-            raise _Unreadable(
+            raise _DocumentError(
                 _line(root), "the top level is not a mapping", "Write `key: value` lines."
             )
         mapping: dict[str, Any] = _Expander(report).value(root, (), ())
-    except _Unreadable as refused:
-        report.error(refused.line, refused.message, refused.fix)
+    except _DocumentError as error:
+        report.error(error.line, error.message, error.fix)
         return None
     return mapping
 
 
 def _decode(data: bytes) -> str:
     if len(data) > MAX_BYTES:
-        raise _Unreadable(1, f"the file is over {MAX_BYTES // 1024} KiB", "Split the pipeline.")
+        raise _DocumentError(1, f"the file is over {MAX_BYTES // 1024} KiB", "Split the pipeline.")
     encoding = "utf-8-sig"
     if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
         encoding = "utf-32"
@@ -85,7 +85,7 @@ def _decode(data: bytes) -> str:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise _Unreadable(line, "the file is not UTF-8 text", "Save it as UTF-8.") from None
+        raise _DocumentError(line, "the file is not UTF-8 text", "Save it as UTF-8.") from None
     text = re.sub(r"\r+\n|\r", "\n", text).rstrip("\x1a")
     # Editors leave tabs at the ends of lines, where YAML's scanner refuses them. Block scalars
     # keep theirs, since there they are content.
@@ -97,7 +97,7 @@ def _decode(data: bytes) -> str:
 def _compose(text: str) -> Node | None:
     """The one document in `text`, or None if it is empty."""
     yaml = YAML(typ="safe", pure=True)
-    yaml.Resolver = _Untagged
+    yaml.Resolver = _NoTagResolver
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -105,18 +105,18 @@ def _compose(text: str) -> Node | None:
     except RecursionError:
         raise _too_deep(1) from None
     except MarkedYAMLError as error:
-        raise _syntax(error, text) from None
+        raise _syntax_error(error, text) from None
     except ReaderError as error:
-        raise _Unreadable(
+        raise _DocumentError(
             text.count("\n", 0, error.position) + 1,
             f"the file holds the control character U+{error.character:04X}",
             "Remove it, and save the file as UTF-8.",
         ) from None
     except (YAMLError, ValueError, OverflowError, AssertionError):
-        # The scanner lets these out for a bad escape or an unknown %YAML version.
-        raise _Unreadable(1, "invalid YAML", "Check its escapes and its % directives.") from None
+        # The scanner raises these for a bad escape or an unknown %YAML version.
+        raise _DocumentError(1, "invalid YAML", "Check its escapes and its % directives.") from None
     if len(found) > 1:
-        raise _Unreadable(_line(found[1]), "a second YAML document", "Keep one in each file.")
+        raise _DocumentError(_line(found[1]), "a second YAML document", "Keep one in each file.")
     return found[0] if found else None
 
 
@@ -128,43 +128,45 @@ def _line(node: Node) -> int:
     return int(node.start_mark.line) + 1
 
 
-def _too_deep(line: int) -> _Unreadable:
-    return _Unreadable(line, f"nested more than {MAX_DEPTH} levels deep", "Flatten it.")
+def _too_deep(line: int) -> _DocumentError:
+    return _DocumentError(line, f"nested more than {MAX_DEPTH} levels deep", "Flatten it.")
 
 
-def _syntax(error: MarkedYAMLError, text: str) -> _Unreadable:
+def _syntax_error(error: MarkedYAMLError, text: str) -> _DocumentError:
     mark = error.problem_mark or error.context_mark
     line = mark.line + 1 if mark else 1
     lines = text.split("\n")
     for number in (line, line - 1):
         if 0 < number <= len(lines) and (odd := _ODD_INDENT.match(lines[number - 1])):
             what = "a tab" if odd[1] == "\t" else f"the special space U+{ord(odd[1]):04X}"
-            return _Unreadable(number, f"the line is indented with {what}", "Indent with spaces.")
+            return _DocumentError(
+                number, f"the line is indented with {what}", "Indent with spaces."
+            )
         if 0 < number <= len(lines) and (odd := _ODD_AFTER_KEY.match(lines[number - 1])):
             return _odd_after_key(number, odd[1])
         if 0 < number <= len(lines) and lines[number - 1].startswith("```"):
-            return _Unreadable(number, "this line is a Markdown code fence", "Remove it.")
+            return _DocumentError(number, "this line is a Markdown code fence", "Remove it.")
     fix = "Check the indentation, brackets and quotes here"
     if error.context_mark and error.context_mark.line + 1 != line:
         fix += f" and from line {error.context_mark.line + 1}"
-    return _Unreadable(line, f"invalid YAML: {error.problem}", fix + ".")
+    return _DocumentError(line, f"invalid YAML: {error.problem}", fix + ".")
 
 
-def _odd_after_key(line: int, space: str) -> _Unreadable:
+def _odd_after_key(line: int, space: str) -> _DocumentError:
     message = f"the special space U+{ord(space):04X} follows a key"
-    return _Unreadable(line, message, "Type an ordinary space there.")
+    return _DocumentError(line, message, "Type an ordinary space there.")
 
 
 class _Expander:
     """Builds plain values from nodes. An alias is the same node again, and is counted again."""
 
-    def __init__(self, report: Report) -> None:
+    def __init__(self, report: ProblemReport) -> None:
         self._report = report
         self._values = 0
         self._text = 0
 
     def value(self, node: Node, at: Location, within: tuple[Node, ...]) -> Any:
-        self._admit(node, within)
+        self._check_node(node, within)
         if isinstance(node, ScalarNode):
             return _scalar(node)
         within = (*within, node)
@@ -182,19 +184,21 @@ class _Expander:
         own: dict[str, tuple[int, Node]] = {}
         merged: dict[str, tuple[int, Node]] = {}
         for key, value in node.value:
-            self._admit(key, within)
+            self._check_node(key, within)
             line, name = _line(key), key.value
             if not isinstance(key, ScalarNode):
-                raise _Unreadable(line, "a key is a list or a mapping", "Put it in quotes.")
+                raise _DocumentError(line, "a key is a list or a mapping", "Put it in quotes.")
             _scalar(key)
             if odd := _ODD_INDENT.match(name):
                 what = f"the special space U+{ord(odd[1]):04X}"
-                raise _Unreadable(line, f"the line is indented with {what}", "Indent with spaces.")
+                raise _DocumentError(
+                    line, f"the line is indented with {what}", "Indent with spaces."
+                )
             if name == "<<":
                 for source in value.value if isinstance(value, SequenceNode) else [value]:
                     if not isinstance(source, MappingNode):
-                        raise _Unreadable(line, "`<<` takes a mapping", "Write `<<: *anchor`.")
-                    self._admit(source, within)
+                        raise _DocumentError(line, "`<<` takes a mapping", "Write `<<: *anchor`.")
+                    self._check_node(source, within)
                     merged = self._entries(source, (*within, source)) | merged
             elif name in own:
                 message = f"the key {quote(name)} is repeated (first on line {own[name][0]})"
@@ -203,20 +207,20 @@ class _Expander:
                 own[name] = (line, value)
         return merged | own
 
-    def _admit(self, node: Node, within: tuple[Node, ...]) -> None:
+    def _check_node(self, node: Node, within: tuple[Node, ...]) -> None:
         """Counts a node, and refuses one that has a custom tag or is over a limit."""
         line = _line(node)
         if node.tag != _NO_TAG and node.tag not in _PLAIN_TAGS:
-            raise _Unreadable(line, f"the tag {quote(node.tag)} is not allowed", "Remove it.")
+            raise _DocumentError(line, f"the tag {quote(node.tag)} is not allowed", "Remove it.")
         if node in within:
             name = quote(f"*{node.anchor}")
-            raise _Unreadable(line, f"the alias {name} has no finished anchor above it", "")
+            raise _DocumentError(line, f"the alias {name} has no finished anchor above it", "")
         if len(within) >= MAX_DEPTH:
             raise _too_deep(line)
         self._values += 1
         self._text += len(node.value) if isinstance(node, ScalarNode) else 0
         if self._values > MAX_VALUES or self._text > MAX_TEXT:
-            raise _Unreadable(
+            raise _DocumentError(
                 line,
                 f"over {MAX_VALUES:,} values or {MAX_TEXT // 1024} KiB once aliases are expanded",
                 "Use fewer aliases, or split the pipeline.",
@@ -232,7 +236,7 @@ def _scalar(node: ScalarNode) -> Any:
         try:  # JSON spells an emoji as two escapes.
             text = text.encode("utf-16", "surrogatepass").decode("utf-16")
         except UnicodeDecodeError:
-            raise _Unreadable(line, "an escape names half a character", "Remove it.") from None
+            raise _DocumentError(line, "an escape names half a character", "Remove it.") from None
     if node.tag == _TAG + "str" or (node.style and node.tag == _NO_TAG):
         return text
     if text in ("", "~", "null", "Null", "NULL"):

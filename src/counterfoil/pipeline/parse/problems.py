@@ -33,12 +33,15 @@ class Problem:
 
     def __str__(self) -> str:
         text = f"{self.file}:{self.line}: {self.severity}: {self.message}. {self.fix}".rstrip()
-        # The file's own text is quoted here, and must not drive a terminal.
+        # Messages quote the file's text, so control characters are escaped.
         return printable(text)
 
 
 class PipelineError(ValueError):
     """A pipeline or its settings cannot be used.
+
+    Args:
+        problems: What a check found. Only the errors are kept.
 
     Attributes:
         problems: Every error that was found, each with its file, its line and a fix.
@@ -50,7 +53,7 @@ class PipelineError(ValueError):
 
 
 def fold(word: object) -> str:
-    """One spelling for `duplicatePolicy`, `duplicate_policy` and `Duplicate-Policy`."""
+    """Normalize a key, so that `duplicatePolicy` and `Duplicate-Policy` compare equal."""
     return folded(unicodedata.normalize("NFKC", str(word)))
 
 
@@ -74,7 +77,7 @@ def suggest(word: object, choices: Iterable[str], otherwise: str = "") -> str:
 
 
 @dataclass
-class Report:
+class ProblemReport:
     """Collects the problems of one file, and knows the line of each of its keys."""
 
     file: str
@@ -84,6 +87,7 @@ class Report:
     _lines: dict[tuple[str, ...], int] = field(default_factory=dict)
 
     def place(self, at: Location, line: int) -> None:
+        """Records the line on which a key appears."""
         self._lines.setdefault(tuple(map(fold, at)), line)
 
     def has(self, at: Location) -> bool:
@@ -118,11 +122,11 @@ class Report:
         self.add(severity, at, f"unsupported: {feature}", fix)
 
     def unready(self, at: Location, message: str, fix: str) -> None:
-        """The file is right, but this deployment lacks something that a run needs."""
+        """Reports something that a run needs and this machine lacks, though the file is right."""
         self.add("error" if self.purpose == "run" else "warning", at, message, fix)
 
     def fails_some_runs(self, at: Location, message: str, fix: str) -> None:
-        """Only some values would be refused, so a worker may still start with this file."""
+        """Reports a mistake that fails only some values, so it does not stop a worker starting."""
         self.add("warning" if self.purpose == "run" else "error", at, message, fix)
 
     def sorted(self) -> list[Problem]:

@@ -19,7 +19,7 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 from pydantic_core import PydanticCustomError
 
-from counterfoil.pipeline.parse.problems import Location, Report, fold, quote, suggest
+from counterfoil.pipeline.parse.problems import Location, ProblemReport, fold, quote, suggest
 
 _NUMBER = r"([0-9]{1,9}(?:[.,][0-9]{1,9})?)"
 _DURATION = re.compile(
@@ -113,7 +113,7 @@ class Section(BaseModel):
 S = TypeVar("S", bound=Section)
 
 
-def read_section(model: type[S], data: dict[str, Any], report: Report) -> S:
+def read_section(model: type[S], data: dict[str, Any], report: ProblemReport) -> S:
     """Reports each wrong value and takes it out of `data`, so that the rest can be checked."""
     while True:
         try:
@@ -164,7 +164,7 @@ def _model_in(annotation: Any) -> type[BaseModel] | None:
     return next(filter(None, map(_model_in, get_args(annotation))), None)
 
 
-def _drop(data: Any, at: Location, report: Report) -> bool:
+def _drop(data: Any, at: Location, report: ProblemReport) -> bool:
     report.mark_refused(at)
     for depth, part in enumerate(at, 1):
         if isinstance(data, dict) and part not in data:

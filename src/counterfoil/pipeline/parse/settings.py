@@ -9,7 +9,14 @@ from pydantic import BeforeValidator, ConfigDict, Field
 
 from counterfoil.pipeline.parse.document import read_document
 from counterfoil.pipeline.parse.model import StepSection, slug
-from counterfoil.pipeline.parse.problems import Location, Purpose, Report, fold, quote, suggest
+from counterfoil.pipeline.parse.problems import (
+    Location,
+    ProblemReport,
+    Purpose,
+    fold,
+    quote,
+    suggest,
+)
 from counterfoil.pipeline.parse.sections import Count, Duration, Section, Text, read_section
 
 DEFAULT_NAMES = ("counterfoil.yaml", "counterfoil.yml")
@@ -47,10 +54,10 @@ class SettingsFile(StepLimits):
 class Settings:
     values: SettingsFile
     folder: Path
-    report: Report
+    report: ProblemReport
 
     def python_name(self, name: str) -> str:
-        """What `names` maps a name to: by itself, by its class, or by the longest `package.*`."""
+        """Maps a name through `names`: exactly, by its class, or by the longest `package.*`."""
         names = self.values.names
         if name in names:
             return names[name]
@@ -78,7 +85,7 @@ class Settings:
         )
 
 
-def refuse_synchronous(extra: dict[str, Any], at: Location, report: Report) -> bool:
+def refuse_synchronous(extra: dict[str, Any], at: Location, report: ProblemReport) -> bool:
     """Refuses TPF's `pipeline.orchestrator.mode=SYNC`. Returns whether any mode was given."""
     found = False
     for key, value in extra.items():
@@ -99,7 +106,7 @@ def read_settings(given: Path | None, pipeline: Path, purpose: Purpose) -> Setti
     """Reads the settings at `given`, or else beside the pipeline. They may be absent."""
     beside = [pipeline.parent / name for name in DEFAULT_NAMES]
     path = given or next((candidate for candidate in beside if candidate.exists()), None)
-    report = Report(str(path or beside[0]), purpose)
+    report = ProblemReport(str(path or beside[0]), purpose)
     data = read_document(path, report) if path else None
     values = read_section(SettingsFile, data or {}, report)
     for key, value in (values.model_extra or {}).items():

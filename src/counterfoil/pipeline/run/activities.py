@@ -1,6 +1,6 @@
 """The activities that run a plan's steps. Each gets its part of the plan from the history.
 
-The last argument of a step's activity is the plan's version. A plan with none leaves it out.
+The last argument of a step's activity is the plan's version. It is absent if the plan has none.
 """
 
 from collections.abc import Callable, Mapping
@@ -62,7 +62,8 @@ class PipelineActivities:
                 value = code.dump(await call(mapper, given), mapper.gives)
             value = code.admit(value, planned.input_types)
         if "version" in planned.plan:
-            # A workflow of release 0.1 fails its task on this key, and leaves the run to others.
+            # A 0.1 worker expects the key "input". It fails its workflow task without it, so a
+            # newer worker takes the run.
             return {"plan": planned.plan, "labelled": value}
         return {"plan": planned.plan, "input": labels.tagged(value)}
 

@@ -57,7 +57,7 @@ def refusing(what: str) -> Iterator[None]:
     except DecodeError as error:
         raise ApplicationError(f"{what}: {error}.", type=REFUSED, non_retryable=True) from None
     except (CodeError, ConfigError) as error:
-        # This one is retryable, since another worker or the next deploy may have the code.
+        # This error is retryable, since another worker or the next deploy may have the code.
         message = f"This run's definition names code that this worker cannot use: {error}"
         raise ApplicationError(message, type="MissingCode") from None
 
@@ -92,14 +92,14 @@ class StepCode:
         return self._types[spelled]
 
     def admit(self, value: Any, kinds: Sequence[Any]) -> Any:
-        """A pipeline's input, checked against each of its types and labelled by the first."""
+        """Check a pipeline's input against each of `kinds`, and label it for the first."""
         value = values.label(value, kinds[0]) if kinds else value
         for kind in kinds:
             values.read(value, kind)
         return value
 
     def argument(self, value: Any, ref: TypeRef, annotated: Any) -> Any:
-        """`value`, checked against the step's type, as JSON for code of the type `annotated`."""
+        """Check `value` against the step's type, and return JSON for the type `annotated`."""
         stated, guess = self.type(ref), not self._labelled
         if self._labelled:
             value = values.label(value, stated)
@@ -118,18 +118,18 @@ class StepCode:
         return values.read(self.argument(value, ref, kind), kind, guess=not self._labelled)
 
     def respelled(self, value: Any, ref: TypeRef) -> Any:
-        """`value` as the step's type writes it, such as 2 for "2", with its labels and secrets."""
+        """Rewrite `value` as the step's type would (2 for "2"), keeping its labels and secrets."""
         stated = self.type(ref)
         typed = values.read(value, stated, guess=not self._labelled)
         written = values.dump(typed, stated, exclude_unset="declared" in ref)
         return labels.merge(written, value, lambda new, old: old if new == _MASK else new)
 
     def labelled(self, value: Any, kind: Any) -> Any:
-        """Recorded JSON for the next step. An unknown variant fails only a step that needs it."""
+        """Label recorded JSON. An unknown variant is left to fail at a step that needs it."""
         return values.label(value, kind, guess=True) if self._labelled else value
 
     def dump(self, result: Any, annotated: Any) -> Any:
-        """What the code returned, as the JSON for the next step."""
+        """Convert what the code returned to JSON for the next step."""
         if self._labelled:
             return values.write(result, annotated, guess=True)
         return values.dump(result, annotated)
@@ -139,6 +139,7 @@ class StepCode:
         return self.output(self.dump(result, annotated), ref, guess=not self._labelled)
 
     def output(self, value: Any, ref: TypeRef, *, guess: bool) -> Any:
+        """Check JSON against the step's `output`, label it, and fill in its missing lists."""
         stated = self.type(ref)
         if self._labelled:
             value = values.label(value, stated, guess=guess)
@@ -157,7 +158,8 @@ class StepCode:
             given = self.read(value, takes, annotated if untyped else generator.takes[0])
             try:
                 return generator.bind()(given)
-            except Exception as error:  # Its text may quote the input.
+            # Only the error's type is named, since its text may quote the input.
+            except Exception as error:
                 raise DecodeError(f"{plan['generator']} raised {type(error).__name__}") from None
         typed = values.read(value, self.type(takes) if takes else annotated, guess=guess)
         try:

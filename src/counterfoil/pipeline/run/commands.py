@@ -22,19 +22,19 @@ from counterfoil.pipeline import keys, usercode
 from counterfoil.pipeline.check.scope import Command
 from counterfoil.pipeline.plan import CommandPlan, TypeRef
 from counterfoil.pipeline.run.calling import StepCode, command_id, refusing
-from counterfoil.pipeline.run.operations import OperationCommands, meaning, stored_input
+from counterfoil.pipeline.run.operations import OperationCommands, compared_fields, stored_input
 from counterfoil.pipeline.run.recorded import RecordedInputs
 from counterfoil.temporal.worker.interceptor import HEADER, run_as_activity
 from counterfoil.temporal.worker.runtime import WorkerRuntime
 
 
-class _Prepared(NamedTuple):
+class _PreparedCommand(NamedTuple):
     fn: Command
     definition: Definition
     key: Any
-    # The JSON of the command's first argument.
+    # This is the JSON of the command's first argument.
     argument: Any
-    # Whether the first argument that a record holds stands for the same write.
+    # This tells whether a record's first argument describes the same write.
     matches: Callable[[Any], bool]
 
 
@@ -45,10 +45,10 @@ class CommandSteps:
         self._recorded = RecordedInputs(runtime.engine)
 
     async def run(self, code: StepCode, plan: CommandPlan, value: Any) -> Any:
-        prepare = self._operation if "operation" in plan else self._plain
+        prepare = self._prepare_operation if "operation" in plan else self._prepare_function
         with refusing(f"{plan['name']} was not run, as its input is refused"):
             step = prepare(code, plan, value)
-            id = await self._id(plan, value, step.key)
+            id = await self._command_id(plan, value, step.key)
         definition = dataclasses.replace(
             step.definition,
             on_duplicate=OnDuplicate(plan["on_duplicate"] or step.definition.on_duplicate),
@@ -69,7 +69,8 @@ class CommandSteps:
         try:
             result = await send(step.argument)
         except CommandConflict:
-            # The engine compares inputs as the command's types, which know less than the step's.
+            # The engine compares inputs by the command's types. The step's types may show that they
+            # are equal after all, and then the recorded input is sent, which cannot conflict.
             recorded = await self._recorded.of_command(id)
             if not (recorded and step.matches(recorded[0])):
                 raise
@@ -81,7 +82,8 @@ class CommandSteps:
             output = code.labelled(json.loads(result.payload.data), kind)
             return code.labelled(output, code.type(plan["gives"])) if "gives" in plan else output
 
-    async def _id(self, plan: CommandPlan, value: Any, key: Any) -> str:
+    async def _command_id(self, plan: CommandPlan, value: Any, key: Any) -> str:
+        """Return the id for `key`, or that of a record which has the key in an older form."""
         id = command_id(plan, key)
         for spelled in keys.spellings(
             labels.bare(value), plan["key"], plan.get("decimals", ()), key
@@ -91,7 +93,7 @@ class CommandSteps:
                     return other
         return id
 
-    def _plain(self, code: StepCode, plan: CommandPlan, value: Any) -> _Prepared:
+    def _prepare_function(self, code: StepCode, plan: CommandPlan, value: Any) -> _PreparedCommand:
         name, commands = plan["name"], self._runtime.commands
         # A run may outlive its step in the file, and then only the plan knows the command.
         if name not in commands and "function" in plan:
@@ -108,7 +110,7 @@ class CommandSteps:
             or (code.type(plan["gives"]) if "gives" in plan else None),
         )
         argument = code.argument(value, plan["takes"], kind)
-        return _Prepared(
+        return _PreparedCommand(
             fn,
             definition,
             code.key(plan, value, kind),
@@ -116,7 +118,7 @@ class CommandSteps:
             lambda recorded: keys.means_the_same(recorded, argument, plan.get("decimals", ())),
         )
 
-    def _operation(self, code: StepCode, plan: CommandPlan, value: Any) -> _Prepared:
+    def _prepare_operation(self, code: StepCode, plan: CommandPlan, value: Any) -> _PreparedCommand:
         name, operation, takes = plan["name"], plan["operation"], plan["takes"]
         fn = self._operations.command(name, operation)
         if name not in self._runtime.commands:  # The step is no longer in the file.
@@ -127,26 +129,26 @@ class CommandSteps:
         if "python" in takes:
             spellings.append(code.respelled(argument, takes))
             if kind != stated:
-                # The step's type chooses the fields to send, and may generate some. So the digest
-                # of what the step got is kept, to know a repeat by.
+                # The step's type selects the fields to send, and may generate some afresh each
+                # time. So a digest of the step's input is stored, by which to recognize a repeat.
                 argument = spellings[-1]
                 extra = {"sent": fingerprint(canonical(labels.tagged(value), str))}
         call = stored_input(operation, labels.tagged(argument)) | extra
 
-        def typed_meaning(stored: dict[str, Any]) -> dict[str, Any]:
-            return meaning(stored) | {"input": typed_input(code, stored["input"], takes)}
+        def typed_fields(stored: dict[str, Any]) -> dict[str, Any]:
+            return compared_fields(stored) | {"input": typed_input(code, stored["input"], takes)}
 
         def matches(recorded: Any) -> bool:
             with suppress(LookupError, TypeError):
-                if meaning(recorded | {"input": call["input"]}) == meaning(call):
+                if compared_fields(recorded | {"input": call["input"]}) == compared_fields(call):
                     return bool(extra and recorded.get("sent") == extra["sent"]) or any(
                         keys.means_the_same(recorded["input"], one, plan.get("decimals", ()))
                         for one in spellings
                     )
             return False
 
-        definition = dataclasses.replace(definition_of(fn), fingerprint=typed_meaning)
-        return _Prepared(fn, definition, code.key(plan, value), call, matches)
+        definition = dataclasses.replace(definition_of(fn), fingerprint=typed_fields)
+        return _PreparedCommand(fn, definition, code.key(plan, value), call, matches)
 
 
 def typed_input(code: StepCode, value: Any, ref: TypeRef) -> Any:
@@ -163,6 +165,6 @@ def typed_input(code: StepCode, value: Any, ref: TypeRef) -> Any:
 
 
 def _backoff(attempts: int) -> BackoffSchedule:
-    usual = Backoff()
-    first, longest = usual.initial.total_seconds(), usual.maximum.total_seconds()
-    return BackoffSchedule(attempts, first, usual.factor, longest)
+    default = Backoff()
+    first, longest = default.initial.total_seconds(), default.maximum.total_seconds()
+    return BackoffSchedule(attempts, first, default.factor, longest)

@@ -23,23 +23,24 @@ from counterfoil.pipeline.check.scope import Command
 from counterfoil.pipeline.plan import OperationPlan
 from counterfoil.temporal.command import command, derive
 
-MARK = "pipeline_operation"
+PLAN_KEY = "pipeline_operation"
 
 
 def stored_input(operation: OperationPlan, value: Any) -> dict[str, Any]:
-    """The command's one argument, but for its `id`."""
-    return {"input": value, MARK: operation}
+    """Return the command's only argument. The caller adds its `id`."""
+    return {"input": value, PLAN_KEY: operation}
 
 
-def meaning(call: dict[str, Any]) -> dict[str, Any]:
+def compared_fields(call: dict[str, Any]) -> dict[str, Any]:
+    """Return the parts of a stored input that must be equal in a repeat."""
     # The config counts, so that a step of the same name that writes elsewhere gets a conflict,
     # and not this record's output.
-    plan = call[MARK]
+    plan = call[PLAN_KEY]
     return {"input": call["input"], "operation": plan["operation"], "config": plan["config"]}
 
 
 def _argument(invoker: Invoker, call: dict[str, Any]) -> Any:
-    """The operation's input. An operation reads JSON itself, but knows no tags."""
+    """Read the operation's input. Tagged JSON is decoded here, since an invoker cannot."""
     kind = invoker.operation.input_type
     if not (
         has_variants(kind) and typed_json.has_tags(typed_json.json_payload(call["input"]), kind)
@@ -74,10 +75,10 @@ class OperationCommands:
 
     def command(self, name: str, plan: OperationPlan) -> Command:
         """The command for a plan, with the guarantees that its operation has under that config."""
-        spelled = json.dumps([name, plan], sort_keys=True)
-        if spelled not in self._commands:
-            self._commands[spelled] = self._declare(name, self._bound(plan))
-        return self._commands[spelled]
+        cache_key = json.dumps([name, plan], sort_keys=True)
+        if cache_key not in self._commands:
+            self._commands[cache_key] = self._declare(name, self._bound(plan))
+        return self._commands[cache_key]
 
     def for_lookups(self, name: str, plan: OperationPlan) -> Command:
         """The command to register on the worker, which can look up a record of any earlier plan."""
@@ -88,13 +89,13 @@ class OperationCommands:
 
     def _declare(self, name: str, bound: BoundOperation) -> Command:
         async def send(call: dict[str, Any]) -> Any:
-            invoker = invoker_of(await self._holding(call[MARK]))
+            invoker = invoker_of(await self._open_binding(call[PLAN_KEY]))
             return await invoker.send(_argument(invoker, call), sending_call())
 
         declared = command(
             name,
             key=lambda call: ids.key_of(call["id"]),
-            fingerprint=meaning,
+            fingerprint=compared_fields,
             resend_within=bound.guarantees.resend_within,
             settle=bound.guarantees.settle,
             activity_name=f"counterfoil.pipeline.{name}",
@@ -102,38 +103,39 @@ class OperationCommands:
         return derive(
             declared,
             output_type=bound.operation.output_type,
-            target=lambda call: invoker_of(self._bound(call[MARK])).target(),
+            target=lambda call: invoker_of(self._bound(call[PLAN_KEY])).target(),
             lookup=self._look_up if bound.guarantees.lookup else None,
         )
 
     async def _look_up(self, call: dict[str, Any]) -> Any:
-        invoker = invoker_of(await self._holding(call[MARK]))
+        invoker = invoker_of(await self._open_binding(call[PLAN_KEY]))
         return await invoker.look_up(_argument(invoker, call), lookup_call())
 
-    async def _holding(self, plan: OperationPlan) -> BoundOperation:
+    async def _open_binding(self, plan: OperationPlan) -> BoundOperation:
         bound = self._bound(plan)
         if bound.binding not in self._held:
             try:
                 await self._stack.enter_async_context(bound.binding.lifespan())
             except ConfigError:
-                return bound  # The call meets the same error, and records that nothing was sent.
+                # The call itself will raise the same error, and record that nothing was sent.
+                return bound
             self._held.add(bound.binding)
         return bound
 
     def _bound(self, plan: OperationPlan) -> BoundOperation:
         name, url = plan["binding"], plan.get("url")
         described = (plan["provider"], plan["provider_version"], plan["provider_config"])
-        spelled = json.dumps([plan["pipeline"], name, url, *described], sort_keys=True)
-        if spelled not in self._bindings:
+        cache_key = json.dumps([plan["pipeline"], name, url, *described], sort_keys=True)
+        if cache_key not in self._bindings:
             if is_path(plan["provider"]):
                 self._require_trusted(plan["provider"])
-            self._bindings[spelled] = Binding(
+            self._bindings[cache_key] = Binding(
                 name,
                 find_provider(plan["provider"], plan["provider_version"]),
                 plan["provider_config"],
                 connections=self._connections(plan["pipeline"]),
                 connection={"url": url} if url else None,
             )
-        return self._bindings[spelled].operation(
+        return self._bindings[cache_key].operation(
             plan["operation"], plan["config"], version=plan["version"], policy=plan["policy"]
         )

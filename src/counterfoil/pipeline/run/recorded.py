@@ -1,4 +1,4 @@
-"""Reads the JSON that a command, a handoff or an await is on record with."""
+"""Reads the stored input of a command, a handoff or an await."""
 
 from typing import Any
 
@@ -22,7 +22,7 @@ class RecordedInputs:
         return None if record is None else await self._decode(record.input)
 
     async def find(self, search: KeySearch, keys: list[list[str]]) -> dict[str, Any] | None:
-        """The first of `keys` that is on record, as `key`, with its JSON as `value`."""
+        """Return the first of `keys` that has a record, with its stored JSON as `value`."""
         find_one = self._await if search["kind"] == "await" else self._handoff
         for key in keys:
             if len(":".join([search["name"], *key])) > ids.MAX_KEY_CHARS:

@@ -1,4 +1,4 @@
-"""Which Python paths a worker will follow.
+"""Limits the Python paths that a worker will import for a run.
 
 A run names its code in its history, so the paths come from Temporal and not from this worker's
 files. Without a limit, whoever can start a workflow could call any function on the worker.
@@ -32,7 +32,8 @@ class Trust:
         """
         if path in self._paths:
             return
-        # The first test comes before the import, and the second catches `shop.os.system`.
+        # The package is checked before anything is imported. Then the module that defines each
+        # object is checked, which refuses a path such as `shop.os.system`.
         if self._is_trusted(path) and (
             is_command or all(map(self._is_trusted, usercode.owners(path)))
         ):

@@ -29,9 +29,9 @@ from counterfoil.temporal.workflow.execute import run_step
 from counterfoil.temporal.workflow.handoff import hand_off
 from counterfoil.temporal.workflow.steps import OpenSteps
 
-_CARRIED_BYTES = 1024 * 1024
-_ANY_KEY = "counterfoil-scalar-keys"
-_OWN_TIMEOUT = timedelta(seconds=30)
+_MAX_CARRIED_BYTES = 1024 * 1024
+_SCALAR_KEYS_PATCH = "counterfoil-scalar-keys"
+_INTERNAL_TIMEOUT = timedelta(seconds=30)
 _CORRELATIONS = {
     "interactionId": "interaction-id",
     "businessKey": "business-key",
@@ -43,7 +43,7 @@ _CORRELATIONS = {
 class PipelineWorkflow:
     @workflow.run
     async def run(self, start: Any) -> Any:
-        """`start` is `{"pipeline": name, "input": value}`. Many items come back as a list."""
+        """Run the pipeline that `start` names, as `{"pipeline": name, "input": value}`."""
         if not (isinstance(start, dict) and isinstance(start.get("pipeline"), str)):
             message = 'Start a pipeline with {"pipeline": NAME, "input": VALUE}.'
             raise ApplicationError(message, non_retryable=True)
@@ -53,7 +53,7 @@ class PipelineWorkflow:
         for index, step in list(enumerate(plan["steps"]))[state["next"] :]:
             if index > state["next"] and workflow.info().is_continue_as_new_suggested():
                 carried = {"plan": plan, "next": index, "items": items, "many": many}
-                if len(json.dumps(carried)) < _CARRIED_BYTES:
+                if len(json.dumps(carried)) < _MAX_CARRIED_BYTES:
                     workflow.continue_as_new({"pipeline": plan["name"], "continued": carried})
             items = await _StepRun(step, plan).run(items)
             if (service := step.get("service")) and (service["many_in"] or service["many_out"]):
@@ -68,7 +68,7 @@ async def _begin(start: dict[str, Any]) -> dict[str, Any]:
     begun = await workflow.execute_activity(
         plans.BEGIN,
         args=[start["pipeline"], start.get("input"), "publication" in start],
-        start_to_close_timeout=_OWN_TIMEOUT,
+        start_to_close_timeout=_INTERNAL_TIMEOUT,
         summary=start["pipeline"][:100],
     )
     item = begun["labelled" if "version" in begun["plan"] else "input"]
@@ -88,8 +88,8 @@ def _with_output_tag(item: Any, tags: dict[str, str]) -> Any:
     )
 
 
-async def _all(work: Iterable[Awaitable[Any]]) -> list[Any]:
-    """One item's failure ends the run only when the others have finished this step."""
+async def _gather_all(work: Iterable[Awaitable[Any]]) -> list[Any]:
+    """Wait for every item to finish, and only then raise the first failure."""
     results = await asyncio.gather(*work, return_exceptions=True)
     for result in results:
         if isinstance(result, BaseException):
@@ -98,13 +98,15 @@ async def _all(work: Iterable[Awaitable[Any]]) -> list[Any]:
 
 
 def _key(item: Any, plan: AwaitPlan | CheckpointPlan, position: int, what: str) -> Any:
-    """With no key fields, an item is known by its workflow id and its position."""
+    """Return an item's key: its key fields, or else the workflow id and the item's position."""
     if not plan["key"]:
         return f"{hashlib.sha256(workflow.info().workflow_id.encode()).hexdigest()[:24]}-{position}"
     try:
         raw = tuple(keys.field_value(labels.bare(item), name) for name in plan["key"])
         # Release 0.1 failed the run on such a key, and its history must replay that way.
-        if any(isinstance(part, bool | float) for part in raw) and not workflow.patched(_ANY_KEY):
+        if any(isinstance(part, bool | float) for part in raw) and not workflow.patched(
+            _SCALAR_KEYS_PATCH
+        ):
             return raw
         return keys.pick(labels.bare(item), plan["key"], plan.get("decimals", ()))
     except DecodeError as error:
@@ -118,12 +120,16 @@ async def _once_for_key(
     key: Any,
     item: Any,
 ) -> Any:
-    """Runs `act(key, JSON)`, with both spelled as an earlier record of the same thing has them."""
+    """Call `act(key, value)`, in the form that an existing record has them, if there is one.
+
+    An equal amount or an untagged variant then counts as a repeat, and not as a new key or a
+    conflict.
+    """
     decimals = plan.get("decimals", ())
 
     async def find(spellings: list[Any]) -> Any:
         return await workflow.execute_activity(
-            plans.FIND, args=[search, spellings], start_to_close_timeout=_OWN_TIMEOUT
+            plans.FIND, args=[search, spellings], start_to_close_timeout=_INTERNAL_TIMEOUT
         )
 
     try:
@@ -166,7 +172,9 @@ async def _publish(checkpoint: CheckpointPlan, items: list[Any], concurrency: in
             key = _key(item, checkpoint, position, publication)
             await _once_for_key(start, search, checkpoint, key, item)
 
-    await _all(deliver(*item, to) for item in enumerate(items) for to in checkpoint["targets"])
+    await _gather_all(
+        deliver(*item, to) for item in enumerate(items) for to in checkpoint["targets"]
+    )
 
 
 class _StepRun:
@@ -188,7 +196,9 @@ class _StepRun:
         groups = dict(zip(taken, await self._run_on(given), strict=True))
         if self._plan["keep_input"]:
             return items
-        named = {n: [_named(item, route["gives"]) for item in group] for n, group in groups.items()}
+        named = {
+            n: [_labelled_as(item, route["gives"]) for item in group] for n, group in groups.items()
+        }
         return [result for n, item in enumerate(items) for result in named.get(n, [item])]
 
     def _type_of(self, item: Any) -> str | None:
@@ -204,30 +214,34 @@ class _StepRun:
         """The outputs for each of the step's calls."""
         plan, groups = self._plan, [[item] for item in items]
         if command := plan.get("command"):
-            groups = [[out] for out in await _all(self._command(command, item) for item in items)]
+            groups = [
+                [out] for out in await _gather_all(self._command(command, item) for item in items)
+            ]
         if service := plan.get("service"):
             inputs = [items] if service["many_in"] else items
-            outputs = await _all(self._activity(plans.SERVICE, service, given) for given in inputs)
+            outputs = await _gather_all(
+                self._activity(plans.SERVICE, service, given) for given in inputs
+            )
             groups = outputs if service["many_out"] else [[output] for output in outputs]
         items = [item for group in groups for item in group]
         if len(items) > plans.MAX_ITEMS:
             raise _refusal(f"Step {plan['name']!r} gave over {plans.MAX_ITEMS:,} items in all.")
         if wait := plan.get("wait"):
-            answers = iter(await _all(self._wait(wait, *item) for item in enumerate(items)))
+            answers = iter(await _gather_all(self._wait(wait, *item) for item in enumerate(items)))
             groups = [[next(answers) for _ in group] for group in groups]
         return groups
 
     async def _wait(self, wait: AwaitPlan, position: int, item: Any) -> Any:
         search = plans.KeySearch(kind="await", name=self._plan["id"])
         key = _key(item, wait, position, self._plan["name"])
-        answer = await _once_for_key(partial(self._ask, wait), search, wait, key, item)
+        answer = await _once_for_key(partial(self._open_await, wait), search, wait, key, item)
         if wait["projector"] is not None:
             return await self._activity(plans.PROJECT, wait["projector"], item, answer)
         if self._version and "answer" in wait:
             return await self._activity(plans.ANSWER, wait["answer"], answer)
         return answer
 
-    async def _ask(self, wait: AwaitPlan, key: Any, payload: Any) -> Any:
+    async def _open_await(self, wait: AwaitPlan, key: Any, payload: Any) -> Any:
         async def send(opened: Interaction) -> None:
             body = {
                 "id": opened.id,
@@ -282,8 +296,8 @@ def _untagged(item: Any) -> Any:
     return labels.attach(label._replace(tag=None), value) if label else item
 
 
-def _named(item: Any, name: str | None) -> Any:
-    """`item` labelled as the type that its step gives, by which later steps take or skip it."""
+def _labelled_as(item: Any, name: str | None) -> Any:
+    """Label `item` with its step's output type, by which later steps take or skip it."""
     if name is None:
         return item
     label, value = labels.split(item)

@@ -17,7 +17,7 @@ from counterfoil.pipeline.check.scope import Command
 from counterfoil.pipeline.check.transports import ReplyTopic
 from counterfoil.pipeline.loading import File, Loaded, Pipeline
 from counterfoil.pipeline.run.activities import PipelineActivities
-from counterfoil.pipeline.run.operations import MARK, OperationCommands
+from counterfoil.pipeline.run.operations import PLAN_KEY, OperationCommands
 from counterfoil.pipeline.run.trust import Trust
 from counterfoil.pipeline.run.workflow import PipelineWorkflow
 from counterfoil.temporal.worker.features import Feature, WorkerParts
@@ -25,10 +25,12 @@ from counterfoil.temporal.worker.runtime import WorkerRuntime
 
 
 class PipelineFeature(Feature):
+    """Registers the plugin's pipelines on each of its workers."""
+
     def __init__(
         self, given: Iterable[Pipeline | File], plugin: Plugin, *, signs_tokens: bool
     ) -> None:
-        self._listed = [p if isinstance(p, Pipeline) else Pipeline(p) for p in given]
+        self._pipelines = [p if isinstance(p, Pipeline) else Pipeline(p) for p in given]
         self._plugin = plugin
         self._signs_tokens = signs_tokens
 
@@ -36,9 +38,9 @@ class PipelineFeature(Feature):
         parts.workflows.append(PipelineWorkflow)
 
     def add_to_worker(self, runtime: WorkerRuntime, parts: WorkerParts) -> None:
-        """Raises `PipelineError`, before anything connects, if one of the pipelines cannot run."""
+        """Load the pipelines, and raise `PipelineError` if one of them cannot run."""
         pipelines = load_all(
-            self._listed, runtime.task_queue, runtime.commands, signs_tokens=self._signs_tokens
+            self._pipelines, runtime.task_queue, runtime.commands, signs_tokens=self._signs_tokens
         )
         if not pipelines:
             return
@@ -46,7 +48,9 @@ class PipelineFeature(Feature):
         operations = OperationCommands(partial(_connections, pipelines), trust.require)
         for fn in _commands(pipelines.values(), operations):
             runtime.commands.setdefault(definition_of(fn).name, fn)
-        runtime.command_from_record = partial(_command_of, runtime.engine.codec, operations)
+        runtime.command_from_record = partial(
+            _command_from_record, runtime.engine.codec, operations
+        )
         parts.lifespans.append(operations.lifespan)
         topics = {
             replies: loaded for loaded in pipelines.values() for replies in loaded.planned.replies
@@ -59,7 +63,7 @@ class PipelineFeature(Feature):
 
 
 def commands_of(pipelines: Collection[Loaded]) -> list[Command]:
-    """The pipelines' commands, with no connection: enough to check a value against their types."""
+    """Return the pipelines' commands without connections, to check values against their types."""
     return list(_commands(pipelines, OperationCommands(lambda _: {}, _trust(pipelines).require)))
 
 
@@ -91,7 +95,11 @@ def _read_replies(
 
 
 def _connections(pipelines: Mapping[str, Loaded], name: str) -> Mapping[str, Mapping[str, Any]]:
-    """A pipeline's connections, or if it has been renamed, those on which the others agree."""
+    """Return a pipeline's connections.
+
+    A run may name a pipeline that has since been renamed. It gets each connection that no two of
+    the worker's pipelines define differently.
+    """
     if name in pipelines:
         return pipelines[name].settings.values.connections
     sets = [loaded.settings.values.connections for loaded in pipelines.values()]
@@ -103,14 +111,14 @@ def _connections(pipelines: Mapping[str, Loaded], name: str) -> Mapping[str, Map
     }
 
 
-async def _command_of(
+async def _command_from_record(
     codec: StorageCodec, operations: OperationCommands, record: Record
 ) -> Command | None:
-    """The command of a record that an operation step made, as the step was at that time."""
+    """Rebuild an operation step's command from the plan that is stored in its record."""
     try:
         [call] = await codec.decode(record.input or "", [dict[str, Any]])
     except (DecodeError, ValueError):
         return None
-    if not isinstance(call, dict) or MARK not in call:
+    if not isinstance(call, dict) or PLAN_KEY not in call:
         return None
-    return operations.command(record.command, call[MARK])
+    return operations.command(record.command, call[PLAN_KEY])
