@@ -62,12 +62,14 @@ async def test_a_deploy_that_points_elsewhere_neither_resends_nor_looks_up(rig, 
 
     put = deployed(written, asked, reachable=False)
     async with rig.worker(put):
-        assert (await failure(put)).retry_in is not None
+        # Another try is due, and only the retry policy of one attempt prevents it.
+        assert "allows no more tries" in (await failure(put)).message
 
     put = deployed(written, asked, **moved)
     async with rig.worker(put):
         error = await failure(put)
         assert (error.state, error.retry_in) == ("AMBIGUOUS", None)
+        assert "allows no more tries" not in error.message
         assert "connection or config has changed" in error.message
         await eventually(lambda: "has changed since the call" in caplog.text)
     assert asked == []
