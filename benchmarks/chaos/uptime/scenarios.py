@@ -58,7 +58,7 @@ async def rolling_restarts(setup: Setup) -> None:
             worker = max(
                 deployment.workers, key=lambda w: len(unmet & deployment.streams_in_flight(w))
             )
-            unmet -= deployment.streams_in_flight(worker)
+            unmet.difference_update(deployment.streams_in_flight(worker))
             setup.count_fault(list(provider.in_flight.values()).count(worker.pid))
             deployment.terminate(worker)
             await asyncio.sleep(1)  # A worker that does not wait for its calls drops them by now.
