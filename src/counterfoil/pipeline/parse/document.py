@@ -4,7 +4,7 @@ Values are built from ruamel's node graph and never by its constructors, so no t
 object. The limits are counted with every alias expanded.
 """
 
-import codecs
+import json
 import re
 import warnings
 from pathlib import Path
@@ -76,13 +76,8 @@ def parse_document(data: bytes, report: ProblemReport) -> dict[str, Any] | None:
 def _decode(data: bytes) -> str:
     if len(data) > MAX_BYTES:
         raise _DocumentError(1, f"the file is over {MAX_BYTES // 1024} KiB", "Split the pipeline.")
-    encoding = "utf-8-sig"
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
     try:
-        text = data.decode(encoding)
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise _DocumentError(line, "the file is not UTF-8 text", "Save it as UTF-8.") from None
