@@ -30,8 +30,8 @@ from counterfoil.core.errors import DamagedRecord, RecordLocked, RefusalCode
 from counterfoil.core.record import Record
 from counterfoil.core.values import State
 from counterfoil.files import BadRow, Row, jsons
-from counterfoil.files.arguments import Arguments, adapter_for, schema_of
-from counterfoil.files.coercion import RowCoercer
+from counterfoil.files.arguments import Arguments
+from counterfoil.files.values import read_output
 from counterfoil.runner.connection import Connection
 from counterfoil.runner.user_code import load_command, load_converter
 from counterfoil.runner.worker import is_home_queue, working
@@ -221,8 +221,7 @@ class DecisionSession:
             if self._options.kind == "redo":
                 arguments = Arguments(definition, self._converter.payload_converter)
                 return arguments.plain(row)
-            [schema], shared = schema_of([adapter_for(definition.output_type)])
-            return RowCoercer(schema | shared).shape(row)
+            return read_output(definition.output_type, self._converter.payload_converter, row)
         except BadRow as bad:
             problem = bad.problem.partition(" To leave it out")[0]
             field = f", field {bad.field}" if bad.field else ""
