@@ -49,13 +49,13 @@ async def test_a_backlog_holds_back_only_what_fell_due_after_it_was_queued(yard)
     await yard.stop()
     owner = ShardRepository(yard.sql, "q/0", yard.engine.announce)
     owner.acquire()
-    acquired = yard.store.database.query(owner.look).now
+    acquired = yard.store.database.query(owner.read_progress).now
     await eventually(lambda: time.time() > acquired + 0.01)
     await yard.client.submit(await yard.client.prepare_cancel(A))
     [(queued_at,)] = await yard.rows(sa.select(sa.func.max(yard.sql.log.c.queued_at)))
     await eventually(lambda: time.time() > queued_at + 0.01)
-    outlook = yard.store.database.query(owner.look)
-    assert acquired < outlook.horizon == queued_at < outlook.now
+    progress = yard.store.database.query(owner.read_progress)
+    assert acquired < progress.due_by == queued_at < progress.now
 
 
 async def test_a_claim_whose_commit_reply_is_lost_is_still_sent(yard):

@@ -1,4 +1,4 @@
-"""`counterfoil delay`: a thin shell over `DelayClient`."""
+"""The `counterfoil delay` commands, which call `DelayClient`."""
 
 import asyncio
 import contextlib
@@ -39,7 +39,7 @@ def delay() -> None:
 
 
 def _with_client(verb: Callable[..., Coroutine[Any, Any, None]]) -> Verb:
-    """Gives the verb `client`, which it opens once its arguments have been checked."""
+    """Add the store options, pass the verb an unopened `DelayClient`, and report its errors."""
 
     @store_options
     @converter_option
@@ -141,7 +141,7 @@ async def schedule(
     from counterfoil.delay import Route
 
     _require_one_time(options)
-    name, args = _destination(command, inputs)
+    name, args = _parse_command_and_input(command, inputs)
     route = Route(name, task_queue, partitions=partitions)
     receipt = await client.schedule(route, *args, **options)
     if wait is not None:
@@ -154,12 +154,11 @@ async def schedule(
         say(receipt.message_id)
 
 
-def _destination(command: str, inputs: tuple[str, ...]) -> tuple[str, list[Any]]:
+def _parse_command_and_input(command: str, inputs: tuple[str, ...]) -> tuple[str, list[Any]]:
     from temporalio.contrib.pydantic import pydantic_data_converter
 
     from counterfoil.core.definition import definition_of
-    from counterfoil.delay.model.destination import JsonText, to_payloads, with_key
-    from counterfoil.engine.inputs.reading import CommandInput
+    from counterfoil.delay.model.destination import JsonText, check_args
     from counterfoil.files.jsons import parse
     from counterfoil.runner.user_code import load_command
 
@@ -172,8 +171,7 @@ def _destination(command: str, inputs: tuple[str, ...]) -> tuple[str, list[Any]]
             raise BadInput("Give the command's input with --input JSON.")
         return command, args
     definition = definition_of(load_command(command))
-    converter = pydantic_data_converter.payload_converter
-    with_key(CommandInput(definition, converter, to_payloads(converter, args)), "any").identify()
+    check_args(definition, pydantic_data_converter.payload_converter, args)
     return definition.name, args
 
 
@@ -188,7 +186,7 @@ async def cancel(
 ) -> None:
     """Cancel a message that is waiting, or discard a dead letter."""
     applied = await client.cancel(message_id, timeout=wait.total_seconds(), **options)
-    _report(applied, as_json, also_fine="ALREADY_CANCELED")
+    _report(applied, as_json, also_ok="ALREADY_CANCELED")
 
 
 @delay.command()
@@ -220,13 +218,13 @@ async def replay(
     _report(await client.replay(message_id, timeout=wait.total_seconds(), **options), as_json)
 
 
-def _report(applied: "CommandAppliedReceipt", as_json: bool, also_fine: str = "") -> None:
-    fine = applied.outcome.took_effect or applied.outcome == also_fine
+def _report(applied: "CommandAppliedReceipt", as_json: bool, also_ok: str = "") -> None:
+    ok = applied.outcome.took_effect or applied.outcome == also_ok
     if as_json:
         emit({**dataclasses.asdict(applied), "status": applied.status})
-    elif fine:
+    elif ok:
         say(f"{applied.outcome} {applied.message_id}")
-    if not fine:
+    if not ok:
         raise CliError(
             f"{applied.outcome}: nothing was changed. To see the message, run: "
             f"counterfoil delay status {shlex.quote(applied.message_id)}"
@@ -239,7 +237,8 @@ def _report(applied: "CommandAppliedReceipt", as_json: bool, also_fine: str = ""
 async def status(client: "DelayClient", message_id: str, as_json: bool) -> None:
     """Show a message and its audit trail."""
     async with client:
-        # Asked first, so that a schedule that is applied meanwhile is not missed by both.
+        # Check the queue first. In the other order, a schedule that is applied between the two
+        # reads would be missed by both.
         queued = await client.is_queued(message_id)
         message, events = await client.get(message_id), await client.history(message_id)
         if message is None:

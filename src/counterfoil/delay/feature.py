@@ -12,10 +12,13 @@ class DelayFeature(Feature):
     def add_to_worker(self, runtime: WorkerRuntime, parts: WorkerParts) -> None:
         if not (runtime.commands or runtime.command_from_record):
             return
-        # This loads SQLAlchemy, which a workflow file that imports the plugin must not.
-        from counterfoil.delay.service import service_for
+        # The import is late because it loads SQLAlchemy, and workflow files may import the plugin.
+        from counterfoil.delay.service import DelayService
+        from counterfoil.store.sql import SqlStore
 
-        if (service := service_for(runtime, self.options)) is not None:
+        # Only the SQL store has a command log.
+        if isinstance(store := runtime.engine.store, SqlStore):
+            service = DelayService(runtime, store, self.options or DelayOptions())
             parts.system_workflows += service.workflows
             parts.system_activities += service.activities
             parts.loops.append(service.sweep)

@@ -43,15 +43,9 @@ _INTERVAL = 0.5
 _LEAD = 5.0
 
 
-def service_for(runtime: WorkerRuntime, options: DelayOptions | None) -> "DelayService | None":
-    """A store of the user's own making has no command log."""
-    store = runtime.engine.store
-    if not isinstance(store, SqlStore):
-        return None
-    return DelayService(runtime, store, options or DelayOptions())
-
-
 class DelayService:
+    """The activities of delayed commands, and the loop that starts shards."""
+
     def __init__(self, runtime: WorkerRuntime, store: SqlStore, options: DelayOptions) -> None:
         self._runtime = runtime
         self._sql = DelaySql(store)
@@ -93,7 +87,7 @@ class DelayService:
         runtime = self._runtime
         namespace = runtime.client.namespace
         shard = Shard(name, self._sql, runtime.engine, runtime.commands, namespace, self._options)
-        # The SDK holds heartbeats back, and sends one for each four fifths of the timeout.
+        # The SDK throttles heartbeats to one every 80% of the heartbeat timeout.
         async with heartbeating():
             await shard.run()
 
@@ -121,13 +115,13 @@ class DelayService:
 
     @activity.defn(name=steps.ENCODE_BODY)
     async def encode_body(self, text: str, packed: RawValue) -> str:
-        """Put a workflow's arguments, through the codec, into its prepared command."""
+        """Encode a workflow's arguments with the codec, and add them to its prepared command."""
         prepared, (_, payloads), info = load(text), unpack(packed), activity.info()
         if not isinstance(prepared.operation, Schedule):
             raise InvalidCommand("Only a schedule has a body.")
         codec, context = self._runtime.engine.codec, (info.namespace, info.workflow_id)
         if (fn := self._runtime.commands.get(prepared.operation.route)) is not None:
-            # Better to fail the workflow now than to find a dead letter in a month.
+            # Invalid input fails the workflow now, instead of becoming a dead letter later.
             given = self._runtime.engine.input_for(fn, payloads, context)
             with_key(given, prepared.message_id).identify()
         body = await codec.encode_payloads(payloads, context)
@@ -147,7 +141,8 @@ class DelayService:
     @activity.defn(name=steps.APPLIED)
     async def applied(self, text: str) -> str:
         try:
-            # Short, so that waiting activities cannot take every slot from the shard they wait for.
+            # The wait is short, so that these activities cannot occupy every activity slot and keep
+            # the shard from starting.
             receipt = await self._client.applied(CommandQueuedReceipt.from_json(text), timeout=5)
         except NoResult as error:
             final = error.status != QueryStatus.PENDING

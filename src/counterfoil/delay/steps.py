@@ -24,6 +24,7 @@ from counterfoil.delay.model.times import delivery_time
 from counterfoil.temporal.wire import pack, system_queue
 from counterfoil.temporal.workflow.steps import OpenSteps
 
+# Workflow histories contain these activity names, so they must not change.
 ENCODE_BODY = "counterfoil.delay.seal"
 SUBMIT = "counterfoil.delay.submit"
 APPLIED = "counterfoil.delay.applied"
@@ -42,7 +43,10 @@ async def schedule(
     tenant: str = DEFAULT_TENANT,
     reason: str | None = None,
 ) -> CommandQueuedReceipt:
-    """In a workflow: queue a message. The task queue defaults to the workflow's own.
+    """From a workflow, queue a message that runs `destination(*args)` later.
+
+    The task queue defaults to the workflow's own. The shard may still reject the message: pass the
+    receipt to `applied` to find out.
 
     Args:
         destination: A `Route`, a command or a command's name.
@@ -65,15 +69,16 @@ async def schedule(
     message_id = route.message_id(_step_key(route, payloads) if key is None else key)
     deliver_at = delivery_time(at, after, workflow.now())
     empty = _prepare(message_id, Schedule(route.command, "", deliver_at, expire_at, tenant), reason)
-    # A codec may give other bytes each time, so they are made once and kept in the history.
-    text = await _run(ENCODE_BODY, message_id, empty.text, pack(None, payloads))
-    return CommandQueuedReceipt.from_json(await _run(SUBMIT, message_id, text))
+    # A codec may return different bytes each time, so an activity encodes the body once and the
+    # history keeps the result.
+    text = await _run_activity(ENCODE_BODY, message_id, empty.text, pack(None, payloads))
+    return CommandQueuedReceipt.from_json(await _run_activity(SUBMIT, message_id, text))
 
 
 async def cancel(
     message_id: str, *, expected_version: int | None = None, reason: str | None = None
 ) -> CommandAppliedReceipt:
-    """In a workflow: cancel a message, and wait for the shard's answer.
+    """From a workflow, cancel a message and wait for the result.
 
     Args:
         message_id: The id of a managed message.
@@ -83,7 +88,7 @@ async def cancel(
     Raises:
         InvalidCommand: An argument is wrong, and nothing was queued.
     """
-    return await _decide(_prepare(message_id, Cancel(expected_version), reason))
+    return await _submit_and_wait(_prepare(message_id, Cancel(expected_version), reason))
 
 
 async def reschedule(
@@ -95,7 +100,7 @@ async def reschedule(
     expected_version: int | None = None,
     reason: str | None = None,
 ) -> CommandAppliedReceipt:
-    """In a workflow: move a message, and wait for the shard's answer.
+    """From a workflow, give a message a new delivery time and wait for the result.
 
     Args:
         message_id: The id of a managed message.
@@ -109,21 +114,25 @@ async def reschedule(
         InvalidCommand: An argument is wrong, and nothing was queued.
     """
     operation = Reschedule(delivery_time(at, after, workflow.now()), expire_at, expected_version)
-    return await _decide(_prepare(message_id, operation, reason))
+    return await _submit_and_wait(_prepare(message_id, operation, reason))
 
 
 async def applied(receipt: CommandQueuedReceipt) -> CommandAppliedReceipt:
-    """In a workflow: wait until the shard has applied or rejected a queued command.
+    """From a workflow, wait until a queued command has been applied or rejected.
 
     Args:
         receipt: What `schedule` returned.
+
+    Raises:
+        ActivityError: The result has been pruned, the receipt is from another store, or the store
+            has been restored since. The cause has the type `NoResult`.
     """
-    fields = json.loads(await _run(APPLIED, receipt.message_id, receipt.to_json()))
+    fields = json.loads(await _run_activity(APPLIED, receipt.message_id, receipt.to_json()))
     return CommandAppliedReceipt(**{**fields, "outcome": Outcome(fields["outcome"])})
 
 
 def _step_key(route: Route, payloads: Sequence[Payload]) -> str:
-    """The same after a reset, unless the new run schedules something else."""
+    """Return a message key that survives a reset, unless the new run schedules something else."""
     body = b"".join(payload.SerializeToString(deterministic=True) for payload in payloads)
     subject = route.message_id(hashlib.sha256(body).hexdigest())
     step = OpenSteps.current().name_step(subject)
@@ -141,12 +150,12 @@ def _prepare(message_id: str, operation: Operation, reason: str | None) -> Prepa
     )
 
 
-async def _decide(prepared: PreparedCommand) -> CommandAppliedReceipt:
-    queued = await _run(SUBMIT, prepared.message_id, prepared.text)
+async def _submit_and_wait(prepared: PreparedCommand) -> CommandAppliedReceipt:
+    queued = await _run_activity(SUBMIT, prepared.message_id, prepared.text)
     return await applied(CommandQueuedReceipt.from_json(queued))
 
 
-async def _run(activity: str, message_id: str, *args: Any) -> str:
+async def _run_activity(activity: str, message_id: str, *args: Any) -> str:
     result: str = await workflow.execute_activity(
         activity,
         args=args,

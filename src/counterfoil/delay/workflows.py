@@ -23,7 +23,7 @@ def shard_workflow_id(shard: str) -> str:
 
 @workflow.defn(name=SHARD)
 class ShardWorkflow:
-    """Keeps a shard's owner alive. A retry adds no event, so the history never grows."""
+    """Keeps a shard's activity running. Retries add no events, so the history does not grow."""
 
     @workflow.run
     async def run(self, shard: str, takeover: float) -> None:

@@ -28,7 +28,18 @@ def _blocking(
 
 
 class BlockingDelayClient:
-    """`DelayClient` without `await`. Threads may share one. Use it with `with`, or `close` it."""
+    """A `DelayClient` for code that has no event loop, with the same methods and no `await`.
+
+    Threads may share one. Use it in a `with` block, or call `close` when you have finished.
+
+    Args:
+        client: A Temporal client that has the plugin. Without one, there is no native delivery.
+        store: The store or its URL. The default is the store of the client's plugin.
+        data_converter: The workers' data converter, which is used if there is no client.
+
+    Raises:
+        ValueError: There is no store, or it is not a SQL store.
+    """
 
     def __init__(
         self,
@@ -38,7 +49,7 @@ class BlockingDelayClient:
         data_converter: DataConverter = DataConverter.default,
     ) -> None:
         self._client = DelayClient(client, store=store, data_converter=data_converter)
-        self._held = False
+        self._store_open = False
         self._starting = threading.Lock()
         self._start_loop()
 
@@ -50,8 +61,8 @@ class BlockingDelayClient:
         self._thread.start()
         self._pid = os.getpid()
 
-    def _own_loop(self) -> asyncio.AbstractEventLoop:
-        """The loop of this process. A forked child inherits the parent's, without its thread."""
+    def _process_loop(self) -> asyncio.AbstractEventLoop:
+        """Return this process's loop. A forked child needs a new one, as threads are not copied."""
         if self._pid != os.getpid():
             with self._starting:
                 if self._pid != os.getpid():
@@ -60,13 +71,13 @@ class BlockingDelayClient:
 
     def __enter__(self) -> Self:
         """Keep the store open between calls."""
-        if not self._held:
+        if not self._store_open:
             try:
                 self._wait(self._client.__aenter__)
             except BaseException:
                 self.close()
                 raise
-            self._held = True
+            self._store_open = True
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -76,21 +87,29 @@ class BlockingDelayClient:
         """Close the store and end the client's thread. A second call does nothing."""
         if self._loop.is_closed():
             return
-        if self._held:
+        if self._store_open:
             self._wait(self._client.__aexit__)
-        self._own_loop().call_soon_threadsafe(self._loop.stop)
+        self._process_loop().call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
 
     def enqueue(self, transaction: Any, prepared: Prepared | bytes | str) -> None:
-        """Queue a command if, and only if, the caller's own connection or session commits."""
-        # On the caller's thread, which is the one that owns the transaction.
+        """Queue a command if, and only if, the caller's own transaction commits.
+
+        Args:
+            transaction: A synchronous SQLAlchemy connection or session on the store's database.
+            prepared: A prepared command, or its bytes.
+
+        Raises:
+            InvalidCommand: The bytes cannot be read, or are a native delivery.
+        """
+        # This runs on the caller's thread, because that thread owns the transaction.
         transaction.execute(self._client._outbox_insert(prepared))
 
     def _wait(self, start: Callable[[], Coroutine[Any, Any, T]]) -> T:
         if self._loop.is_closed():
             raise RuntimeError("This BlockingDelayClient has been closed.")
-        return asyncio.run_coroutine_threadsafe(start(), self._own_loop()).result()
+        return asyncio.run_coroutine_threadsafe(start(), self._process_loop()).result()
 
     prepare = _blocking(DelayClient.prepare)
     prepare_schedule = _blocking(DelayClient.prepare_schedule)

@@ -1,4 +1,4 @@
-"""The client: submit prepared commands, and ask what became of them."""
+"""The async client, which submits prepared commands and reads their results."""
 
 import asyncio
 import builtins
@@ -59,12 +59,17 @@ _ADVICE = {
 
 
 class DelayClient(Preparer):
-    """Use it with `async with` to keep the store open between calls.
+    """Schedules, cancels, reschedules and reads delayed messages from outside a workflow.
+
+    Use it in an `async with` block to keep the store open between calls.
 
     Args:
-        client: A Temporal client that has the plugin. With None, every message is managed.
-        store: The store, if it is not that of the client's plugin.
-        data_converter: The workers' converter and codec, if there is no client.
+        client: A Temporal client that has the plugin. Without one, there is no native delivery.
+        store: The store or its URL. The default is the store of the client's plugin.
+        data_converter: The workers' data converter, which is used if there is no client.
+
+    Raises:
+        ValueError: There is no store, or it is not a SQL store.
     """
 
     def __init__(
@@ -107,34 +112,38 @@ class DelayClient(Preparer):
             await self._sql.store.close()
 
     async def submit(self, prepared: Prepared | bytes | str, *, timeout: float = 30) -> Submitted:
-        """Queue a prepared command or its bytes. The outcome's type says what is proven.
+        """Queue a prepared command. Submitting the same one again is safe.
+
+        A failure is returned as `NotQueued` or `SubmitUncertain`, and is not raised.
 
         Args:
             prepared: A prepared command, or its bytes.
-            timeout: The most seconds to wait.
+            timeout: How long to wait, in seconds.
         """
         return (await self.submit_many([prepared], timeout=timeout))[0]
 
     async def submit_many(
         self, batch: Iterable[Prepared | bytes | str], *, timeout: float = 30
     ) -> builtins.list[Submitted]:
-        """One outcome for each, in order. They share commits, and succeed or fail alone.
+        """Queue several prepared commands, and return one outcome for each, in order.
+
+        The commands share database commits, but each succeeds or fails independently.
 
         Args:
             batch: Prepared commands, or their bytes.
-            timeout: The most seconds to wait.
+            timeout: How long to wait, in seconds.
         """
-        items = [_readable(item) for item in batch]
+        items = [_load_or_reject(item) for item in batch]
         managed = [item for item in items if isinstance(item, PreparedCommand)]
         natives = [item for item in items if isinstance(item, NativeDelivery)]
         queued = iter(await self._append(managed, timeout) if managed else ())
-        handed = iter(
+        delivered = iter(
             await asyncio.gather(*(native.submit(self._temporal, n, timeout) for n in natives))
         )
         return [
             item
             if isinstance(item, NotQueued)
-            else next(handed if isinstance(item, NativeDelivery) else queued)
+            else next(delivered if isinstance(item, NativeDelivery) else queued)
             for item in items
         ]
 
@@ -147,13 +156,13 @@ class DelayClient(Preparer):
             return [NotQueued(c.command_id, c.message_id, error.message) for c in commands]
         try:
             futures = [self._appends.submit(command) for command in commands]
-            # They are answered in order.
+            # The futures complete in order, so it is enough to wait for the last.
             await asyncio.wait(futures[-1:], timeout=timeout)
-            silence = f"the store gave no answer in {timeout:g} s"
+            reason = f"the store gave no answer in {timeout:g} s"
             return [
                 future.result()
                 if future.done()
-                else SubmitUncertain(c.command_id, c.message_id, silence)
+                else SubmitUncertain(c.command_id, c.message_id, reason)
                 for c, future in zip(commands, futures, strict=True)
             ]
         finally:
@@ -181,7 +190,9 @@ class DelayClient(Preparer):
     async def query(
         self, about: CommandQueuedReceipt | NativeReceipt | Prepared | str
     ) -> QueryResult:
-        """What became of a command. Only a receipt makes the answer conclusive.
+        """Look up the result of a command, without waiting for it.
+
+        Without a receipt, finding nothing does not prove that the command was never queued.
 
         Args:
             about: A receipt, a prepared command or a command id.
@@ -200,14 +211,15 @@ class DelayClient(Preparer):
     async def applied(
         self, receipt: CommandQueuedReceipt, *, timeout: float = 30
     ) -> CommandAppliedReceipt:
-        """Wait for the shard's result.
+        """Wait until a queued command has been applied or rejected, and return the result.
 
         Args:
             receipt: What `submit` or `schedule` returned.
-            timeout: The most seconds to wait.
+            timeout: How long to wait, in seconds.
 
         Raises:
-            NoResult: The command is queued, but its result cannot be given.
+            InvalidCommand: `receipt` is not a `CommandQueuedReceipt`.
+            NoResult: The command is queued, but its result is not available.
             StoreError: The store cannot be used.
         """
         if not isinstance(receipt, CommandQueuedReceipt):
@@ -215,10 +227,10 @@ class DelayClient(Preparer):
                 f"Only a queued command is applied, not a {type(receipt).__name__}."
             )
         loop, pause = asyncio.get_running_loop(), 0.01
-        give_up = loop.time() + timeout
+        deadline = loop.time() + timeout
         async with self:
             while (result := await self.query(receipt)).status is QueryStatus.PENDING:
-                if loop.time() >= give_up:
+                if loop.time() >= deadline:
                     break
                 await asyncio.sleep(pause)
                 pause = min(pause * 1.3, 0.25)
@@ -229,7 +241,9 @@ class DelayClient(Preparer):
     async def schedule(
         self, destination: Destination, *args: Any, **options: Unpack[ScheduleOptions]
     ) -> CommandQueuedReceipt:
-        """Prepare and submit a managed message.
+        """Queue a message that runs `destination(*args)` later.
+
+        The shard may still reject the message. Pass the receipt to `applied` to find out.
 
         Args:
             destination: A `Route`, a command or a command's name.
@@ -242,7 +256,7 @@ class DelayClient(Preparer):
             SubmitFailed: There is no receipt. Submit its `prepared` again, since a new call could
                 queue a second command.
         """
-        return await self._queued(
+        return await self._submit_or_raise(
             await self.prepare_schedule(destination, *args, mode=Mode.MANAGED, **options)
         )
 
@@ -254,24 +268,26 @@ class DelayClient(Preparer):
         timeout: float = 30,
         **options: Unpack[SubmitOptions],
     ) -> CommandAppliedReceipt:
-        """Prepare, submit and wait. Only the outcome `CANCELED` promises that nothing is sent.
+        """Cancel a message, and wait for the result.
+
+        Only the outcome `CANCELED` guarantees that this call stopped the message.
 
         Args:
             message_id: The id of a managed message.
             expected_version: Act only if the message has this version.
-            timeout: The most seconds to wait.
+            timeout: How long to wait, in seconds.
             options: `request_id`, `retry_until`, `by` and `reason`.
 
         Raises:
             InvalidCommand: An argument is wrong, and nothing was queued.
             SubmitFailed: There is no receipt. Submit its `prepared` again, since a new call could
                 queue a second command.
-            NoResult: The command is queued, but its result cannot be given.
+            NoResult: The command is queued, but its result is not available.
         """
         prepared = await self.prepare_cancel(
             message_id, expected_version=expected_version, **options
         )
-        return await self._decided(prepared, timeout)
+        return await self._submit_and_wait(prepared, timeout)
 
     async def reschedule(
         self,
@@ -281,24 +297,24 @@ class DelayClient(Preparer):
         timeout: float = 30,
         **options: Unpack[TimingOptions],
     ) -> CommandAppliedReceipt:
-        """Move a message to a new time, and wait for the shard's answer.
+        """Give a message a new delivery time, and wait for the result.
 
         Args:
             message_id: The id of a managed message.
             expected_version: Act only if the message has this version.
-            timeout: The most seconds to wait.
+            timeout: How long to wait, in seconds.
             options: `at` or `after`, `expire_at`, `request_id`, `retry_until`, `by` and `reason`.
 
         Raises:
             InvalidCommand: An argument is wrong, and nothing was queued.
             SubmitFailed: There is no receipt. Submit its `prepared` again, since a new call could
                 queue a second command.
-            NoResult: The command is queued, but its result cannot be given.
+            NoResult: The command is queued, but its result is not available.
         """
         prepared = await self.prepare_reschedule(
             message_id, expected_version=expected_version, **options
         )
-        return await self._decided(prepared, timeout)
+        return await self._submit_and_wait(prepared, timeout)
 
     async def replay(
         self,
@@ -309,29 +325,31 @@ class DelayClient(Preparer):
         timeout: float = 30,
         **options: Unpack[SubmitOptions],
     ) -> CommandAppliedReceipt:
-        """Send a dead letter again, now. With its `generation`, a second call does nothing.
+        """Schedule a dead letter to be sent again at once, and wait for the result.
+
+        Pass `generation` to make a repeat of this call do nothing.
 
         Args:
             message_id: The id of a managed message.
             generation: Act only if this is the generation that failed.
             expire_at: The message is not sent after this time.
-            timeout: The most seconds to wait.
+            timeout: How long to wait, in seconds.
             options: `request_id`, `retry_until`, `by` and `reason`.
 
         Raises:
             InvalidCommand: An argument is wrong, and nothing was queued.
             SubmitFailed: There is no receipt. Submit its `prepared` again, since a new call could
                 queue a second command.
-            NoResult: The command is queued, but its result cannot be given.
+            NoResult: The command is queued, but its result is not available.
         """
         async with self:
             if generation is None:
                 message = await self.get(message_id)
                 generation = message.generation if message else 1
             prepared = await self.prepare(message_id, Replay(generation, expire_at), **options)
-            return await self._decided(prepared, timeout)
+            return await self._submit_and_wait(prepared, timeout)
 
-    async def _queued(self, prepared: Prepared) -> CommandQueuedReceipt:
+    async def _submit_or_raise(self, prepared: Prepared) -> CommandQueuedReceipt:
         outcome = await self.submit(prepared)
         if isinstance(outcome, SubmitUncertain):
             outcome = await self.submit(prepared)
@@ -342,22 +360,24 @@ class DelayClient(Preparer):
         assert isinstance(outcome, CommandQueuedReceipt)
         return outcome
 
-    async def _decided(self, prepared: PreparedCommand, timeout: float) -> CommandAppliedReceipt:
-        return await self.applied(await self._queued(prepared), timeout=timeout)
+    async def _submit_and_wait(
+        self, prepared: PreparedCommand, timeout: float
+    ) -> CommandAppliedReceipt:
+        return await self.applied(await self._submit_or_raise(prepared), timeout=timeout)
 
     async def get(
         self, message_id: str, *, after: CommandQueuedReceipt | None = None, timeout: float = 30
     ) -> Message | None:
-        """The message, or None if none exists yet. With `after`, as it is past that command.
+        """Return a message, or None if it does not exist or its schedule is still queued.
 
         Args:
             message_id: The id of a managed message.
             after: A receipt whose command must be applied first.
-            timeout: The most seconds to wait.
+            timeout: How long to wait, in seconds.
 
         Raises:
             InvalidCommand: The id is not that of a managed message.
-            NoResult: The command is queued, but its result cannot be given.
+            NoResult: The command is queued, but its result is not available.
             StoreError: The store cannot be used.
         """
         shard_of(message_id)
@@ -369,7 +389,7 @@ class DelayClient(Preparer):
             return None
         evidence = None
         if output is not None:
-            # A client without the codec can still tell the state.
+            # A client that lacks the codec still returns the message, without its evidence.
             with contextlib.suppress(DecodeError):
                 [evidence] = await self._codec.decode(output)
         return message.view(evidence)
@@ -387,7 +407,7 @@ class DelayClient(Preparer):
         return await self._read(partial(self._log.is_queued, message_id))
 
     async def history(self, message_id: str) -> builtins.list[Event]:
-        """The audit trail, oldest first.
+        """Return a message's audit trail, oldest event first.
 
         Args:
             message_id: The id of a managed message.
@@ -409,7 +429,7 @@ class DelayClient(Preparer):
         after: str = "",
         limit: int = 100,
     ) -> builtins.list[Message]:
-        """One page in order of id. For the next, pass the last id as `after`.
+        """Return one page of messages in order of id. Pass the last id as `after` for the next.
 
         Args:
             state: One or more states. By default, all.
@@ -432,10 +452,12 @@ class DelayClient(Preparer):
     async def set_quota(
         self, limit: int | None, *, tenant: str | None = None, route: Route | None = None
     ) -> None:
-        """Limit the live messages of a tenant or of a route. None removes the limit.
+        """Limit how many unfinished messages a tenant or a route may have.
+
+        Messages count while they are `SCHEDULED`, `RETRY_WAIT`, `PUBLISHING` or `UNCERTAIN`.
 
         Args:
-            limit: The most live messages, or None.
+            limit: The most messages allowed, or None to remove the limit.
             tenant: The tenant to limit.
             route: The route to limit, in place of a tenant.
 
@@ -456,14 +478,18 @@ class DelayClient(Preparer):
             await asyncio.to_thread(queries.set_quota, self._sql, account, limit)
 
     async def quotas(self) -> builtins.list[Quota]:
-        """Each quota, with its limit and how much of it is used."""
+        """Return each quota, with its limit and how much of it is used.
+
+        Raises:
+            StoreError: The store cannot be used.
+        """
         return await self._read(partial(queries.quotas, self._sql))
 
     async def prune(self, older_than: timedelta) -> Pruned:
-        """Forget old results, and messages that were published, cancelled or expired by then.
+        """Delete old command results, and old published, cancelled or expired messages.
 
         Args:
-            older_than: Only what finished at least this long ago is forgotten.
+            older_than: Only what finished at least this long ago is deleted.
 
         Raises:
             ValueError: `older_than` is negative.
@@ -479,7 +505,7 @@ class DelayClient(Preparer):
             return await self._sql.database.ask(work)
 
 
-def _readable(item: Prepared | bytes | str) -> Prepared | NotQueued:
+def _load_or_reject(item: Prepared | bytes | str) -> Prepared | NotQueued:
     try:
         return item if isinstance(item, Prepared) else load(item)
     except InvalidCommand as error:

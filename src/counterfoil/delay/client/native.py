@@ -1,4 +1,4 @@
-"""Hands a native delivery over. Whatever happens here, nothing goes to the command log."""
+"""Submits a native delivery to Temporal. A failure never falls back to the command log."""
 
 import asyncio
 import contextlib
@@ -47,7 +47,8 @@ async def submit(client: Client | None, delivery: NativeDelivery, timeout: float
                     id=workflow_id,
                     task_queue=system_queue(task_queue_of(delivery.message_id)),
                     start_delay=timedelta(seconds=max(start_at - time.time(), 0)),
-                    # A new run of a failed publish only reads its record, which may be settled now.
+                    # Rerunning a failed publish is safe: the new run only reads the record, which
+                    # may have been settled since.
                     id_reuse_policy=WorkflowIDReusePolicy.ALLOW_DUPLICATE_FAILED_ONLY
                     if broker_waits
                     else WorkflowIDReusePolicy.REJECT_DUPLICATE,

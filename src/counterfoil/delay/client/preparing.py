@@ -34,7 +34,7 @@ Destination = Route | Callable[..., Any] | str
 
 
 class SubmitOptions(TypedDict, total=False):
-    """What every command may carry. `by` and `reason` go to the audit trail as plain text."""
+    """The options of every command. `by` and `reason` are stored as plain text."""
 
     request_id: str | None
     retry_until: datetime | None
@@ -55,6 +55,8 @@ class ScheduleOptions(TimingOptions, total=False):
 
 
 class Preparer:
+    """The `prepare` methods of `DelayClient`, which need no connection."""
+
     def __init__(self, codec: StorageCodec, namespace: str | None) -> None:
         self._codec = codec
         self._namespace = namespace
@@ -96,8 +98,8 @@ class Preparer:
         if callable(destination) and (definition := find_definition(destination)):
             received: Sequence[Any] = args
             if callable(definition.key) or any(isinstance(arg, dict) for arg in args):
-                # A key function may read an iterator that is spent by now, and a dict may spell
-                # its fields as the wire does.
+                # Check the arguments as the worker will decode them. Serialising may have consumed
+                # an iterator, and a dict may use the serialised names of its fields.
                 received = CommandInput(definition, converter, payloads).checked_args()
             definition.command_id(keyed(definition, received, message_id))
         schedule = Schedule(
@@ -107,20 +109,22 @@ class Preparer:
             options.get("expire_at"),
             options.get("tenant", DEFAULT_TENANT),
         )
-        # A key, an expiry and a tenant each ask for something that only the log can do.
-        plain = key is None and schedule.expire_at is None and schedule.tenant == DEFAULT_TENANT
-        if mode is not Mode.MANAGED and Mode(mode) is Mode.AUTO_FAST and plain and self._namespace:
+        # Only managed messages support a key, an expiry or a tenant.
+        can_be_native = (
+            key is None and schedule.expire_at is None and schedule.tenant == DEFAULT_TENANT
+        )
+        if Mode(mode) is Mode.AUTO_FAST and can_be_native and self._namespace:
             queue, _, rest = message_id.split("/")
             return NativeDelivery(
                 message_id=f"{queue}/{NATIVE}/{rest}",
                 operation=schedule,
                 mechanism=_mechanism(route, args),
-                **_envelope(f"{queue}/{NATIVE}", name, options),
+                **_common_fields(f"{queue}/{NATIVE}", name, options),
             )
         return PreparedCommand(
             message_id=message_id,
             operation=schedule,
-            **_envelope(message_id.rpartition("/")[0], name, options),
+            **_common_fields(message_id.rpartition("/")[0], name, options),
         )
 
     async def prepare_cancel(
@@ -149,7 +153,7 @@ class Preparer:
         expected_version: int | None = None,
         **options: Unpack[TimingOptions],
     ) -> PreparedCommand:
-        """Prepare a move of a message to `at`, or to `after` from now.
+        """Prepare a command that changes a message's delivery time to `at`, or `after` from now.
 
         Args:
             message_id: The id of a managed message.
@@ -178,8 +182,8 @@ class Preparer:
             InvalidCommand: An argument is wrong, and nothing was queued.
         """
         _check_options(options, SubmitOptions)
-        envelope = _envelope(shard_of(message_id), _request_name(options), options)
-        return PreparedCommand(message_id=message_id, operation=operation, **envelope)
+        fields = _common_fields(shard_of(message_id), _request_name(options), options)
+        return PreparedCommand(message_id=message_id, operation=operation, **fields)
 
 
 def _check_options(options: SubmitOptions, allowed: Any) -> None:
@@ -193,11 +197,11 @@ def _request_name(options: SubmitOptions) -> str:
     given = options.get("request_id")
     if given is not None:
         return check_name("request_id", given)
-    # Time first, so that new ids land together in the store's indexes.
+    # The id starts with the time, so that new ids are adjacent in the store's indexes.
     return f"{time.time_ns() // 1_000_000:012x}{os.urandom(10).hex()}"
 
 
-def _envelope(shard: str, name: str, options: SubmitOptions) -> dict[str, Any]:
+def _common_fields(shard: str, name: str, options: SubmitOptions) -> dict[str, Any]:
     return {
         "command_id": f"{shard}/{escape(name)}",
         "retry_until": options.get("retry_until") or datetime.now(UTC) + RETRY_WINDOW,

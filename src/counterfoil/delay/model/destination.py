@@ -28,7 +28,7 @@ class JsonText(NamedTuple):
 
 
 def to_payloads(converter: PayloadConverter, args: Sequence[Any]) -> list[Payload]:
-    """The payloads of `args`. A `JsonText` keeps its own digits, if the converter writes JSON."""
+    """Serialise `args`. If the converter writes JSON, a `JsonText` is kept exactly as typed."""
     payloads = converter.to_payloads([a.value if isinstance(a, JsonText) else a for a in args])
     for arg, payload in zip(args, payloads, strict=False):
         if isinstance(arg, JsonText) and payload.metadata.get("encoding") == b"json/plain":
@@ -36,22 +36,27 @@ def to_payloads(converter: PayloadConverter, args: Sequence[Any]) -> list[Payloa
     return payloads
 
 
-def lacks_key(definition: Definition, args: Sequence[Any]) -> bool:
+def check_args(definition: Definition, converter: PayloadConverter, args: Sequence[Any]) -> None:
+    """Raise `InvalidCommand` unless the command accepts `args` and they give it a valid id."""
+    with_key(CommandInput(definition, converter, to_payloads(converter, args)), "any").identify()
+
+
+def _lacks_key(definition: Definition, args: Sequence[Any]) -> bool:
     """Whether this is a broker publish with no `id`, which then takes the message id as its key."""
     first: Any = args[0] if args else None
     return definition.key == "id" and has_field(first, "id") and first.id is None
 
 
 def keyed(definition: Definition, args: Sequence[Any], message_id: str) -> Sequence[Any]:
-    """`args` with a key. They serve to check the command id, and are never sent."""
-    if not lacks_key(definition, args):
+    """Return `args` with a missing key filled in. The result is for validation, and is not sent."""
+    if not _lacks_key(definition, args):
         return args
     return [dataclasses.replace(args[0], id=_key_for(message_id)), *args[1:]]
 
 
 def with_key(given: CommandInput, message_id: str) -> CommandInput:
-    """`given` with a key, if it lacks one. Raises `InvalidCommand` if the input is wrong."""
-    if not lacks_key(given.definition, given.checked_args()):
+    """Return `given` with a missing key filled in. Invalid input raises `InvalidCommand`."""
+    if not _lacks_key(given.definition, given.checked_args()):
         return given
     return with_field(given, "id", _key_for(message_id))
 

@@ -1,4 +1,4 @@
-"""Routes, and ids that name their own shard, so that a cancel needs nothing but the id."""
+"""Routes and ids. Each id contains its shard's name, so a cancel needs only the message id."""
 
 import hashlib
 import re
@@ -22,7 +22,7 @@ _ID = re.compile(rf"({_PART})/(0|[1-9][0-9]?|{NATIVE})/{_PART}")
 
 
 class NotManaged(InvalidCommand):
-    """The id is that of a native delivery, which the command log knows nothing about."""
+    """The id belongs to a native delivery, which cannot be cancelled, rescheduled or read."""
 
 
 def check_name(what: str, value: object) -> str:
@@ -73,14 +73,18 @@ def task_queue_of(shard_or_id: str) -> str:
 
 @dataclass(frozen=True, slots=True, init=False)
 class Route:
-    """Where messages go: a command, on the task queue of the workers that have it.
+    """The destination of messages: a command, and the task queue of the workers that have it.
 
     Args:
         command: The command, or its name.
-        partitions: How many shards share the route's messages. It is part of `message_id`,
-            so give the same number wherever an id is made from a key.
-        broker_delay: The command is a Pulsar publish, and every subscription of its topic is
-            shared or key-shared. `AUTO_FAST` may then leave the waiting to the broker.
+        task_queue: The task queue of the workers that have the command.
+        partitions: How many shards share the route's messages. It affects `message_id`, so use the
+            same number wherever an id is made from a key.
+        broker_delay: Declares that the command is a Pulsar publish, and that every subscription of
+            its topic is shared or key-shared. `AUTO_FAST` may then let Pulsar hold the message.
+
+    Raises:
+        InvalidCommand: A name is invalid, or `partitions` is not 1 to 64.
     """
 
     command: str
@@ -110,7 +114,14 @@ class Route:
         object.__setattr__(self, "broker_delay", broker_delay)
 
     def message_id(self, key: str) -> str:
-        """The id of the message that is scheduled on this route with `key`."""
+        """Return the id that a message gets when it is scheduled on this route with `key`.
+
+        Args:
+            key: The `key` that is passed to `schedule`.
+
+        Raises:
+            InvalidCommand: The key is empty, too long or not printable text.
+        """
         name = f"{self.command}:{escape(check_name('key', key))}"
         partition = 0
         if self.partitions > 1:

@@ -1,4 +1,4 @@
-"""Delayed messages: as the shard holds them, and as users see and count them."""
+"""Delayed messages, both as stored rows and as the values that the client returns."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,6 +10,20 @@ from counterfoil.delay.model.times import from_seconds
 
 
 class MessageState(StrEnum):
+    """The state of a delayed message.
+
+    Attributes:
+        SCHEDULED: The message is waiting for its delivery time.
+        RETRY_WAIT: The write has not been made, and will be tried again.
+        PUBLISHING: The call to the destination is in progress.
+        PUBLISHED: The write has been made.
+        UNCERTAIN: It is not known whether the write was made.
+        CANCELED: The message was cancelled, and will not be sent.
+        SUPERSEDED: A reschedule replaced this generation. Only an `Event` has this state.
+        EXPIRED: `expire_at` passed before the message could be sent.
+        DEAD_LETTER: The message failed, and will not be retried automatically.
+    """
+
     SCHEDULED = "SCHEDULED"
     RETRY_WAIT = "RETRY_WAIT"
     PUBLISHING = "PUBLISHING"
@@ -23,14 +37,14 @@ class MessageState(StrEnum):
 
 WAITING = frozenset({MessageState.SCHEDULED, MessageState.RETRY_WAIT})
 IN_FLIGHT = frozenset({MessageState.PUBLISHING, MessageState.UNCERTAIN})
-# These count against quotas.
+# Messages in these states count against quotas.
 LIVE = WAITING | IN_FLIGHT
-# Nothing follows these, so the body is dropped.
+# A message never leaves these states, so its body is erased.
 FINAL = frozenset({MessageState.PUBLISHED, MessageState.CANCELED, MessageState.EXPIRED})
 
 
 class MessageRow(NamedTuple):
-    """A message's row, less its body. A tuple, because a shard makes thousands a second."""
+    """A message's row without its body. It is a tuple since shards create thousands a second."""
 
     message_id: str
     shard: str
@@ -41,13 +55,13 @@ class MessageRow(NamedTuple):
     generation: int
     deliver_at: float
     expire_at: float | None
-    # When the shard next has work to do on it, if ever.
+    # The shard next looks at the message at this time, or never if it is None.
     wake_at: float | None
     updated_at: float
     effect_id: str | None = None
-    # The version of the effect's record that `state` reflects.
+    # `state` reflects this version of the record.
     effect_version: int | None = None
-    # The last attempt of the effect that this message made.
+    # This is the last of the record's attempts that this message made.
     attempt: int | None = None
     recorded: bool = False
     reason: str | None = None
@@ -73,14 +87,23 @@ class MessageRow(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Message:
-    """A message whose Schedule was applied.
+    """A delayed message. It exists once a shard has applied the command that scheduled it.
 
     Attributes:
-        version: Rises with every change. Give it as `expected_version`.
-        generation: Rises with every reschedule and replay.
-        effect_id: The destination command's own id, once the message has fallen due.
-        recorded: The write had been made by another caller, so this message made no call.
-        evidence: What the destination returned. Only `DelayClient.get` fills it.
+        message_id: The id with which to cancel, reschedule or look up the message.
+        command: The name of the command that the message runs.
+        task_queue: The task queue of the workers that have the command.
+        tenant: The tenant whose quota the message counts against.
+        state: The message's current state.
+        version: Increases with every change. Pass it as `expected_version`.
+        generation: Increases with every reschedule and replay.
+        deliver_at: The earliest time at which the message is sent.
+        expire_at: The time after which no call starts, if there is one.
+        updated_at: When `version` last changed.
+        effect_id: The id of the destination command's record, once the message has fallen due.
+        recorded: Whether another caller had made the write, so that this message made no call.
+        reason: Why the message failed or is held back, if it is.
+        evidence: What the destination returned. Only `DelayClient.get` fills it in.
     """
 
     message_id: str
@@ -101,7 +124,18 @@ class Message:
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """One line of a message's audit trail. `command_id` is None for the shard's own steps."""
+    """One change in a message's audit trail.
+
+    Attributes:
+        at: When the change was made.
+        version: The message's version after the change.
+        generation: The generation that the change is about.
+        state: The state of that generation after the change.
+        deliver_at: The delivery time of that generation.
+        command_id: The request that caused the change, or None if the shard made it while sending.
+        by: Who made the request, if they said.
+        reason: The request's reason, or the cause of a failure.
+    """
 
     at: datetime
     version: int
@@ -115,7 +149,14 @@ class Event:
 
 @dataclass(frozen=True, slots=True)
 class Quota:
-    """`scope` is "tenant" or "route". A route's name is `task_queue/command`."""
+    """A limit on the messages that are scheduled, awaiting a retry, being sent or uncertain.
+
+    Attributes:
+        scope: "tenant" or "route".
+        name: The tenant's name, or `task_queue/command` for a route.
+        limit: The most such messages that are allowed.
+        used: How many there are.
+    """
 
     scope: str
     name: str
@@ -125,5 +166,12 @@ class Quota:
 
 @dataclass(frozen=True, slots=True)
 class Pruned:
+    """What `DelayClient.prune` deleted.
+
+    Attributes:
+        results: The number of command results deleted from the log.
+        messages: The number of finished messages deleted, each with its audit trail.
+    """
+
     results: int
     messages: int

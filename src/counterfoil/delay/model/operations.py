@@ -1,4 +1,4 @@
-"""What a command asks for. Each operation checks itself, however it was made."""
+"""The operations that a command can ask for. Each validates its fields when it is created."""
 
 import re
 from collections.abc import Mapping
@@ -31,7 +31,7 @@ def _check_count(what: str, value: object) -> None:
 
 @dataclass(frozen=True, slots=True)
 class Schedule:
-    """`body` is the destination's arguments, as the user's converter and codec left them."""
+    """Creates a message. `body` holds its arguments, encoded by the converter and codec."""
 
     name: ClassVar[str] = "schedule"
     route: str
@@ -50,6 +50,15 @@ class Schedule:
 
 @dataclass(frozen=True, slots=True)
 class Cancel:
+    """The operation that cancels a waiting message, or discards a dead letter.
+
+    Args:
+        expected_version: Act only if the message has this version.
+
+    Raises:
+        InvalidCommand: `expected_version` is not a positive whole number.
+    """
+
     name: ClassVar[str] = "cancel"
     expected_version: int | None = None
 
@@ -60,7 +69,16 @@ class Cancel:
 
 @dataclass(frozen=True, slots=True)
 class Reschedule:
-    """With no `expire_at`, the message keeps the expiry that it has."""
+    """The operation that gives a waiting message a new delivery time.
+
+    Args:
+        deliver_at: The new delivery time, with a time zone.
+        expire_at: The new expiry. By default, the message keeps the one that it has.
+        expected_version: Act only if the message has this version.
+
+    Raises:
+        InvalidCommand: A time or the version is invalid, or `expire_at` is not after `deliver_at`.
+    """
 
     name: ClassVar[str] = "reschedule"
     deliver_at: datetime
@@ -75,7 +93,7 @@ class Reschedule:
 
 @dataclass(frozen=True, slots=True)
 class Replay:
-    """It names the generation that failed, so that two requests about it act once."""
+    """Sends a dead letter again. It names the failed generation, so a repeat does nothing."""
 
     name: ClassVar[str] = "replay"
     generation: int
@@ -89,7 +107,15 @@ class Replay:
 
 @dataclass(frozen=True, slots=True)
 class Custom:
-    """An operation that the workers register under `DelayOptions(operations=...)`."""
+    """An operation that the workers register with `DelayOptions(operations=...)`.
+
+    Args:
+        name: The name under which the operation is registered.
+        fields: The operation's parameters, which are passed to its function.
+
+    Raises:
+        InvalidCommand: The name is invalid or built in, or a field has an unsupported type.
+    """
 
     name: str
     fields: Mapping[str, str | int | bool | None]

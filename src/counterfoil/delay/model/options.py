@@ -14,15 +14,21 @@ CustomRule = Callable[[Message, Mapping[str, Any]], Cancel | Reschedule | None]
 
 @dataclass(frozen=True, kw_only=True)
 class DelayOptions:
-    """Give it to the plugin, as `CounterfoilPlugin(store, delay=DelayOptions(...))`.
+    """A worker's settings for delayed commands. Pass them as `CounterfoilPlugin(delay=...)`.
 
     Args:
         concurrency: How many calls one shard makes at once on each route.
-        timeout: The limit on one call to a destination.
-        idle: A shard ends once it has had no work for this long, and has none due within it.
-        takeover: How long Temporal waits for a heartbeat before it moves a shard. A shard sends
-            one for each four fifths of this.
-        operations: Further operations, by name.
+        timeout: The time limit on one call to a destination.
+        idle: A shard's workflow ends when it has had no work for this long, and no message is due
+            within this long.
+        takeover: The heartbeat timeout of a shard's activity, after which another worker takes the
+            shard over. A heartbeat is sent every 80% of this time.
+        operations: Custom operations, by name. Each is a pure function that takes the `Message` and
+            the `Custom` operation's fields, and returns a `Cancel`, a `Reschedule` or None.
+
+    Raises:
+        ValueError: `concurrency` is not 1 to 10,000, or a duration is not positive.
+        InvalidCommand: An operation's name is invalid or built in.
     """
 
     concurrency: int = 64

@@ -24,12 +24,20 @@ _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular
 
 
 class Mode(StrEnum):
+    """How `prepare_schedule` may deliver a message.
+
+    Attributes:
+        MANAGED: The message is kept in the store, and can be cancelled, rescheduled and queried.
+        AUTO_FAST: Temporal or Pulsar holds the message where possible. Such a native delivery
+            cannot be cancelled, rescheduled or queried.
+    """
+
     MANAGED = "MANAGED"
     AUTO_FAST = "AUTO_FAST"
 
 
 class Mechanism(StrEnum):
-    """Who does the waiting for a native delivery."""
+    """The system that holds a native delivery until it is due."""
 
     TEMPORAL = "temporal"
     PULSAR = "pulsar"
@@ -46,7 +54,7 @@ class _Encoded:
     text: str = field(init=False, repr=False)
 
     def to_bytes(self) -> bytes:
-        """One line of ASCII. `load` reads it back."""
+        """Return the command as one line of ASCII, which `load` and `submit` accept."""
         return self.text.encode()
 
     def _encode(self, operation: Operation, native: Mechanism | None) -> None:
@@ -85,7 +93,20 @@ class _Encoded:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PreparedCommand(_Encoded):
-    """A command for the log, with everything about it fixed. Every retry submits this."""
+    """A request whose ids and contents are fixed, so that it is safe to submit more than once.
+
+    Create one with a `prepare` method of `DelayClient`, or with `load`.
+
+    Attributes:
+        command_id: The id of the schedule, cancel or other request.
+        message_id: The id of the message that the command is about.
+        retry_until: The time after which a submit no longer queues the command.
+        by: Who made the request.
+        reason: Why the request was made.
+        hash: The SHA-256 hash of the command's contents.
+        text: The result of `to_bytes`, as a string.
+        operation: What to do to the message.
+    """
 
     operation: Operation = field(repr=False)
 
@@ -95,7 +116,21 @@ class PreparedCommand(_Encoded):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class NativeDelivery(_Encoded):
-    """What `AUTO_FAST` prepares when Temporal or the broker can do the waiting."""
+    """A prepared message that bypasses the log, and that Temporal or Pulsar holds until it is due.
+
+    `prepare_schedule(..., mode=Mode.AUTO_FAST)` returns one where that is possible.
+
+    Attributes:
+        command_id: The id of the schedule, cancel or other request.
+        message_id: The id of the message that the command is about.
+        retry_until: The time after which a submit no longer queues the command.
+        by: Who made the request.
+        reason: Why the request was made.
+        hash: The SHA-256 hash of the command's contents.
+        text: The result of `to_bytes`, as a string.
+        operation: The destination command, its encoded arguments and the delivery time.
+        mechanism: Whether Temporal or Pulsar holds the message.
+    """
 
     operation: Schedule = field(repr=False)
     mechanism: Mechanism
@@ -110,7 +145,14 @@ Prepared = PreparedCommand | NativeDelivery
 
 
 def load(data: bytes | str) -> Prepared:
-    """Read what `to_bytes` wrote. Raises `InvalidCommand` for anything else."""
+    """Read a saved `PreparedCommand` or `NativeDelivery`.
+
+    Args:
+        data: The result of its `to_bytes`, or its `text`.
+
+    Raises:
+        InvalidCommand: The data is not a prepared command, is damaged, or has a newer format.
+    """
     if not isinstance(data, bytes | bytearray | memoryview | str):
         raise InvalidCommand(f"A prepared command is bytes or text, not {type(data).__name__}.")
     if len(data) > MAX_BYTES + 64:
@@ -141,7 +183,7 @@ def load(data: bytes | str) -> Prepared:
 
 
 class Logged(NamedTuple):
-    """What a shard needs of a command."""
+    """The fields of a logged command that a shard needs in order to apply it."""
 
     command_id: str
     message_id: str
@@ -151,7 +193,7 @@ class Logged(NamedTuple):
 
 
 def read_logged(text: str) -> Logged | None:
-    """None if the entry is damaged. Its form was checked before it was queued, and is not again."""
+    """Parse a log entry, or return None if it is damaged. It was validated when it was queued."""
     _, digest, canonical = (*text.split(".", 2), "", "")[:3]
     if hashlib.sha256(canonical.encode()).hexdigest() != digest:
         return None

@@ -1,6 +1,6 @@
-"""How a due message and its effect's record move together. These functions are pure.
+"""Pure rules that keep a due message in step with its destination command's record.
 
-The record is the truth about the write. A message only ever says what its record proves.
+Only the record says whether the write was made, so the message's state is derived from it.
 """
 
 from typing import Any
@@ -10,7 +10,7 @@ from counterfoil.core.values import State
 from counterfoil.delay.model.message import FINAL, IN_FLIGHT, MessageRow, MessageState
 from counterfoil.delay.model.rules import moved
 
-LOOK_AGAIN = 2.0
+_RECHECK_AFTER = 2.0
 # A worker that lacks the command or its codec may be about to be replaced.
 UNUSABLE_RETRY = 15.0
 UNUSABLE_GRACE = 600.0
@@ -28,13 +28,13 @@ def is_current(message: MessageRow, generation: int, now: float) -> bool:
 def with_claim(
     message: MessageRow, before: Record | None, change: Change | None, now: float
 ) -> tuple[MessageRow, Change | None, bool]:
-    """The message, the change to store, and whether the engine may go on."""
+    """Return the new message, the record change to store, and whether the engine continues."""
     record = change.record if change else before
     if record is None or record.state is not State.DISPATCHING:
         return message, change, True
     if change is None or (before is not None and before.claim == record.claim):
-        # Another caller is in mid-call. Waiting for it here would take up the route's room.
-        return message._replace(wake_at=now + LOOK_AGAIN), change, False
+        # Another caller's attempt is in progress. Waiting here would occupy a slot of the route.
+        return message._replace(wake_at=now + _RECHECK_AFTER), change, False
     if _expired(message, now):
         if before is not None and before.state is State.AMBIGUOUS:
             return follow(message, before, None, now), None, False
@@ -52,39 +52,39 @@ def with_claim(
 
 
 def follow(message: MessageRow, record: Record, retry_in: float | None, now: float) -> MessageRow:
-    """The message as `record` leaves it. `retry_in` is when a resend or a lookup is due."""
+    """Update the message to match `record`. A resend or lookup is due in `retry_in` seconds."""
     message = message._replace(effect_id=record.id, effect_version=record.version)
     match record.state:
         case State.SUCCEEDED:
-            ours = message.attempt is not None and (
+            made_by_message = message.attempt is not None and (
                 record.attempt == message.attempt or record.claim is None
             )
-            return moved(message, MessageState.PUBLISHED, now, recorded=not ours)
+            return moved(message, MessageState.PUBLISHED, now, recorded=not made_by_message)
         case State.DISPATCHING:
-            return message._replace(wake_at=now + LOOK_AGAIN)
+            return message._replace(wake_at=now + _RECHECK_AFTER)
         case State.AMBIGUOUS:
             wake_at = None if retry_in is None else now + retry_in
-            return _settled(message, MessageState.UNCERTAIN, now, wake_at, record.reason)
+            return _in_state(message, MessageState.UNCERTAIN, now, wake_at, record.reason)
         case State.PENDING:
             return _waiting(message, now, now, None)
         case State.FAILED_RETRYABLE if record.retry_at is not None:
             return _waiting(message, now, record.retry_at, _failure(record))
-    return _settled(message, MessageState.DEAD_LETTER, now, None, _failure(record))
+    return _in_state(message, MessageState.DEAD_LETTER, now, None, _failure(record))
 
 
 def refused(message: MessageRow, record: Record | None, reason: str, now: float) -> MessageRow:
     """The engine refused the input, so the message becomes a dead letter with no record."""
     if record is not None and message.state in IN_FLIGHT:
-        # Unless an earlier deploy did take it, and called.
+        # An earlier deployment may have accepted the input and made the call.
         followed = follow(message, record, None, now)
         if followed.state is not MessageState.RETRY_WAIT:
             return followed
     unlinked = message._replace(effect_id=None, effect_version=None)
-    return _settled(unlinked, MessageState.DEAD_LETTER, now, None, reason)
+    return _in_state(unlinked, MessageState.DEAD_LETTER, now, None, reason)
 
 
 def unusable(message: MessageRow, record: Record | None, reason: str, now: float) -> MessageRow:
-    """This worker cannot run the message, and another might."""
+    """Update a message that this worker cannot run. It waits a while for a worker that can."""
     if record is not None:
         followed = follow(message, record, None, now)
         if followed.state is not MessageState.RETRY_WAIT:
@@ -92,7 +92,7 @@ def unusable(message: MessageRow, record: Record | None, reason: str, now: float
         message = message._replace(effect_version=record.version)
     if now < message.deliver_at + UNUSABLE_GRACE or _expired(message, now):
         return _waiting(message, now, now + UNUSABLE_RETRY, reason)
-    return _settled(message, MessageState.DEAD_LETTER, now, None, reason)
+    return _in_state(message, MessageState.DEAD_LETTER, now, None, reason)
 
 
 def _failure(record: Record) -> str:
@@ -107,13 +107,13 @@ def _waiting(message: MessageRow, now: float, until: float, reason: str | None) 
     if _expired(message, now):
         return moved(message, MessageState.EXPIRED, now, reason=reason)
     wake_at = until if message.expire_at is None else min(until, message.expire_at)
-    return _settled(message, MessageState.RETRY_WAIT, now, wake_at, reason)
+    return _in_state(message, MessageState.RETRY_WAIT, now, wake_at, reason)
 
 
-def _settled(
+def _in_state(
     message: MessageRow, state: MessageState, now: float, wake_at: float | None, reason: str | None
 ) -> MessageRow:
-    """`message` in `state`. A look that finds nothing new adds nothing to the audit trail."""
+    """Put the message in `state`. If it is there already, no version or event is added."""
     fields: dict[str, Any] = {"wake_at": wake_at, "reason": reason}
     if state is message.state:
         return message._replace(**fields)

@@ -14,10 +14,12 @@ from counterfoil.delay.model.prepared import Logged
 from counterfoil.delay.model.receipts import Outcome
 
 
-class Ruling(NamedTuple):
+class RuleResult(NamedTuple):
+    """A command's outcome, with the new message and the change to its record, if any."""
+
     outcome: Outcome
-    message: MessageRow | None = None  # This is what the message becomes, if it changes.
-    change: Change | None = None  # This is the change to its record.
+    message: MessageRow | None = None
+    change: Change | None = None
 
 
 def apply(
@@ -26,43 +28,44 @@ def apply(
     record: Record | None,
     at: Moment,
     custom: Mapping[str, CustomRule],
-) -> Ruling:
-    """`record` is that of the message's effect, once the message has fallen due."""
+) -> RuleResult:
+    """Decide what a command does. `record` is None until the message has fallen due."""
     operation = command.operation
     if isinstance(operation, Schedule):
         if message is not None:
-            return Ruling(Outcome.DELAY_MESSAGE_ID_CONFLICT)
-        return Ruling(Outcome.SCHEDULED, _new(command.message_id, operation, at.now))
+            return RuleResult(Outcome.DELAY_MESSAGE_ID_CONFLICT)
+        return RuleResult(Outcome.SCHEDULED, _new(command.message_id, operation, at.now))
     if isinstance(operation, Custom) and operation.name not in custom:
-        return Ruling(Outcome.UNSUPPORTED_OPERATION)
+        return RuleResult(Outcome.UNSUPPORTED_OPERATION)
     if message is None:
-        return Ruling(Outcome.NOT_FOUND)
+        return RuleResult(Outcome.NOT_FOUND)
     if message.state is MessageState.CANCELED:
-        return Ruling(Outcome.ALREADY_CANCELED)
+        return RuleResult(Outcome.ALREADY_CANCELED)
     if isinstance(operation, Replay):
         return _replay(command, operation, message, record, at)
     if isinstance(operation, Custom):
         try:
             chosen = custom[operation.name](message.view(), operation.fields)
         except Exception:
-            # One command's rule must not stop the commands behind it.
-            return Ruling(Outcome.INVALID_COMMAND)
+            # A failing custom operation must not block the commands after it.
+            return RuleResult(Outcome.INVALID_COMMAND)
         if not isinstance(chosen, Cancel | Reschedule):
-            return Ruling(Outcome.UNCHANGED if chosen is None else Outcome.INVALID_COMMAND)
+            return RuleResult(Outcome.UNCHANGED if chosen is None else Outcome.INVALID_COMMAND)
         operation = chosen
-    dead = message.state is MessageState.DEAD_LETTER and isinstance(operation, Cancel)
-    if not (message.state in WAITING or dead) or _past_recall(message, record):
-        return Ruling(Outcome.TOO_LATE)
+    discarding = message.state is MessageState.DEAD_LETTER and isinstance(operation, Cancel)
+    if not (message.state in WAITING or discarding) or _may_be_written(message, record):
+        return RuleResult(Outcome.TOO_LATE)
     if operation.expected_version not in (None, message.version):
-        return Ruling(Outcome.VERSION_CONFLICT)
+        return RuleResult(Outcome.VERSION_CONFLICT)
     if isinstance(operation, Cancel):
-        return Ruling(Outcome.CANCELED, moved(message, MessageState.CANCELED, at.now))
+        return RuleResult(Outcome.CANCELED, moved(message, MessageState.CANCELED, at.now))
     return _next_generation(
         Outcome.RESCHEDULED, message, operation, operation.deliver_at.timestamp(), at.now
     )
 
 
 def moved(message: MessageRow, state: MessageState, now: float, **fields: Any) -> MessageRow:
+    """Return the next version of the message, in `state`."""
     fields = {"wake_at": None, "reason": None, **fields}
     return message._replace(state=state, version=message.version + 1, updated_at=now, **fields)
 
@@ -84,21 +87,25 @@ def _new(message_id: str, schedule: Schedule, now: float) -> MessageRow:
     )
 
 
-def _past_recall(message: MessageRow, record: Record | None) -> bool:
+def _may_be_written(message: MessageRow, record: Record | None) -> bool:
     return record is not None and (
         record.state in (State.DISPATCHING, State.AMBIGUOUS, State.SUCCEEDED)
         or record.unknown is not None
-        # Its write succeeded, and a redo took the record over before the message had followed.
+        # The write succeeded, and a redo took over the record before the message was updated.
         or (message.attempt is not None and record.managed_by is None)
     )
 
 
 def _next_generation(
-    outcome: Outcome, message: MessageRow, asked: Reschedule | Replay, deliver_at: float, now: float
-) -> Ruling:
-    expire_at = asked.expire_at.timestamp() if asked.expire_at else message.expire_at
+    outcome: Outcome,
+    message: MessageRow,
+    operation: Reschedule | Replay,
+    deliver_at: float,
+    now: float,
+) -> RuleResult:
+    expire_at = operation.expire_at.timestamp() if operation.expire_at else message.expire_at
     if expire_at is not None and expire_at <= deliver_at:
-        return Ruling(Outcome.INVALID_DELIVERY_WINDOW)
+        return RuleResult(Outcome.INVALID_DELIVERY_WINDOW)
     renewed = moved(
         message,
         MessageState.SCHEDULED,
@@ -108,30 +115,30 @@ def _next_generation(
         expire_at=expire_at,
         wake_at=deliver_at,
     )
-    return Ruling(outcome, renewed)
+    return RuleResult(outcome, renewed)
 
 
 def _replay(
     command: Logged, replay: Replay, message: MessageRow, record: Record | None, at: Moment
-) -> Ruling:
+) -> RuleResult:
     if replay.generation != message.generation:
-        return Ruling(Outcome.VERSION_CONFLICT)
+        return RuleResult(Outcome.VERSION_CONFLICT)
     if message.state is not MessageState.DEAD_LETTER:
-        return Ruling(Outcome.NOT_DEAD_LETTER)
-    ruling = _next_generation(Outcome.REPLAYED, message, replay, at.now, at.now)
-    if record is None or ruling.message is None:
-        return ruling
+        return RuleResult(Outcome.NOT_DEAD_LETTER)
+    result = _next_generation(Outcome.REPLAYED, message, replay, at.now, at.now)
+    if record is None or result.message is None:
+        return result
     reason = (command.reason or "").strip() or f"replay of {message.message_id}"
-    order = decisions.DecisionRequest(record.id, record.attempt, command.by or "unknown", reason)
+    request = decisions.DecisionRequest(record.id, record.attempt, command.by or "unknown", reason)
     try:
         match record.state:
             case State.FAILED_RETRYABLE:
-                return ruling._replace(change=decisions.retry(order, False, record, at))
-            # A replay is for what is proven not to have happened.
+                return result._replace(change=decisions.retry(request, False, record, at))
+            # A replay repeats only a write that is proven not to have happened.
             case State.DLQ if record.unknown is None:
-                return ruling._replace(change=decisions.redo(order, None, False, record, at))
+                return result._replace(change=decisions.redo(request, None, False, record, at))
             case State.DLQ | State.USER_ACTION_REQUIRED:
-                return Ruling(Outcome.NEEDS_RESOLUTION)
+                return RuleResult(Outcome.NEEDS_RESOLUTION)
     except Refused:
-        return Ruling(Outcome.NEEDS_RESOLUTION)
-    return ruling
+        return RuleResult(Outcome.NEEDS_RESOLUTION)
+    return result

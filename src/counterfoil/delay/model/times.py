@@ -1,11 +1,11 @@
-"""Times as users give them, as prepared bytes hold them, and as the store holds them."""
+"""Validates times, and converts them for prepared commands and for the store."""
 
 from datetime import UTC, datetime, timedelta
 
 from counterfoil.core.errors import InvalidCommand
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-# The store's float seconds keep every microsecond until then.
+# The store keeps times as float seconds, which are exact to the microsecond until this date.
 LATEST = datetime(2200, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _LATEST_MICROS = (LATEST - EPOCH) // _MICROSECOND

@@ -32,9 +32,9 @@ def apply_next(
     custom: Mapping[str, CustomRule],
     commands: Collection[str],
 ) -> Deferred:
-    """Apply one batch of the log, and return what waits for a lock after it.
+    """Apply one batch of the log, and return the messages whose commands await a lock.
 
-    `commands` are the names that this worker has, which serve only to warn of a typo.
+    `commands` names this worker's commands. A message for any other gets a warning as its reason.
     """
     entries = _next_entries(tx, max(tx.checkpoint, deferred.position))
     if not entries:
@@ -49,7 +49,7 @@ def apply_next(
         elif outcome is None:
             results[Outcome.INVALID_COMMAND, None, None].append(position)
     tx.read({command.message_id for _, command in readable})
-    room = _room(tx, [command for _, command in readable])
+    remaining = _remaining_quotas(tx, [command for _, command in readable])
     for position, command in readable:
         if command.message_id in waiting:
             continue  # The commands of one message keep their order.
@@ -69,9 +69,9 @@ def apply_next(
         if outcome.took_effect and damaged:
             # Only the record can tell whether the write has been made.
             outcome, message = Outcome.NEEDS_RESOLUTION, None
-        takes_room = before is None or before.state not in LIVE
-        if room and message and message.state in LIVE and takes_room:
-            outcome = _over_quota(tx, room, message) or outcome
+        was_not_live = before is None or before.state not in LIVE
+        if remaining and message and message.state in LIVE and was_not_live:
+            outcome = _over_quota(tx, remaining, message) or outcome
         if message is not None and outcome.took_effect:
             if message.route not in commands and message.state in LIVE:
                 message = message._replace(reason=no_such_command(message.route))
@@ -106,13 +106,13 @@ def _next_entries(tx: ShardTransaction, start: int) -> list[Any]:
     return list(tx.conn.execute(query.order_by(c.position)).all())
 
 
-def _room(tx: ShardTransaction, commands: list[Logged]) -> dict[Account, int]:
-    """How many more messages each limited account may have. Other shards wait for its lock."""
+def _remaining_quotas(tx: ShardTransaction, commands: list[Logged]) -> dict[Account, int]:
+    """Lock the batch's quotas against other shards, and return how much of each is left."""
     sql = tx.sql
     quotas, usage = sql.quotas.c, sql.usage.c
-    owners = {(m.route, m.tenant) for m in tx.messages.values() if m.state not in LIVE}
-    owners |= {(o.route, o.tenant) for c in commands if type(o := c.operation) is Schedule}
-    wanted = {account for owner in owners for account in accounts(tx.shard, *owner)}
+    pairs = {(m.route, m.tenant) for m in tx.messages.values() if m.state not in LIVE}
+    pairs |= {(o.route, o.tenant) for c in commands if type(o := c.operation) is Schedule}
+    wanted = {account for pair in pairs for account in accounts(tx.shard, *pair)}
     if not wanted:
         return {}
     scopes = sorted({scope for scope, _ in wanted})
@@ -123,22 +123,22 @@ def _room(tx: ShardTransaction, commands: list[Logged]) -> dict[Account, int]:
         .order_by(quotas.scope, quotas.name)
         .with_for_update()
     )
-    room = {(scope, name): maximum for scope, name, maximum in limits}
-    if room:
+    remaining = {(scope, name): maximum for scope, name, maximum in limits}
+    if remaining:
         used = sa.select(usage.scope, usage.name, usage.messages).where(
-            usage.scope.in_(scopes), sql.database.among(usage.name, {name for _, name in room})
+            usage.scope.in_(scopes), sql.database.among(usage.name, {name for _, name in remaining})
         )
         for scope, name, count in tx.conn.execute(used):
-            if (scope, name) in room:
-                room[scope, name] -= count
-    return room
+            if (scope, name) in remaining:
+                remaining[scope, name] -= count
+    return remaining
 
 
 def _over_quota(
-    tx: ShardTransaction, room: dict[Account, int], message: MessageRow
+    tx: ShardTransaction, remaining: dict[Account, int], message: MessageRow
 ) -> Outcome | None:
     for account in accounts(tx.shard, message.route, message.tenant):
-        if account in room and tx.usage[account] >= room[account]:
+        if account in remaining and tx.usage[account] >= remaining[account]:
             tenant = account[0] == TENANT
             return Outcome.TENANT_QUOTA_EXCEEDED if tenant else Outcome.ROUTE_QUOTA_EXCEEDED
     return None
@@ -148,8 +148,8 @@ def _save_results(tx: ShardTransaction, results: dict[Result, list[int]], checkp
     sql, conn = tx.sql, tx.conn
     entries, shards = sql.log, sql.shards
     for (outcome, version, generation), positions in results.items():
-        # The body now lives in the message alone. What could not be used stays, to be looked at.
-        kept = {} if outcome is Outcome.INVALID_COMMAND else {"prepared": None}
+        # The message holds the body now. An invalid entry keeps its text for inspection.
+        erased = {} if outcome is Outcome.INVALID_COMMAND else {"prepared": None}
         conn.execute(
             entries.update()
             .where(
@@ -158,6 +158,6 @@ def _save_results(tx: ShardTransaction, results: dict[Result, list[int]], checkp
                 if positions == list(range(positions[0], positions[-1] + 1))
                 else sql.database.among(entries.c.position, positions),
             )
-            .values(outcome=outcome.value, version=version, generation=generation, **kept)
+            .values(outcome=outcome.value, version=version, generation=generation, **erased)
         )
     conn.execute(shards.update().where(shards.c.shard == tx.shard).values(checkpoint=checkpoint))

@@ -1,4 +1,4 @@
-"""What every worker looks for on behalf of shards, whether or not they are running."""
+"""Finds the shards that need to be started, and the messages whose records have changed."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ from counterfoil.store.delay_schema import UNSETTLED
 from counterfoil.store.errors import RowLocked
 
 _PAGE = 500
-_STARTING = 2.0
+_START_LEASE = 2.0
 _FOLLOWED = [
     state.value
     for state in (MessageState.UNCERTAIN, MessageState.RETRY_WAIT, MessageState.DEAD_LETTER)
@@ -22,7 +22,7 @@ _FOLLOWED = [
 
 
 class ShardLauncher:
-    """These methods block."""
+    """The polling that every worker does for its task queue's shards. The methods block."""
 
     def __init__(self, sql: DelaySql, task_queue: str, lead: float) -> None:
         self._sql, self._range = sql, id_range(task_queue)
@@ -30,18 +30,20 @@ class ShardLauncher:
         self._any_shard = False
         shards, partitions, outbox = sql.shards.c, sql.partitions.c, sql.outbox.c
         needed = (partitions.head > shards.checkpoint) | (shards.wake_at <= sql.now + lead)
-        some = sa.select(outbox.shard).where(sql.on_queue(outbox.shard, task_queue)).limit(_PAGE)
-        self._survey = sa.union(
+        in_outbox = (
+            sa.select(outbox.shard).where(sql.on_queue(outbox.shard, task_queue)).limit(_PAGE)
+        )
+        self._shards_query = sa.union(
             sa.select(shards.shard, needed & (shards.lease_until < sql.now), sa.false()).where(
                 sql.on_queue(shards.shard, task_queue), partitions.shard == shards.shard
             ),
-            sa.select(some.subquery().c.shard, sa.false(), sa.true()),
+            sa.select(in_outbox.subquery().c.shard, sa.false(), sa.true()),
         )
 
     def shards_to_start(self) -> list[str]:
         """The shards that have work and no owner. Each is offered to one worker at a time."""
         sql = self._sql
-        rows = sql.database.query(lambda conn: conn.execute(self._survey).all())
+        rows = sql.database.query(lambda conn: conn.execute(self._shards_query).all())
         self._any_shard = bool(rows)
         for shard, _, in_outbox in rows:
             if in_outbox:
@@ -53,12 +55,12 @@ class ShardLauncher:
             if wanted:
                 take = sql.shards.update().where(c.shard == shard, c.lease_until < sql.now)
                 with _skipped_if_locked(shard), sql.write() as conn:
-                    if conn.execute(take.values(lease_until=sql.now + _STARTING)).rowcount:
+                    if conn.execute(take.values(lease_until=sql.now + _START_LEASE)).rowcount:
                         offered.append(shard)
         return offered
 
     def follow_records(self) -> None:
-        """Wake the messages whose records an operator, a lookup or another caller has moved.
+        """Wake the messages whose records an operator, a lookup or another caller has changed.
 
         Each call looks at one page of each state, so a large dead-letter queue costs no more.
         """
@@ -79,21 +81,21 @@ class ShardLauncher:
         )
         rows = sql.database.query(lambda conn: conn.execute(query).all())
         self._cursors[state] = rows[-1][0] if len(rows) == _PAGE else self._range[0]
-        _wake(sql, [message_id for message_id, moved in rows if moved])
+        _wake(sql, [message_id for message_id, changed in rows if changed])
 
 
 def _wake(sql: DelaySql, message_ids: Collection[str]) -> None:
-    """Have their shards look at these messages now. This decides nothing about them."""
+    """Make the shards check these messages now, without changing the messages' states."""
     c = sql.messages.c
     for shard in {shard_of(message_id) for message_id in message_ids}:
         with _skipped_if_locked(shard), sql.write() as conn:
             conn.execute(sql.shards.update().where(sql.shards.c.shard == shard).values(wake_at=0))
-            asleep = sql.unlocked_messages(
+            not_due = sql.unlocked_messages(
                 sql.database.among(c.message_id, [m for m in message_ids if shard_of(m) == shard]),
                 c.state.in_(_FOLLOWED),
                 c.wake_at.is_(None) | (c.wake_at > sql.now),
             )
-            conn.execute(sql.messages.update().where(asleep).values(wake_at=sql.now))
+            conn.execute(sql.messages.update().where(not_due).values(wake_at=sql.now))
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The loop of a shard's owner: apply what is queued, and publish what is due."""
+"""The loop that runs a shard: it applies queued commands and publishes due messages."""
 
 import asyncio
 import contextlib
@@ -53,7 +53,7 @@ T = TypeVar("T")
 _POLL = 0.1
 _BUSY_POLL = 0.02
 _AFTER_ERROR = 1.0
-# A shard that is leaving waits this long for its calls. Longer ones end under the next owner.
+# A stopping shard waits this long for its calls. The next owner settles any that take longer.
 _HANDOVER = 2.0
 
 
@@ -64,18 +64,18 @@ class _RouteCalls:
         self.running: dict[str, asyncio.Task[None]] = {}
         self.threads = ThreadPoolExecutor(size, "counterfoil-delay")
         self.backlog = False
-        # Sync calls that are past their deadline, and still hold a thread.
+        # These sync calls are past their deadline, but still hold a thread.
         self.overrunning: list[Future[Any]] = []
-        # When each message that met an error may be tried again. It takes no room until then.
+        # A message that met an error is skipped until this time, and uses no slot meanwhile.
         self.paused: dict[str, float] = {}
         self._size = size
 
-    def room(self) -> int:
+    def free_slots(self) -> int:
         """How many calls can start at once. A claim with no free thread would waste an attempt."""
         self.overrunning = [call for call in self.overrunning if not call.done()]
         return self._size - len(self.running) - len(self.overrunning)
 
-    def not_to_start(self) -> list[str]:
+    def running_or_paused(self) -> list[str]:
         now = clock()
         self.paused = {message_id: at for message_id, at in self.paused.items() if at > now}
         return [*self.running, *self.paused]
@@ -112,15 +112,15 @@ class Shard:
         self._options = options
         self._caller = Caller(namespace, task_queue_of(name))
         loop = asyncio.get_running_loop()
-        self._owner = ShardRepository(
+        self._repository = ShardRepository(
             sql, name, lambda applied: loop.call_soon_threadsafe(engine.announce, applied)
         )
         self._routes: dict[str, _RouteCalls] = {}
-        self._room = asyncio.Event()
+        self._slots_freed = asyncio.Event()
         # A database that hangs must not fill the event loop's default pool with shards.
         self._sql_thread = ThreadPoolExecutor(1, "counterfoil-shard")
         self._locks_checked = clock()
-        self._commits: GroupCommit[ShardWork, Any] = GroupCommit(self._owner.commit)
+        self._commits: GroupCommit[ShardWork, Any] = GroupCommit(self._repository.commit)
 
     async def run(self) -> None:
         """Own the shard until it is idle, another worker takes it, or this worker stops."""
@@ -128,55 +128,60 @@ class Shard:
             with contextlib.suppress(Fenced):
                 await self._own()
         finally:
-            await asyncio.shield(self._engine.spawn(self._leave()))
+            await asyncio.shield(self._engine.spawn(self._release()))
 
     async def _own(self) -> None:
         owned, failures = False, FailureLog(f"The shard {self._name}")
-        worked = renewed = clock()
+        last_busy = renewed = clock()
         idle = self._options.idle.total_seconds()
         while not self._engine.stopping:
             try:
                 if not owned:
-                    await self._off_loop(self._owner.acquire)
+                    await self._in_sql_thread(self._repository.acquire)
                     owned = True
                 if clock() - renewed > LEASE / 3:
-                    await self._commits.submit(self._owner.renew)
+                    await self._commits.submit(self._repository.renew)
                     renewed = clock()
-                self._room.clear()
-                busy, pause, next_in = await self._turn()
+                self._slots_freed.clear()
+                busy, pause, next_in = await self._poll()
                 failures.succeeded()
             except StoreError as error:
                 failures.failed(error)
                 busy, pause, next_in = True, _AFTER_ERROR, 0.0
             if (
                 busy
-                or self._owner.deferred.message_ids
+                or self._repository.deferred.message_ids
                 or any(calls.running for calls in self._routes.values())
             ):
-                worked = clock()
-            elif clock() - worked > idle and next_in > idle:
+                last_busy = clock()
+            elif clock() - last_busy > idle and next_in > idle:
                 return
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(pause):
-                    await self._room.wait()
+                    await self._slots_freed.wait()
 
-    async def _turn(self) -> tuple[bool, float, float]:
-        """Whether there was work, how long to pause, and how soon the next message is due."""
-        owner = self._owner
-        if owner.deferred.message_ids and clock() - self._locks_checked > _AFTER_ERROR:
-            resume = partial(resume_unlocked, deferred=owner.deferred)
-            owner.deferred, self._locks_checked = await self._commits.submit(resume), clock()
-        now, lag, outbox, wake_at, horizon = await self._query(self._owner.look)
+    async def _poll(self) -> tuple[bool, float, float]:
+        """Do one round of work.
+
+        Returns whether there was any, the seconds to pause, and the seconds until a message is due.
+        """
+        repository = self._repository
+        if repository.deferred.message_ids and clock() - self._locks_checked > _AFTER_ERROR:
+            resume = partial(resume_unlocked, deferred=repository.deferred)
+            repository.deferred, self._locks_checked = await self._commits.submit(resume), clock()
+        now, lag, outbox, wake_at, due_by = await self._query(self._repository.read_progress)
         started = False
         for route, at in wake_at.items():
-            if at <= horizon:
-                started |= await self._start(route, horizon)
+            if at <= due_by:
+                started |= await self._start(route, due_by)
         if outbox:
-            await self._off_loop(Log(self._sql).drain, self._name)
+            await self._in_sql_thread(Log(self._sql).drain, self._name)
         if lag or outbox:
             rules = self._options.operations
-            owner.deferred = await self._commits.submit(
-                partial(apply_next, deferred=owner.deferred, custom=rules, commands=self._commands)
+            repository.deferred = await self._commits.submit(
+                partial(
+                    apply_next, deferred=repository.deferred, custom=rules, commands=self._commands
+                )
             )
             return True, 0.0, 0.0
         next_in = min(wake_at.values(), default=float("inf")) - now
@@ -188,13 +193,13 @@ class Shard:
         if route not in self._routes:
             self._routes[route] = _RouteCalls(size)
         calls = self._routes[route]
-        room = calls.room()
-        if room <= 0:
+        slots = calls.free_slots()
+        if slots <= 0:
             return False
         batch = await self._query(
-            partial(self._owner.due, route, due_by, calls.not_to_start(), room)
+            partial(self._repository.due, route, due_by, calls.running_or_paused(), slots)
         )
-        calls.backlog = len(batch) == room
+        calls.backlog = len(batch) == slots
         for due in batch:
             calls.running[due.message_id] = asyncio.create_task(self._publish(route, calls, due))
         return bool(batch)
@@ -219,10 +224,10 @@ class Shard:
             del calls.running[due.message_id]
             if calls.backlog and len(calls.running) <= self._options.concurrency // 2:
                 calls.backlog = False
-                self._room.set()
+                self._slots_freed.set()
 
     async def _dispatch(self, route: str, executor: Executor, due: Due) -> SettleMessage:
-        """Run the destination's command, and say how the message is to follow."""
+        """Run the destination command, and return the update to make to its message."""
         fn = self._commands.get(route)
         if fn is None:
             return _unusable(due, no_such_command(route))
@@ -230,7 +235,7 @@ class Shard:
         try:
             payloads, converter = await self._engine.codec.decode_payloads(due.body)
             given = CommandInput(definition, converter, payloads)
-            _ = given.args  # A body that this worker cannot decode may suit the next one.
+            _ = given.args  # This decodes the body, which another worker may be able to do.
         except Exception as error:
             why = (
                 error
@@ -277,22 +282,24 @@ class Shard:
             raise
         return SettleMessage(due, effect_id, partial(_follow, retry_in))
 
-    async def _off_loop(self, fn: Callable[..., T], *args: Any) -> T:
+    async def _in_sql_thread(self, fn: Callable[..., T], *args: Any) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._sql_thread, fn, *args)
 
     async def _query(self, work: Callable[[sa.Connection], T]) -> T:
-        return await self._off_loop(self._sql.database.query, work)
+        return await self._in_sql_thread(self._sql.database.query, work)
 
-    async def _leave(self) -> None:
+    async def _release(self) -> None:
         running = [task for calls in self._routes.values() for task in calls.running.values()]
         try:
             if running:
                 await asyncio.wait(running, timeout=_HANDOVER)
             with contextlib.suppress(Fenced, StoreError):
                 unfinished = not all(task.done() for task in running)
-                await self._commits.submit(partial(self._owner.release, calls_in_flight=unfinished))
+                await self._commits.submit(
+                    partial(self._repository.release, calls_in_flight=unfinished)
+                )
         finally:
-            # A call in flight still saves its outcome, and the next owner makes the message follow.
+            # A running call still saves its outcome, and the next owner updates its message.
             for task in running:
                 task.cancel()
             for calls in self._routes.values():

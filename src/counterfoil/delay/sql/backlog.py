@@ -13,8 +13,10 @@ _queries: WeakKeyDictionary[SqlStore, sa.CompoundSelect[Any]] = WeakKeyDictionar
 
 
 class Backlog(NamedTuple):
-    lag: int  # How many commands are queued and not yet applied.
-    oldest_age: float  # The longest wait of such a command, or of a message that is due.
+    """A shard's count of unapplied commands, and the longest wait of one or of a due message."""
+
+    lag: int
+    oldest_age: float
 
 
 async def backlogs(store: SqlStore) -> dict[str, Backlog]:

@@ -45,6 +45,8 @@ class _Entry(NamedTuple):
 
 
 class Log:
+    """Appends commands to the shards' logs, and looks up their results. The methods block."""
+
     def __init__(self, sql: DelaySql) -> None:
         self._sql = sql
 
@@ -60,7 +62,7 @@ class Log:
         return [outcomes[index] for index in range(len(commands))]
 
     def drain(self, shard: str) -> None:
-        """Give positions to what users' transactions have committed to the outbox."""
+        """Move the commands that users' transactions have committed from the outbox to the log."""
         with self._sql.write() as conn:
             self._append(conn, shard, [])
 
@@ -77,7 +79,7 @@ class Log:
 
     def _submit(self, shard: str, commands: list[PreparedCommand]) -> Sequence[Submitted]:
         committing, retried = False, False
-        give_up = time.monotonic() + _LOCK_SECONDS
+        deadline = time.monotonic() + _LOCK_SECONDS
         while True:
             try:
                 with self._sql.write() as conn:
@@ -88,7 +90,7 @@ class Log:
                 reason = error.message
                 if committing:
                     return [SubmitUncertain(c.command_id, c.message_id, reason) for c in commands]
-                if isinstance(error, RowLocked) and time.monotonic() < give_up:
+                if isinstance(error, RowLocked) and time.monotonic() < deadline:
                     continue
                 if retried:
                     return [NotQueued(c.command_id, c.message_id, reason) for c in commands]
@@ -154,7 +156,7 @@ class Log:
     def _insert(
         self, conn: sa.Connection, shard: str, head: int, entries: list[_Entry], keep_late: bool
     ) -> tuple[int, list[int | None]]:
-        """The new head, and each entry's position. Bytes that the log has keep their place."""
+        """Return the new head and each entry's position. A duplicate keeps its first position."""
         if not entries:
             return head, []
         c = self._sql.log.c
@@ -168,7 +170,8 @@ class Log:
             late = entry.queued_at > entry.retry_until
             if (entry.command_id, entry.hash) in placed or (late and not keep_late):
                 continue
-            # These two outcomes depend on the log alone. They show after the checkpoint.
+            # These two rejections depend only on the log. A query reports them once the checkpoint
+            # has passed them.
             outcome = None
             if entry.command_id in taken:
                 outcome = Outcome.COMMAND_ID_CONFLICT.value
@@ -205,7 +208,7 @@ class Log:
         return result
 
     def query_id(self, command_id: str, digest: str | None, conn: sa.Connection) -> QueryResult:
-        """With no receipt there is no barrier, so finding nothing proves nothing."""
+        """Look a command up by id. Its submit may be in progress, so a miss proves nothing."""
         shard, outbox, log = shard_of(command_id), self._sql.outbox.c, self._sql.log.c
         # A command moves from the outbox to the log, so reading in that order cannot miss it.
         waiting = conn.scalar(
@@ -240,7 +243,8 @@ class Log:
 
 
 def _result(row: Any, checkpoint: int) -> QueryResult:
-    # A shard goes on past a command that waits for a lock, but its checkpoint does not.
+    # A shard applies later commands while one waits for a lock, so a result can be ahead of the
+    # checkpoint.
     if row.position > checkpoint and row.outcome in _BEFORE_APPLYING:
         return QueryResult(QueryStatus.PENDING)
     applied = CommandAppliedReceipt(

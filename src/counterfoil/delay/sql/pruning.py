@@ -1,4 +1,4 @@
-"""Forgets old results and finished messages. These functions block."""
+"""Deletes old results and finished messages. These functions block."""
 
 import sqlalchemy as sa
 
@@ -9,7 +9,7 @@ _PAGE = 2000
 
 
 def prune(sql: DelaySql, age: float) -> Pruned:
-    """Each page is its own transaction, so that no shard waits long."""
+    """Delete what is over `age` seconds old, in small transactions that do not hold up shards."""
     with sql.database.read() as conn:
         now = conn.execute(sa.select(sql.now)).scalar_one()
         checkpoints = conn.execute(sa.select(sql.shards.c.shard, sql.shards.c.checkpoint)).all()
@@ -25,11 +25,11 @@ def prune(sql: DelaySql, age: float) -> Pruned:
         if not ids:
             return Pruned(results, messages)
         with sql.write() as conn:
-            # Asked again, in case another prune came first and the id has been used anew.
-            still = finished.where(sql.database.among(c.message_id, ids)).with_for_update(
+            # Check again, since another prune may have deleted a message and its id been reused.
+            still_finished = finished.where(sql.database.among(c.message_id, ids)).with_for_update(
                 skip_locked=True
             )
-            gone = conn.scalars(still).all()
+            gone = conn.scalars(still_finished).all()
             for table in (sql.events, sql.messages):
                 conn.execute(table.delete().where(sql.database.among(table.c.message_id, gone)))
         after, messages = ids[-1], messages + len(gone)
@@ -37,7 +37,7 @@ def prune(sql: DelaySql, age: float) -> Pruned:
 
 def _prune_log(sql: DelaySql, shard: str, checkpoint: int, now: float, cutoff: float) -> int:
     c, after, count = sql.log.c, 0, 0
-    # Until its retry boundary, an entry is what stops the same bytes from being applied again.
+    # An entry is kept until `retry_until`, because it stops a resubmit from being applied twice.
     old = sa.select(c.position).where(
         c.shard == shard, c.position <= checkpoint, c.queued_at < cutoff, c.retry_until < now
     )
@@ -48,8 +48,8 @@ def _prune_log(sql: DelaySql, shard: str, checkpoint: int, now: float, cutoff: f
         if not positions:
             return count
         with sql.write() as conn:
-            doomed = sql.log.delete().where(
+            delete = sql.log.delete().where(
                 c.shard == shard, sql.database.among(c.position, positions)
             )
-            count += conn.execute(doomed).rowcount
+            count += conn.execute(delete).rowcount
         after = positions[-1]

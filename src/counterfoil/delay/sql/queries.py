@@ -1,4 +1,4 @@
-"""What the client asks about messages and quotas. These functions block."""
+"""The client's queries on messages and quotas. These functions block."""
 
 from collections.abc import Collection
 from typing import Any

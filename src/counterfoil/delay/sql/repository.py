@@ -22,7 +22,7 @@ from counterfoil.delay.sql.transaction import (
 from counterfoil.store.delay_schema import UNSETTLED
 from counterfoil.store.sql import RecordUnit
 
-# The lease only spares Temporal needless starts. The epoch is what keeps a second owner out.
+# The lease only avoids needless workflow starts. The epoch is what excludes a second owner.
 LEASE = 30.0
 
 
@@ -51,13 +51,13 @@ class ClaimMessage(NamedTuple):
 
     due: Due
     effect_id: str
-    step: Step
-    # An earlier try got no reply, and may have committed its claim.
+    rule: Step
+    # This is true if an earlier try got no reply, and so may have committed its claim.
     again: bool = False
 
 
 class SettleMessage(NamedTuple):
-    """`rule` gives the message's next state, from it, its record and the time."""
+    """Updates a message after an attempt. `rule` takes the message, its record and the time."""
 
     due: Due
     effect_id: str | None
@@ -68,16 +68,29 @@ ShardWork = ClaimMessage | SettleMessage | Callable[[ShardTransaction], object]
 
 
 class ShardProgress(NamedTuple):
+    """The work that is waiting for a shard.
+
+    Attributes:
+        now: The database's time.
+        lag: How many commands are queued and not yet applied.
+        outbox: Whether the outbox has commands for the shard.
+        wake_at: When each route's next message is due.
+        due_by: Only messages due by this time may be sent. A later one could overtake a cancel that
+            was queued before it was due.
+    """
+
     now: float
-    lag: int  # How many commands are queued and not yet applied.
+    lag: int
     outbox: bool
-    wake_at: dict[str, float]  # When each route's next message is due.
-    # Messages due by then may go. A later one could overtake a cancel that was queued in time.
-    horizon: float
+    wake_at: dict[str, float]
+    due_by: float
 
 
 class ShardRepository:
-    """`announce` gets each committed change to a record that is not returned to the engine."""
+    """The SQL of one shard's owner.
+
+    `announce` is called with each committed record change that is not returned to the engine.
+    """
 
     def __init__(self, sql: DelaySql, shard: str, announce: Callable[[Applied], object]) -> None:
         self._announce = announce
@@ -109,7 +122,7 @@ class ShardRepository:
         )
 
     def acquire(self) -> None:
-        """Take the shard, and fence whoever had it."""
+        """Take ownership of the shard. The previous owner's next transaction raises `Fenced`."""
         sql = self._sql
         shards, messages = sql.shards, sql.messages
         with sql.write() as conn:
@@ -121,7 +134,7 @@ class ShardRepository:
             ).first()
             if taken is None:
                 raise Fenced(self._shard)
-            # The last owner may have recorded an outcome, and died before the message followed.
+            # The last owner may have recorded an outcome and died before updating the message.
             conn.execute(
                 messages.update()
                 .where(
@@ -144,17 +157,17 @@ class ShardRepository:
         wake_at = min(self._wake_times(tx.conn).values(), default=None)
         self._set(tx, lease_until=0, wake_at=0 if calls_in_flight else wake_at)
 
-    def look(self, conn: sa.Connection) -> ShardProgress:
+    def read_progress(self, conn: sa.Connection) -> ShardProgress:
         row = conn.execute(self._progress, {"passed": self.deferred.position}).first()
         if row is None or row.epoch != self._epoch:
             raise Fenced(self._shard)
         now, lag, in_log, in_outbox, _ = row
         queued = [at for at in (in_log, in_outbox) if at is not None]
-        horizon = min([now, *queued])
-        if queued and horizon <= self._acquired_at:
-            # What was queued while the shard had no owner goes before even an overdue message.
-            horizon = -math.inf
-        return ShardProgress(now, lag, in_outbox is not None, self._wake_times(conn), horizon)
+        due_by = min([now, *queued])
+        if queued and due_by <= self._acquired_at:
+            # Commands queued while the shard had no owner are applied before any message is sent.
+            due_by = -math.inf
+        return ShardProgress(now, lag, in_outbox is not None, self._wake_times(conn), due_by)
 
     def due(
         self, route: str, now: float, running: Collection[str], limit: int, conn: sa.Connection
@@ -172,9 +185,9 @@ class ShardRepository:
         return [Due._make(row) for row in conn.execute(query).all()]
 
     def commit(self, group: list[ShardWork]) -> list[Any]:
-        """The work of the shard's commit thread. All steps of messages share a transaction."""
-        steps = [item for item in group if isinstance(item, ClaimMessage | SettleMessage)]
-        answers = iter(self._steps(steps) if steps else ())
+        """Run a batch on the shard's commit thread. Message updates share one transaction."""
+        updates = [item for item in group if isinstance(item, ClaimMessage | SettleMessage)]
+        answers = iter(self._update_messages(updates) if updates else ())
         return [
             next(answers)
             if isinstance(item, ClaimMessage | SettleMessage)
@@ -182,23 +195,23 @@ class ShardRepository:
             for item in group
         ]
 
-    def _steps(self, steps: list[ClaimMessage | SettleMessage]) -> list[Any]:
+    def _update_messages(self, updates: list[ClaimMessage | SettleMessage]) -> list[Any]:
         def run(unit: RecordUnit, part: Sequence[ClaimMessage | SettleMessage]) -> list[Any]:
-            ids = {step.due.message_id for step in part}
-            # Looking for a known lock first spares the other messages a second wait for it.
+            ids = {update.due.message_id for update in part}
+            # If a row was locked last time, check for locks first to spare the batch a wait.
             unit.contended |= not self._held_back.isdisjoint(ids)
             tx = ShardTransaction(self._sql, unit, self._shard, self._epoch)
-            tx.read(ids, {step.effect_id for step in part if step.effect_id})
-            answers = [_step(tx, step) for step in part]
+            tx.read(ids, {update.effect_id for update in part if update.effect_id})
+            answers = [_update_message(tx, update) for update in part]
             tx.write()
             return answers
 
-        answers, _ = self._sql.store.transact_each(run, steps)
-        for step, answer in zip(steps, answers, strict=True):
+        answers, _ = self._sql.store.transact_each(run, updates)
+        for update, answer in zip(updates, answers, strict=True):
             if isinstance(answer, HeldBack):
-                self._held_back.add(step.due.message_id)
+                self._held_back.add(update.due.message_id)
             else:
-                self._held_back.discard(step.due.message_id)
+                self._held_back.discard(update.due.message_id)
             if isinstance(answer, Withdrawn) and answer.applied is not None:
                 self._announce(answer.applied)
         return answers
@@ -222,45 +235,45 @@ class ShardRepository:
         tx.conn.execute(shards.update().where(shards.c.shard == self._shard).values(**values))
 
 
-def _step(
-    tx: ShardTransaction, step: ClaimMessage | SettleMessage
+def _update_message(
+    tx: ShardTransaction, update: ClaimMessage | SettleMessage
 ) -> Applied | MessageRow | Exception:
-    now, message_id = tx.records.at.now, step.due.message_id
+    now, message_id = tx.records.at.now, update.due.message_id
     if problem := tx.damaged.get(message_id) or tx.locked.get(message_id):
         return HeldBack(problem.message)
     message = tx.messages.get(message_id)
-    if message is None or not publishing.is_current(message, step.due.generation, now):
+    if message is None or not publishing.is_current(message, update.due.generation, now):
         return Withdrawn()
-    for effect_id in (step.effect_id, message.effect_id):
+    for effect_id in (update.effect_id, message.effect_id):
         problem = tx.records.unusable.get(effect_id or "")
         if isinstance(problem, DamagedRecord):
-            # The message waits, so that it takes none of its route's room meanwhile.
+            # Postpone the message, so that it does not occupy one of its route's slots.
             wake_at = now + publishing.UNUSABLE_RETRY
             tx.put(message._replace(wake_at=wake_at, reason=problem.message))
             log.warning("%s is held back: %s", message_id, problem.message)
             return Withdrawn()
-        if problem is not None and isinstance(step, ClaimMessage):
+        if problem is not None and isinstance(update, ClaimMessage):
             return HeldBack(problem.message)
-    if isinstance(step, SettleMessage):
-        record = tx.record(step.effect_id or message.effect_id)
-        tx.put(settled := step.rule(message, record, now))
+    if isinstance(update, SettleMessage):
+        record = tx.record(update.effect_id or message.effect_id)
+        tx.put(settled := update.rule(message, record, now))
         return settled
-    if message.effect_id not in (None, step.effect_id):
-        # Under a new id, the earlier attempt could not stop a second write.
+    if message.effect_id not in (None, update.effect_id):
+        # The earlier attempt's record cannot prevent a second write under a different id.
         reason = f"the command's key has changed since its attempt as {message.effect_id}"
         tx.put(publishing.unusable(message, tx.record(message.effect_id), reason, now))
         return Withdrawn()
-    before = tx.record(step.effect_id)
+    before = tx.record(update.effect_id)
     try:
-        change = step.step(before, tx.records.at)
+        change = update.rule(before, tx.records.at)
     except Exception as error:
         return error
-    if step.again and change is None:
-        # Only the engine can tell whether the claim that is there is its own.
+    if update.again and change is None:
+        # Only the engine can tell whether the existing claim is its own.
         return Applied(before, before, now)
-    moved, change, go_on = publishing.with_claim(message, before, change, now)
-    if moved is not message:
-        tx.put(moved)
-    record = tx.records.put(step.effect_id, change) if change else before
+    claimed, change, proceed = publishing.with_claim(message, before, change, now)
+    if claimed is not message:
+        tx.put(claimed)
+    record = tx.records.put(update.effect_id, change) if change else before
     applied = Applied(before, record, now)
-    return applied if go_on else Withdrawn(applied)
+    return applied if proceed else Withdrawn(applied)

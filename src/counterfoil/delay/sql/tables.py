@@ -28,7 +28,7 @@ class DelaySql(DelayTables):
         self._dialect = store.database.engine.dialect
 
     def write(self) -> AbstractContextManager[sa.Connection]:
-        """A brief transaction, so that a frozen process cannot block the log or a shard."""
+        """Open a transaction with lock and idle timeouts, so a frozen process blocks no shard."""
         return self.database.write(brief=True)
 
     def unlocked_messages(self, *where: Any) -> Any:

@@ -1,4 +1,4 @@
-"""One transaction of a shard's owner: fenced by its epoch, read once and written once."""
+"""A shard's transaction, which checks ownership and then reads and writes in batches."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -16,6 +16,7 @@ from counterfoil.store.errors import RowLocked, locked
 from counterfoil.store.sql import RecordUnit
 
 TENANT, ROUTE = "tenant", "route"
+# An account is the scope and the name under which a quota counts messages.
 Account = tuple[str, str]
 
 _FINAL = ", ".join(f"'{state}'" for state in sorted(FINAL))
@@ -53,14 +54,16 @@ def accounts(shard: str, route: str, tenant: str) -> tuple[Account, Account]:
 
 
 class ShardTransaction:
-    """The messages that one try has read and changed. Their records are in `records`."""
+    """The messages that one transaction has read and changed. Their records are in `records`."""
 
     def __init__(self, sql: DelaySql, records: RecordUnit, shard: str, epoch: int) -> None:
         self.sql, self.records, self.conn, self.shard = sql, records, records.conn, shard
         c = sql.shards.c
-        # The lock makes a takeover wait for this transaction, or this transaction see it.
-        mine = sa.select(c.checkpoint).where(c.shard == shard, c.epoch == epoch).with_for_update()
-        checkpoint = self.conn.scalar(mine)
+        # With this lock, a takeover either waits for this transaction or is seen by it.
+        if_owned = (
+            sa.select(c.checkpoint).where(c.shard == shard, c.epoch == epoch).with_for_update()
+        )
+        checkpoint = self.conn.scalar(if_owned)
         if checkpoint is None:
             raise Fenced(shard)
         self.checkpoint: int = checkpoint
@@ -84,7 +87,7 @@ class ShardTransaction:
         return self.records.get(effect_id) if effect_id else None
 
     def lock_on(self, message_id: str) -> StoreError | None:
-        """The error, if this try has found the message or its record locked."""
+        """Return the error if this transaction found the message or its record locked."""
         message = self.messages.get(message_id)
         problem = self.records.unusable.get(message.effect_id or "") if message else None
         return problem if isinstance(problem, RowLocked) else self.locked.get(message_id)
@@ -92,7 +95,7 @@ class ShardTransaction:
     def put(
         self, message: MessageRow, command: Logged | None = None, body: str | None = None
     ) -> None:
-        """Note the message's next state, with its line in the audit trail and its quota."""
+        """Stage a changed message for `write`, with its audit event and its quota usage."""
         before = self.messages.get(message.message_id)
         self.messages[message.message_id] = message
         self._dirty.setdefault(message.message_id, body)
@@ -102,8 +105,8 @@ class ShardTransaction:
             return
         if before and before.generation != message.generation and before.state in WAITING:
             old = before._replace(version=message.version, state=MessageState.SUPERSEDED)
-            self._note(old, command)
-        self._note(message, command)
+            self._add_event(old, command)
+        self._add_event(message, command)
         if gained := (message.state in LIVE) - (before is not None and before.state in LIVE):
             for account in accounts(self.shard, message.route, message.tenant):
                 self.usage[account] += gained
@@ -119,10 +122,10 @@ class ShardTransaction:
         usage = [(*account, self.shard, count) for account, count in self.usage.items() if count]
         sql.insert_rows(conn, sql.usage, usage, _ADD_USAGE)
 
-    def _note(self, message: MessageRow, command: Logged | None) -> None:
-        asked: tuple[str | None, ...] = (None, None, message.reason)
+    def _add_event(self, message: MessageRow, command: Logged | None) -> None:
+        request: tuple[str | None, ...] = (None, None, message.reason)
         if command is not None:
-            asked = (command.command_id, command.by, command.reason and trimmed(command.reason))
+            request = (command.command_id, command.by, command.reason and trimmed(command.reason))
         self._events.append(
             (
                 message.message_id,
@@ -131,6 +134,6 @@ class ShardTransaction:
                 message.state,
                 self.records.at.now,
                 message.deliver_at,
-                *asked,
+                *request,
             )
         )
