@@ -36,8 +36,8 @@ class Deployment:
         self._handles = []
 
     @asynccontextmanager
-    async def old_worker(self):
-        """Release 0.1, in a process that is killed at the end, with whatever it is doing."""
+    async def old_worker(self, stop=signal.SIGKILL):
+        """Release 0.1, in a process that gets the signal `stop` at the end."""
         address = self.client.service_client.config.target_host
         child = Child(
             [
@@ -59,7 +59,7 @@ class Deployment:
             yield
             assert child.running, "the worker of release 0.1 has exited"
         finally:
-            child.stop(signal.SIGKILL)
+            child.stop(stop)
             print(child.last_output())
 
     def _old_environment(self):

@@ -1,6 +1,7 @@
 """The steps of docs/upgrading.md, with workflows that release 0.1 left unfinished."""
 
 import asyncio
+import signal
 from contextlib import AsyncExitStack
 from datetime import timedelta
 from itertools import product
@@ -14,8 +15,6 @@ from tests.support.rig import outcome, parked
 from tests.upgrade.provider import BUSY, LOCKED, REPLY_LOST, receipt
 from tests.upgrade.shop import CancelThenRepeat, PayOnceApproved, PayTomorrow, Run, Work
 
-# A worker that was killed keeps its hold on delayed messages for up to 30 s.
-LEASE_ENDS = 90
 WAYS = ("execute", "local", "many")
 STATUSES = {
     State.FAILED_RETRYABLE: BUSY,
@@ -88,10 +87,6 @@ class Upgrade:
         self.ids.add(f"pay:{order}")
         await parked(handle, "AWAITING")
 
-    async def schedule(self, order):
-        self.ids.add(f"pay:{order}")
-        return await outcome(await self.deployment.start(PayTomorrow, order))
-
     async def settle_what_is_parked(self):
         control = self.deployment.control
 
@@ -118,10 +113,9 @@ async def test_todays_worker_finishes_what_release_0_1_left(deployment):
     upgrade = Upgrade(deployment)
     async with AsyncExitStack() as later:
         async with deployment.old_worker():
-            *_, cancelled, message_id, _ = await asyncio.gather(
+            *_, cancelled, _ = await asyncio.gather(
                 *(upgrade.park("left", way, state) for way, state in product(WAYS, STATUSES)),
                 upgrade.cancel_a_batch(),
-                upgrade.schedule("delayed"),
                 upgrade.wait_for_approval("approved"),
             )
             await deployment.cli("migrate")
@@ -134,9 +128,20 @@ async def test_todays_worker_finishes_what_release_0_1_left(deployment):
         await upgrade.settle_what_is_parked()
         await cancelled.signal(CancelThenRepeat.go_on)
         await deployment.control.complete("approval", "approved", True)
-        async with DelayClient(deployment.client) as delays:
-            await delays.reschedule(message_id, after=timedelta(0), timeout=LEASE_ENDS)
         await upgrade.assert_all_is_written_once()
+    await deployment.replay_every_history()
+
+
+async def test_todays_worker_sends_a_message_that_release_0_1_scheduled(deployment):
+    # A worker that was killed would keep its lease on the message's shard for 30 s.
+    async with deployment.old_worker(stop=signal.SIGTERM):
+        message_id = await outcome(await deployment.start(PayTomorrow, "delayed"))
+        await deployment.cli("migrate")
+    assert not deployment.provider.counts()
+    async with deployment.new_worker(), DelayClient(deployment.client) as delays:
+        await delays.reschedule(message_id, after=timedelta(0), timeout=60)
+        await eventually(deployment.provider.counts)
+    assert deployment.provider.counts() == {"pay:delayed": 1}
     await deployment.replay_every_history()
 
 

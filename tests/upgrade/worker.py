@@ -1,6 +1,7 @@
 """The shop's workers. As a program, it runs them under whichever release Python finds first."""
 
 import asyncio
+import signal
 import sys
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
@@ -43,7 +44,9 @@ async def workers(client, *queues):
 
 async def main(address, store_url, *queues):
     async with workers(await connect(address, store_url), *queues):
-        await asyncio.Event().wait()
+        stopped = asyncio.Event()
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)
+        await stopped.wait()
 
 
 if __name__ == "__main__":
