@@ -193,6 +193,8 @@ def test_a_time_of_day_is_read_with_its_date(alone):
 
 def test_a_last_row_of_totals_is_refused_even_if_it_fits(alone):
     assert "line 3: it looks like a row of totals" in refusal(alone, HEAD + "Total,1")
+    for label in ("Total amount", "TOTAL DUE", "Total EUR", "Total général"):
+        assert "line 3: it looks like a row of totals" in refusal(alone, f"{HEAD}{label},1")
     with_currency = "order_id,amount,currency\nA,1,EUR\nTotal,1,EUR"
     assert "line 3: it looks like a row of totals" in refusal(alone, with_currency)
 

@@ -172,6 +172,15 @@ def test_a_key_that_would_be_new_on_each_run_is_refused(alone):
     assert not Path(".counterfoil").exists()
 
 
+@command("log-in", key="name")
+async def log_in(name: str, password: SecretStr = SecretStr("usual"), tries: int = 1) -> None: ...  # noqa: B008
+
+
+def test_a_default_that_would_arrive_changed_is_not_sent(alone):
+    said = alone("run", f"{HERE}:log_in", "-", stdin='{"name": "a", "tries": 2}', code=2).stderr
+    assert "field password: its default cannot be sent" in said
+
+
 def test_a_date_in_an_imported_key_gives_the_commands_own_id(alone):
     rows = json.dumps([{"key": ["a", "17 May 2031"]}, {"key": ["b", "01/02/2031"]}])
     flags = ("--import", "tests.cli.shop:credit", "--date-format", "DD/MM/YYYY")

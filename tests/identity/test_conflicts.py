@@ -17,12 +17,15 @@ from temporalio.worker import ActivityInboundInterceptor, Interceptor
 from counterfoil import (
     Backoff,
     CommandConflict,
+    CommandFailed,
+    NotFound,
     RetryableFailure,
     command,
     current_attempt,
     execute,
     execute_many,
 )
+from counterfoil.core.errors import InvalidCommand
 from counterfoil.testing import CommandTester
 from tests.support.rig import Rig
 
@@ -89,6 +92,49 @@ def test_a_generated_default_that_neither_sent_is_no_conflict(kind, options):
 )
 def test_only_a_change_of_meaning_is_a_conflict(first, second, expected):
     assert repeat(Payout, first, second) == expected
+
+
+def test_another_variant_with_equal_fields_is_a_conflict():
+    class Credit(BaseModel):
+        id: str
+        cents: int = Field(validation_alias="credit")
+
+    class Debit(BaseModel):
+        id: str
+        cents: int = Field(validation_alias="debit")
+
+    assert repeat(Credit | Debit, {"credit": 5}, {"debit": 5}) == ("the variant",)
+
+
+def test_a_key_from_a_generated_default_is_refused():
+    @command("pay", key="trace")
+    async def pay(payout: Traced) -> None: ...
+
+    with CommandTester(pydantic_data_converter) as tester:
+        with pytest.raises(InvalidCommand, match="new each time"):
+            tester.run(pay, {"id": "1"})
+        assert tester.calls == []
+
+
+def test_a_lookup_by_a_value_that_a_validator_made_up_proves_no_absence():
+    made = []
+
+    @command("pay", key="id", settle=timedelta(0), retry=Backoff())
+    async def pay(payout: Payout) -> None:
+        made.append(payout.salted)
+        raise ConnectionResetError
+
+    @pay.lookup
+    async def find(payout):
+        if payout.salted not in made:
+            raise NotFound
+
+    with (
+        CommandTester(pydantic_data_converter) as tester,
+        pytest.raises(CommandFailed, match="AMBIGUOUS"),
+    ):
+        tester.run(pay, {"id": "1", "salted": "a"})
+    assert len(made) == 1
 
 
 async def test_a_validator_and_a_serializer_run_as_often_as_for_a_plain_activity(

@@ -43,7 +43,7 @@ def jaeger(tmp_path):
     flags = [f"--{name}=127.0.0.1:{port}" for name, port in ports.items()]
     child = Child([program, *flags], tmp_path / "jaeger.log", env={"JAEGER_DISABLED": "true"})
     yield query, zipkin
-    child.stop(patience=0)
+    child.stop(timeout=0)
 
 
 async def test_the_reference_workers_trace_reaches_jaeger_and_its_metrics_can_be_scraped(
@@ -85,8 +85,8 @@ async def test_the_reference_workers_trace_reaches_jaeger_and_its_metrics_can_be
         ]
         assert "counterfoil_transitions_total{" in fetch(f"http://127.0.0.1:{port}/metrics")
     finally:
-        worker.stop(patience=0)
-        sandbox.child.stop(patience=0)
+        worker.stop(timeout=0)
+        sandbox.child.stop(timeout=0)
 
 
 async def test_the_cli_flushes_over_otlp_with_no_payload_or_error_text(

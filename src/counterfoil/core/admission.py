@@ -76,9 +76,11 @@ class ClaimRequest(NamedTuple):
 def matches(request: ClaimRequest, record: Record) -> bool:
     """Whether the request's input is the record's, or one that a redo has replaced."""
     # A record that was imported without its input has no fingerprint, and matches any.
-    return record.fingerprint in (request.fingerprint, "") or any(
-        share_a_hash(request.fingerprint, known) for known in (record.fingerprint, *record.earlier)
-    )
+    if record.fingerprint in (request.fingerprint, ""):
+        return True
+    # An input that is still stored is compared in full by the engine, which is more exact.
+    gone = record.earlier if record.input is not None else (record.fingerprint, *record.earlier)
+    return any(share_a_hash(request.fingerprint, known) for known in gone)
 
 
 def admit(request: ClaimRequest, record: Record | None, at: Moment) -> Change | None:

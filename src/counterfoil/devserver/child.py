@@ -65,11 +65,11 @@ class Child:
     def last_output(self) -> str:
         return self._log.read_text(errors="replace").strip()[-2000:]
 
-    def stop(self, how: int = signal.SIGTERM, patience: float = 10) -> int:
-        """Send the signal `how`, kill after `patience` seconds, and return its exit code."""
+    def stop(self, how: int = signal.SIGTERM, timeout: float = 10) -> int:
+        """Send the signal `how`, kill after `timeout` seconds, and return its exit code."""
         self.process.send_signal(how)
         try:
-            self.process.wait(patience)
+            self.process.wait(timeout)
         except subprocess.TimeoutExpired:
             self.process.kill()
         code = self.process.wait()

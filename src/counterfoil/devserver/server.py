@@ -70,7 +70,7 @@ class DevServer:
     def stop(self, how: int = signal.SIGTERM) -> None:
         if self._child:
             # With a client still polling, a graceful stop takes long and saves nothing more.
-            self._child.stop(how, patience=2)
+            self._child.stop(how, timeout=2)
             self._child = None
         self._cleanup.close()
 

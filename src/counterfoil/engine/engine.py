@@ -116,7 +116,7 @@ class Engine(Recorder):
         guarantees = given.definition.guarantees(given.args)
         if not self.store.keeps_history:
             guarantees = guarantees._replace(resend_within=None, backoff=None)
-        payloads = defaults.keep(given.payloads, given.args)
+        payloads = defaults.keep(given.payloads, given.generated)
         request = ClaimRequest(
             command_id,
             given.definition.name,

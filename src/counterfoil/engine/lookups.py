@@ -20,6 +20,11 @@ from counterfoil.engine.job import in_thread
 from counterfoil.engine.outcome_codec import encode_error, encode_output
 from counterfoil.engine.recorder import Recorder
 
+_DECODES_DIFFERENTLY = (
+    "its input gets a new value each time that it is decoded, so the lookup may have searched for "
+    "another value than the call used"
+)
+
 
 class _NoAnswer(Exception):
     """The lookup could not be asked, or gave no answer. The message is safe for a log."""
@@ -47,7 +52,9 @@ async def look_up(
             given = await _input(recorder, definition, record)
             output = await _ask(fn, given, record)
     except NotFound:
-        rule = partial(evidence.end_lookup, record, began, trust_absence)
+        if not (alike := given.decodes_alike()):
+            log.warning("The lookup of %s proved nothing: %s", command_id, _DECODES_DIFFERENTLY)
+        rule = partial(evidence.end_lookup, record, began, trust_absence and alike)
     except Exception as error:
         failure = classify(error, definition)
         if failure.conclusive and trust_absence:

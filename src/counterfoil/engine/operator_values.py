@@ -72,7 +72,7 @@ async def checked_input(
             f"That input belongs to {command_id}. A redo of {record.id} keeps its key.",
             code=RefusalCode.BAD_VALUE,
         )
-    encoded = await codec.encode_payloads(defaults.keep(payloads, given.args), context)
+    encoded = await codec.encode_payloads(defaults.keep(payloads, given.generated), context)
     return NewInput(encoded, fingerprint)
 
 

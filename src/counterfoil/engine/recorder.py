@@ -1,6 +1,7 @@
 """Applies rules to the store, and tells the observer and the waiting workflows what changed."""
 
 import asyncio
+import shlex
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from functools import partial
@@ -117,7 +118,8 @@ class Recorder:
             if wake and self.notifier and waiters.owed(record):
                 self._wake_soon(record)
         if record.flag is not None and record.flag is not (before and before.flag):
-            log.error("%s is flagged %s. Run: counterfoil show", record.id, record.flag)
+            show = f"counterfoil show {shlex.quote(record.id)}"
+            log.error("%s is flagged %s. Run: %s", record.id, record.flag, show)
             self.observer.flagged(record)
 
     def _wake_soon(self, record: Record) -> None:

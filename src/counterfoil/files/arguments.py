@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 from temporalio.api.common.v1 import Payload
 from temporalio.converter import PayloadConverter
 
-from counterfoil.core.decoding import DecodeError
+from counterfoil.core.decoding import DecodeError, decode
 from counterfoil.core.definition import Definition
 from counterfoil.core.errors import InvalidCommand
-from counterfoil.engine.inputs import defaults
 from counterfoil.engine.inputs.comparing import differing_fields
-from counterfoil.engine.inputs.reading import CommandInput
+from counterfoil.engine.inputs.reading import CommandInput, same_meaning
 from counterfoil.files.coercion import RowCoercer
 from counterfoil.files.rows import BadRow, Row
 from counterfoil.files.schemas import schemas_for
@@ -110,11 +109,15 @@ class Arguments:
         return coerced
 
     def _default(self, line: int, parameter: inspect.Parameter) -> TypedValue:
+        kind = self._definition.arg_types[self._names.index(parameter.name)]
         try:
             [payload] = self._converter.to_payloads([parameter.default])
+            # A secret would arrive masked, and a validator may change the value.
+            intact = same_meaning(decode(self._converter, [payload], [kind])[0], parameter.default)
         except Exception:
-            problem = "its default cannot be sent, so give it a value"
-            raise BadRow(line, problem, parameter.name) from None
+            intact = False
+        if not intact:
+            raise BadRow(line, "its default cannot be sent, so give it a value", parameter.name)
         return TypedValue(parameter.default, payload, parameter.default)
 
     def _identify(self, line: int, values: list[TypedValue]) -> Checked:
@@ -126,8 +129,8 @@ class Arguments:
         given = CommandInput(definition, self._converter, payloads, args)
         try:
             command_id, fingerprint, own_key = given.identify()
-            generates = defaults.generated(payloads, args)
-            if generates and definition.command_id(given.decode()) != command_id:
+            # A file can afford this check for every row, so it also finds a key that is hashed.
+            if given.generated and definition.command_id(given.decode()) != command_id:
                 problem = (
                     "its key comes from a default that is new each time, so a second run would "
                     "write again. Give the key in the row"

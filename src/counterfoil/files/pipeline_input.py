@@ -4,6 +4,7 @@ from typing import Any
 
 from temporalio.converter import DataConverter
 
+from counterfoil.awaits.tagged_schemas import with_tagged_forms
 from counterfoil.common.text import trimmed
 from counterfoil.core.decoding import DecodeError
 from counterfoil.core.definition import definition_of
@@ -15,7 +16,6 @@ from counterfoil.files import BadRow, Row
 from counterfoil.files.arguments import Checked
 from counterfoil.files.coercion import RowCoercer
 from counterfoil.files.schemas import adapter_for, schema_of
-from counterfoil.pipeline.check.tagged_schemas import with_tagged_forms
 from counterfoil.pipeline.keys import with_amounts
 from counterfoil.pipeline.loading import Loaded
 from counterfoil.pipeline.run.calling import StepCode, command_id

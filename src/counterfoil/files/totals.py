@@ -9,7 +9,7 @@ PROBLEM = (
 )
 _LABEL = re.compile(
     r"(grand |sub[ -]?)?(totals?|totale?|totaal|sum|summe|suma|somme|gesamt(summe)?|合计|合計)"
-    r"( ?\(.*\))? ?:?",
+    r"( (amount|due|paid|value|général|general|(?-i:[A-Z]{3})))?( ?\(.*\))? ?:?",
     re.IGNORECASE,
 )
 _AMOUNT = re.compile(r"[^\w:/]*[0-9][0-9.,'\s]*[^\w:/]*")

@@ -104,7 +104,7 @@ def gitea_server():
             _wait_until_up(server, child)
             yield server
         finally:
-            child.stop(patience=1)
+            child.stop(timeout=1)
 
 
 def _wait_until_up(server, child):

@@ -7,7 +7,7 @@ from collections import abc
 from collections.abc import Iterator
 from decimal import Decimal
 from enum import Enum
-from functools import cache
+from functools import lru_cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, NamedTuple, TypeVar, Union, get_args, get_origin
 
@@ -18,6 +18,8 @@ from pydantic.fields import FieldInfo
 from counterfoil.common.suggestions import folded
 
 TAGS_KEYWORD = "x-tags"
+# The sandbox defines a workflow's classes anew for each run, so caches of types need a limit.
+MAX_CACHED_TYPES = 512
 _MAX_PATH = 5
 _WRAPPERS = (Annotated, typing.Required, typing.NotRequired, typing.Final)
 
@@ -135,7 +137,7 @@ def record_fields(kind: Any) -> list[RecordField] | None:
     return [field._replace(kind=_substitute(field.kind, kind)) for field in fields]
 
 
-@cache
+@lru_cache(MAX_CACHED_TYPES)
 def _class_fields(cls: type) -> list[RecordField] | None:
     infos: dict[str, FieldInfo]
     if issubclass(cls, RootModel):

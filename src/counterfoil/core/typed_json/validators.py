@@ -19,9 +19,11 @@ def _once_for_each_type(compute: Callable[[Any], T]) -> Callable[[Any], T]:
 
     @wraps(compute)
     def cached(kind: Any) -> T:
-        if id(kind) not in results:
-            results[id(kind)] = (kind, compute(kind))
-        return results[id(kind)][1]
+        if (entry := results.get(id(kind))) is None:
+            if len(results) >= shapes.MAX_CACHED_TYPES:
+                results.clear()
+            entry = results[id(kind)] = (kind, compute(kind))
+        return entry[1]
 
     return cached
 

@@ -13,7 +13,7 @@ from counterfoil.core.decoding import DecodeError
 from counterfoil.core.definition import Definition
 from counterfoil.core.errors import CommandConflict, InvalidCommand
 from counterfoil.core.fingerprint import differences
-from counterfoil.core.nested import part_at, set_part
+from counterfoil.core.nested import children, fields_of, part_at, set_part
 from counterfoil.core.record import Record
 from counterfoil.engine.codec import StorageCodec
 from counterfoil.engine.inputs import defaults
@@ -63,6 +63,8 @@ def differing_fields(old: CommandInput, new: CommandInput, *, legacy: bool = Fal
         with suppress(LookupError):
             if (legacy or path in unsent) and part_at(new_again, path) != value:
                 set_part(new_args, path, part_at(old_args, path))
+    if definition.fingerprint is None and not legacy and _other_variant(old_args, new_args):
+        return ["the variant"]
     was, now = (
         _by_name(definition, meaning(definition, definition.complete(args)))
         for args in (old_args, new_args)
@@ -73,6 +75,9 @@ def differing_fields(old: CommandInput, new: CommandInput, *, legacy: bool = Fal
 
 async def matching_fingerprint(codec: StorageCodec, given: CommandInput, record: Record) -> str:
     """The fingerprint under which `record` knows `given`. Raises `CommandConflict` if none."""
+    # The same bytes are the same request, whatever defaults or validators made of them.
+    if record.fingerprint.endswith(given.bytes_hash()):
+        return record.fingerprint
     known = (record.fingerprint, *record.earlier)
     if any(one.startswith("v1:") for one in known) and (old := legacy_fingerprint(given)) in known:
         return str(old)
@@ -92,6 +97,14 @@ async def matching_fingerprint(codec: StorageCodec, given: CommandInput, record:
         "write, give it a new key.",
         {"command_id": record.id, "fields": fields},
     )
+
+
+def _other_variant(old: Any, new: Any) -> bool:
+    """Whether the two hold objects of different classes in one place, even with equal fields."""
+    if fields_of(old.__class__) and fields_of(new.__class__) and type(old) is not type(new):
+        return True
+    parts = dict(children(old))
+    return any(_other_variant(parts[key], part) for key, part in children(new) if key in parts)
 
 
 def _content(payload: Payload) -> Any:

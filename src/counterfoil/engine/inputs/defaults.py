@@ -65,9 +65,9 @@ def _collect(value: Any, path: Path, unsent: bool, sent: _Sent, found: dict[Path
             found[(*path, key)] = part
 
 
-def keep(payloads: Sequence[Payload], args: Sequence[Any]) -> Sequence[Payload]:
-    """The payloads to store: `payloads` itself, or a copy that holds the generated values."""
-    if not (values := generated(payloads, args)):
+def keep(payloads: Sequence[Payload], values: dict[Path, Any]) -> Sequence[Payload]:
+    """The payloads to store: `payloads` itself, or a copy that holds the `generated` values."""
+    if not values:
         return payloads
     first = Payload()
     first.CopyFrom(payloads[0])

@@ -2,6 +2,7 @@
 
 import copyreg
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from temporalio.api.common.v1 import Payload
@@ -11,7 +12,7 @@ from counterfoil.core.decoding import DecodeError
 from counterfoil.core.definition import Definition
 from counterfoil.core.errors import InvalidCommand
 from counterfoil.core.fingerprint import TooDeep, canonical, fingerprint, hash_of
-from counterfoil.core.nested import MAX_DEPTH, holds_iterator
+from counterfoil.core.nested import MAX_DEPTH, Path, holds_iterator
 from counterfoil.engine.inputs import defaults
 from counterfoil.engine.values import decode_values, is_typed
 
@@ -68,7 +69,7 @@ class CommandInput:
         definition = self.definition
         self.checked_args()
         return Identity(
-            command_id or definition.command_id(self._args_for(definition.key)),
+            command_id or self._command_id(),
             self._fingerprint(),
             definition.own_provider_key(self._args_for(definition.provider_key)),
         )
@@ -84,6 +85,29 @@ class CommandInput:
     def bytes_hash(self) -> str:
         sent = [payload.SerializeToString(deterministic=True) for payload in self.payloads]
         return hash_of(b"".join([b"%d:%b" % (len(data), data) for data in sent]))
+
+    @cached_property
+    def generated(self) -> dict[Path, Any]:
+        """The values in `args` that a default factory made, by their paths."""
+        return defaults.generated(self.payloads, self.args)
+
+    def decodes_alike(self) -> bool:
+        """Whether each decoding gives the same value, as it must for a lookup to prove anything."""
+        one, other = (
+            CommandInput(self.definition, self.converter, self.payloads) for _ in range(2)
+        )
+        return same_meaning(one.args, other.args)
+
+    def _command_id(self) -> str:
+        definition = self.definition
+        command_id = definition.command_id(self._args_for(definition.key))
+        suspect = any(str(value) in command_id for value in self.generated.values())
+        if suspect and definition.command_id(self.decode()) != command_id:
+            raise InvalidCommand(
+                f"{definition.name} was not run: its key comes from a default that is new each "
+                "time, so a retry would write again. Send the key with the input."
+            )
+        return command_id
 
     def _args_for(self, selector: object) -> Sequence[Any]:
         """Arguments that `selector` may iterate, without leaving the command an empty iterator."""
@@ -115,6 +139,15 @@ def meaning(definition: Definition, args: Sequence[Any]) -> Any:
         return canonical(part, _state)
     except Exception as error:
         raise _no_fingerprint(definition, error) from None
+
+
+def same_meaning(one: Any, other: Any) -> bool:
+    """Whether two values mean the same. It uses up iterators."""
+    try:
+        return bool(canonical(one, _state) == canonical(other, _state))
+    except Exception:
+        # An object that cannot be copied cannot be compared either, and is taken to be the same.
+        return True
 
 
 def _secret_value(value: Any) -> Any:

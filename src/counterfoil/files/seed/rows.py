@@ -179,7 +179,10 @@ class _TypedReader:
         if named not in (None, checked.id):
             raise BadRow(line, f"it belongs to {checked.id}, and the row names {named}", "input")
         # Generated defaults are kept, so that a redo and its lookup get the same input.
-        payloads = defaults.keep(checked.payloads, checked.args[: len(checked.payloads)])
+        payloads = defaults.keep(
+            checked.payloads,
+            defaults.generated(checked.payloads, checked.args[: len(checked.payloads)]),
+        )
         return Seed(checked.id, payloads, output, checked.fingerprint, checked.own_key)
 
     def _input(self, part: Row) -> Checked:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from counterfoil.awaits.tagged_schemas import answer_schema
 from counterfoil.common.suggestions import folded
 from counterfoil.core.definition import definition_of
 from counterfoil.core.typed_json import shapes
@@ -13,7 +14,6 @@ from counterfoil.pipeline.check.commands import check_command
 from counterfoil.pipeline.check.routing import INPUT
 from counterfoil.pipeline.check.scope import Command, NameScope
 from counterfoil.pipeline.check.step_keys import transport_of
-from counterfoil.pipeline.check.tagged_schemas import answer_schema
 from counterfoil.pipeline.check.transports import ReplyTopic, plan_request
 from counterfoil.pipeline.check.type_fit import json_schema
 from counterfoil.pipeline.parse.model import AwaitSection, StepSection
@@ -268,7 +268,7 @@ class Planner:
             key=key,
             correlation=wait.correlation.strategy or "",
             transport=transport_of(wait) or "",
-            schema=answer_schema(answer_type),
+            schema=answer_schema(json_schema(answer_type), answer_type),
             assignee=wait.assignee,
             tenant=wait.tenant,
             projector=projector,
