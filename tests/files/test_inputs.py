@@ -189,6 +189,8 @@ def test_a_file_has_one_order_of_day_and_month(alone):
 def test_a_time_of_day_is_read_with_its_date(alone):
     [found] = inputs(alone, "ref;at;price\na;17 May 2031 9:30 pm +0200;5", command="book")
     assert found["at"] == "2031-05-17T21:30:00+02:00"
+    slot = "ref;at;price\na;17 May 2031 10:00-11:00;5"
+    assert "may be a span of time" in refusal(alone, slot, command="book")
 
 
 def test_a_last_row_of_totals_is_refused_even_if_it_fits(alone):

@@ -4,6 +4,7 @@ import socket
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Self
 
 import sqlalchemy as sa
 
@@ -14,7 +15,7 @@ class Link:
     server: socket.socket
     mode: str = "pass"
 
-    def close(self):
+    def close(self) -> None:
         for end in (self.client, self.server):
             with suppress(OSError):
                 end.shutdown(socket.SHUT_RDWR)
@@ -24,34 +25,34 @@ class Link:
 class Proxy:
     """It runs on threads, so it keeps working while the test's event loop is blocked."""
 
-    def __init__(self, url):
+    def __init__(self, url: str | sa.URL) -> None:
         self.point_at(url)
         self.new_links = "pass"
-        self._links = []
+        self._links: list[Link] = []
         self._listener = socket.create_server(("127.0.0.1", 0))
         port = self._listener.getsockname()[1]
         self.url = sa.make_url(url).set(host="127.0.0.1", port=port, query={"sslmode": "disable"})
 
-    def __enter__(self):
+    def __enter__(self) -> Self:
         threading.Thread(target=self._accept, daemon=True).start()
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, *_: object) -> None:
         self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
         for link in self._links:
             link.close()
 
-    def point_at(self, url):
+    def point_at(self, url: str | sa.URL) -> None:
         url = sa.make_url(url)
         self._upstream = url.host, url.port or 5432
 
-    def break_open_links(self, mode):
+    def break_open_links(self, mode: str) -> None:
         """`swallow` drops all bytes, `mute` drops replies, and `reset` closes at the next byte."""
         for link in self._links:
             link.mode = mode
 
-    def _accept(self):
+    def _accept(self) -> None:
         with suppress(OSError):
             while True:
                 client, _ = self._listener.accept()
@@ -60,7 +61,7 @@ class Proxy:
                 for ends in ((link.client, link.server), (link.server, link.client)):
                     threading.Thread(target=self._pump, args=(link, *ends), daemon=True).start()
 
-    def _pump(self, link, source, target):
+    def _pump(self, link: Link, source: socket.socket, target: socket.socket) -> None:
         with suppress(OSError):
             while (data := source.recv(65536)) and link.mode != "reset":
                 if link.mode == "pass" or (link.mode == "mute" and source is link.client):

@@ -111,7 +111,7 @@ class PostgresServer(Postgres):
 
     def stop(self, how: int = signal.SIGINT) -> None:
         if self._child:
-            self._child.stop(how, patience=60)
+            self._child.stop(how, timeout=60)
             self._child = None
 
     def kill(self) -> None:

@@ -84,6 +84,30 @@ async def test_a_stopping_worker_lets_each_call_reach_its_deadline(sqlite_rig, s
     assert [provider.count(order) for order in orders] == [(1, 1)] * len(orders)
 
 
+@pytest.mark.parametrize("sync", [False, True], ids=["async", "sync"])
+async def test_a_stopping_worker_does_not_fail_a_caller_that_only_waits(sqlite_rig, sync):
+    rig, provider, gate = sqlite_rig, Provider(), Gate()
+    charge, once = provider.command(sync=sync), RetryPolicy(maximum_attempts=1)
+    provider.script("A", (gate, WRITE))
+
+    async def begin():
+        handles = [await start(rig, charge, "A", retry_policy=once)]
+        await gate.reached()
+        handles.append(await start(rig, charge, "A", retry_policy=once))
+
+        async def is_running():
+            pending = (await handles[1].describe()).raw_description.pending_activities
+            return pending and pending[0].HasField("last_started_time")
+
+        await eventually(is_running)
+        return handles
+
+    handles = await stop_in_mid_call(rig, [charge], begin, gate, wait=2)
+    async with rig.worker(charge):
+        assert [await outcome(handle) for handle in handles] == [receipt("A")] * 2
+    assert provider.count("A") == (1, 1)
+
+
 async def test_the_sdk_still_has_what_the_library_reads_of_it(sqlite_rig):
     rig, charge = sqlite_rig, Provider().command()
     assert sdk_internals.is_activity(charge) and not sdk_internals.is_activity(print)

@@ -75,7 +75,7 @@ class CallTask:
                 self.cancelled = True
                 self._finished = self._loop.create_future()
                 # A worker that stops cancels every activity, and their calls are still wanted.
-                if not self._recorder.stopping:
+                if self._job.cancel_ends_call and not self._recorder.stopping:
                     self._cancel_after_grace()
         if isinstance(self._result, Exception):
             raise self._result

@@ -68,6 +68,15 @@ class Engine(Recorder):
             InvalidCommand: The input is wrong, and nothing was stored or sent.
             StoreError: The store cannot be used now. It is safe to run the job again.
         """
+        try:
+            return await self._run(job)
+        except asyncio.CancelledError:
+            # A worker that stops cancels each activity once, but its caller still needs an answer.
+            if not (self.stopping and job.outlast_cancel):
+                raise
+        return await self._run(job)
+
+    async def _run(self, job: Job) -> CommandResult:
         deadline = clock() + job.timeout
         request, kept_defaults = await self._request_for(job)
         self.reached(Point.BEFORE_CLAIM, request.id)

@@ -35,6 +35,7 @@ class Job:
             it says no, the job fails with a time at which to ask again.
         outlast_cancel: A cancellation in mid-call always waits for the outcome. With this, the
             outcome is then returned or raised in place of the cancellation.
+        cancel_ends_call: Whether a cancellation stops an async call before its deadline.
         check_output: Whether a recorded output must fit the command's return annotation.
         max_output_bytes: The largest output that can reach the caller.
         returns_within: The seconds within which the caller can come back after a failure.
@@ -52,6 +53,7 @@ class Job:
     heartbeat: Callable[[], None] | None = None
     may_wait: Callable[[float], bool] | None = None
     outlast_cancel: bool = False
+    cancel_ends_call: bool = True
     check_output: bool = True
     max_output_bytes: int | None = None
     returns_within: float = float("inf")

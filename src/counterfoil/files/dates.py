@@ -178,6 +178,8 @@ def _shape(word: str) -> str:
 
 
 def _iso_time(found: re.Match[str], text: str) -> str:
+    if re.fullmatch(r"\d?\d:\d\d ?-\d\d:\d\d", found[0]):
+        raise ValueError(f"{quoted(text)} may be a span of time. Write a time zone as -0500")
     hour = int(found["hour"])
     if found["half"]:
         if not 1 <= hour <= 12:

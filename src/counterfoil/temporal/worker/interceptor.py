@@ -94,6 +94,8 @@ async def run_as_activity(
             # A caller that cannot come back waits in its slot, as that is its only chance.
             may_wait=may_wait if returns_within > 0 else None,
             outlast_cancel=True,
+            # The SDK lets the timer of an earlier try cancel a local activity's later one.
+            cancel_ends_call=not info.is_local,
             check_output=not header.untyped,
             max_output_bytes=runtime.max_output_bytes,
             returns_within=returns_within,
@@ -145,7 +147,7 @@ class _Heartbeats(ActivityOutboundInterceptor):
     def keep_alive(self) -> None:
         """Send a heartbeat for an activity that is waiting, without erasing the user's details."""
         # Temporal cancels no task for a sync activity, so one that waits has to ask.
-        if activity.is_cancelled():
+        if activity.is_cancelled() and not activity.is_worker_shutdown():
             raise asyncio.CancelledError
         info = activity.info()
         if info.heartbeat_timeout:
