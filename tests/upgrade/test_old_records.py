@@ -28,12 +28,7 @@ SENT = {
     "Tagged": {"detail": ["gift", "fragile", "express", "abroad"]},
     "Linked": {"detail": "https://SHOP.example"},
 }
-STORED_CHANGED = {
-    "execute": SENT.keys() - {"Plain", "Generated", "Tagged", "Linked"},
-    # A batch stored its items as they were sent, and so without their generated defaults.
-    "many": {"Generated"},
-}
-LOST_WAYS = ("execute",)
+STORED_CHANGED = SENT.keys() - {"Plain", "Generated", "Tagged", "Linked"}
 # These inputs differ from what was sent, but look like the copy that release 0.1 stored of it.
 LIKE_THE_COPY = {"Converted": {"detail": 1200}, "Aliased": {}, "Masked": {"detail": "****1111"}}
 
@@ -92,10 +87,13 @@ async def test_a_repeat_of_an_erased_record_is_not_written_again(deployment):
     assert deployment.provider.counts() == {"Aliased:erased": 1}
 
 
-async def test_a_lookup_never_searches_with_an_input_that_was_stored_changed(deployment, caplog):
+async def test_a_lookup_proves_nothing_if_the_calls_input_was_not_stored(deployment, caplog):
     provider, handles = deployment.provider, {}
-    cases = list(product(SENT, LOST_WAYS))
-    unusable = {f"{name}:{way}" for name, way in cases if name in STORED_CHANGED[way]}
+    # A batch stored its items as they were sent: unchanged, but without their generated defaults.
+    cases = [*product(SENT, ["execute"]), *product(["Converted", "Secret", "Generated"], ["many"])]
+    changed = {f"{name}:execute" for name in STORED_CHANGED}
+    for_a_person = dict.fromkeys(changed, "the stored input cannot be read")
+    for_a_person["Generated:many"] = "its input gets a new value each time"
 
     async def lose_the_reply(case):
         name, way = case
@@ -108,9 +106,9 @@ async def test_a_lookup_never_searches_with_an_input_that_was_stored_changed(dep
         await parked(handles[command_id], State.AMBIGUOUS)
 
     async def settle(command_id):
-        if command_id in unusable:
-            skipped = f"The lookup of {command_id} proved nothing: the stored input cannot be read"
-            await eventually(lambda: skipped in caplog.text)
+        if why := for_a_person.get(command_id):
+            warning = f"The lookup of {command_id} proved nothing: {why}"
+            await eventually(lambda: warning in caplog.text)
             assert (await deployment.control.get(command_id)).state is State.AMBIGUOUS
             await deployment.control.resolve(command_id, "happened", output=receipt(command_id))
         assert await outcome(handles[command_id]) == [receipt(command_id)]
@@ -121,5 +119,5 @@ async def test_a_lookup_never_searches_with_an_input_that_was_stored_changed(dep
     provider.answers_lookups = True
     async with deployment.new_worker(), deployment.control:
         await for_each(handles, settle)
-    assert provider.searched == handles.keys() - unusable
+    assert provider.searched == handles.keys() - changed
     assert provider.counts() == dict.fromkeys(handles, 1)
