@@ -8,7 +8,7 @@ from temporalio.api.enums.v1 import IndexedValueType
 from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest
 from temporalio.client import Client
 
-from counterfoil.cli import checkups, temporal
+from counterfoil.cli import checkups
 from counterfoil.temporal import wire
 from tests.support import free_port
 from tests.support.postgres import PostgresServer
@@ -104,7 +104,7 @@ def test_sqlite_behind_a_remote_temporal_gets_a_loud_warning(alone, monkeypatch,
     async def no_connection(converter):
         return None
 
-    monkeypatch.setattr(temporal, "find", no_connection)
+    monkeypatch.setattr(checkups, "find", no_connection)
     monkeypatch.setenv("TEMPORAL_ADDRESS", address)
     alone("migrate")
     assert ("WARNING sharing: THE STORE IS A SQLITE FILE" in alone("doctor").stdout) is warned

@@ -11,7 +11,7 @@ from counterfoil.awaits.table import AwaitStore
 from counterfoil.core import decisions, waiters
 from counterfoil.core.admission import Caller
 from counterfoil.core.record import Change
-from counterfoil.runner.connection import Connection
+from counterfoil.runner.connection import TemporalConnection
 from counterfoil.runner.worker import working
 from counterfoil.store import SqlStore
 from counterfoil.store.protocol import read
@@ -41,7 +41,9 @@ async def test_it_wakes_its_own_workflows_and_leaves_the_clusters(sqlite_url, te
             woken = ask.wake_at > now + REMIND_EVERY / 2  # only the reminder is left
             return woken and len(waiters.owed(await read(store, order.id))) < 2
 
-        async with working(Connection(client, None, True), store, shop.charge, f"home-{here}"):
+        async with working(
+            TemporalConnection(client, None, True), store, shop.charge, f"home-{here}"
+        ):
             await eventually(own_are_woken)
         record, (ask, now) = await read(store, order.id), await table.read(f"ask:{elsewhere}")
     await handle.terminate()

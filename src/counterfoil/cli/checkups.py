@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from temporalio.converter import DataConverter
 
-from counterfoil.cli import temporal
 from counterfoil.connectors.framework.health import bindings_among, examine_binding
-from counterfoil.runner.connection import TemporalUnreachable, UnreadableSettings
+from counterfoil.runner.connection import TemporalUnreachable, UnreadableSettings, find, settings
 from counterfoil.runner.user_code import LoadError, load
 from counterfoil.store.health import Finding
 from counterfoil.temporal.worker.health import examine_cluster, examine_sqlite_sharing
@@ -14,7 +13,7 @@ from counterfoil.temporal.worker.health import examine_cluster, examine_sqlite_s
 
 async def of_temporal() -> list[Finding]:
     try:
-        connection = await temporal.find(DataConverter.default)
+        connection = await find(DataConverter.default)
     except (TemporalUnreachable, UnreadableSettings) as error:
         return [Finding("temporal", "failed", str(error))]
     if connection is None:
@@ -25,7 +24,7 @@ async def of_temporal() -> list[Finding]:
 
 def of_sqlite_behind_temporal() -> Iterator[Finding]:
     try:
-        address = temporal.settings().get("target_host")
+        address = settings().get("target_host")
     except UnreadableSettings:
         return  # `of_temporal` reports this.
     yield from examine_sqlite_sharing(address)

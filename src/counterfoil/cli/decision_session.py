@@ -32,7 +32,7 @@ from counterfoil.core.values import State
 from counterfoil.files import BadRow, Row, jsons
 from counterfoil.files.arguments import Arguments
 from counterfoil.files.values import read_output
-from counterfoil.runner.connection import Connection
+from counterfoil.runner.connection import TemporalConnection
 from counterfoil.runner.user_code import load_command, load_converter
 from counterfoil.runner.worker import is_home_queue, working
 from counterfoil.store.protocol import read
@@ -94,7 +94,7 @@ class DecisionSession:
         self._counts: Counter[str] = Counter()
         self._exit_codes: set[int] = set()
         self._stack = AsyncExitStack()
-        self._connection: Connection | None = None
+        self._connection: TemporalConnection | None = None
         self._served_queues: set[str] = set()
         # The id of the workflow that sends each record from here, by record id.
         self._sending: dict[str, str] = {}

@@ -114,6 +114,7 @@ def show(command_id: str, store: StoreChoice, converter: str | None, as_json: bo
 
     from counterfoil.cli import temporal
     from counterfoil.control import Control
+    from counterfoil.runner.connection import ui_url, workflow_link
     from counterfoil.runner.user_code import load_converter
     from counterfoil.runner.worker import is_home_queue
 
@@ -136,15 +137,15 @@ def show(command_id: str, store: StoreChoice, converter: str | None, as_json: bo
         raise CliError(
             f"There is no record {command_id}. To see the ids, run: counterfoil list{store.flags()}"
         )
-    from_run, ui = is_home_queue(record.task_queue), temporal.ui_url()
+    from_run, ui = is_home_queue(record.task_queue), ui_url()
     flags = decision_flags(store, converter, "MODULE:COMMAND" if from_run else None)
     step = record.next_step
     if record.state is State.PENDING and from_run and not record.waiters:
         step = f"Run its file again, or: counterfoil retry {shlex.quote(record.id)}"
     facts: dict[str, Any] = vars(record) | {"next_step": with_flags(step, record.id, flags)}
-    facts["workflow_url"] = temporal.workflow_link(ui, record.namespace, record.workflow_id)
+    facts["workflow_url"] = workflow_link(ui, record.namespace, record.workflow_id)
     facts["waiters"] = [
-        vars(waiter) | {"url": temporal.workflow_link(ui, waiter.namespace, waiter.workflow_id)}
+        vars(waiter) | {"url": workflow_link(ui, waiter.namespace, waiter.workflow_id)}
         for waiter in record.waiters
     ]
     if as_json:

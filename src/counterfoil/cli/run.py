@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 
     from counterfoil.files.arguments import Arguments
     from counterfoil.files.pipeline_input import PipelineRows
-    from counterfoil.runner.connection import Connection
     from counterfoil.runner.spool import RunSpool
     from counterfoil.store.sql import SqlStore
 
@@ -117,7 +116,7 @@ def _run_pipeline(options: RunOptions, spool: "RunSpool") -> int:
     signs = options.dry_run or bool(os.environ.get("COUNTERFOIL_RESUME_KEYS", "").strip())
     loaded, *_ = loaded_pipelines(options.target, options.settings, signs=signs)
     converter = load_converter(options.converter, loaded.planned.commands)
-    _check_file(options, spool, PipelineRows(loaded, converter, options.reading), {})
+    _check_file(options, spool, PipelineRows(loaded, options.reading), {})
     if options.dry_run:
         return 0
     report = PipelineReport(options)
@@ -173,7 +172,7 @@ def _check_file(
 @asynccontextmanager
 async def _connected(
     choice: StoreChoice, converter: "DataConverter", summarise: Callable[[], None]
-) -> AsyncIterator[tuple["Connection", "SqlStore"]]:
+) -> AsyncIterator[tuple["TemporalConnection", "SqlStore"]]:
     """Open the store and Temporal. Once both are open, `summarise` runs however the run ends."""
     from counterfoil.cli.temporal import connect
     from counterfoil.runner.connection import is_configured

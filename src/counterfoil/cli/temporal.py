@@ -14,27 +14,13 @@ from counterfoil.devserver.programs import ProgramUnavailable
 from counterfoil.devserver.server import DevServer, DevServerError
 from counterfoil.runner.connection import (
     DATA_FILE,
-    Connection,
+    TemporalConnection,
     TemporalUnreachable,
     find,
     is_configured,
     open_client,
-    settings,
-    ui_url,
-    workflow_link,
 )
 from counterfoil.store.sql import SqlStore
-
-__all__ = [
-    "Connection",
-    "client_for",
-    "connect",
-    "find",
-    "is_configured",
-    "settings",
-    "ui_url",
-    "workflow_link",
-]
 
 
 def _is_local(store: SqlStore) -> bool:
@@ -59,7 +45,7 @@ async def client_for(store: SqlStore, converter: DataConverter) -> Client | None
 @asynccontextmanager
 async def connect(
     converter: DataConverter, plugins: Sequence[Plugin] = ()
-) -> AsyncIterator[Connection]:
+) -> AsyncIterator[TemporalConnection]:
     """Connect to Temporal. If no server is found, run a dev server until the block ends."""
     with ExitStack() as stack:
         connection = await find(converter, plugins)
@@ -70,7 +56,7 @@ async def connect(
             except (DevServerError, ProgramUnavailable) as error:
                 raise CliError(" ".join(str(error).split())) from None
             client = await open_client({"target_host": server.address}, converter, plugins)
-            connection = Connection(client, server.ui_url, True)
+            connection = TemporalConnection(client, server.ui_url, True)
         if connection.local:
             note(
                 f"TEMPORAL_ADDRESS is not set, so this uses a dev server with its data in "

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from temporalio.converter import DataConverter
-
 from counterfoil.awaits.tagged_schemas import with_tagged_forms
 from counterfoil.common.text import trimmed
 from counterfoil.core.decoding import DecodeError
@@ -27,7 +25,7 @@ from counterfoil.temporal import wire
 class PipelineRows:
     """Checks a row as the first step will: against its types, and for its key."""
 
-    def __init__(self, loaded: Loaded, converter: DataConverter, reading: dict[str, Any]) -> None:
+    def __init__(self, loaded: Loaded, reading: dict[str, Any]) -> None:
         self._types = loaded.planned.input_types
         self._code = StepCode(Trust(loaded.paths, ()), labelled="version" in loaded.planned.plan)
         step = loaded.planned.plan["steps"][0]

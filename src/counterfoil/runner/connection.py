@@ -32,7 +32,7 @@ class TemporalUnreachable(Exception):
 
 
 @dataclass(frozen=True)
-class Connection:
+class TemporalConnection:
     """A client and its server's UI. `local` says that it is a dev server in `.counterfoil/`."""
 
     client: Client
@@ -69,15 +69,19 @@ def workflow_link(ui: str | None, namespace: str, workflow_id: str | None) -> st
     return f"{ui}/namespaces/{quote(namespace, safe='')}/workflows/{quote(workflow_id, safe='')}"
 
 
-async def find(converter: DataConverter, plugins: Sequence[Plugin] = ()) -> Connection | None:
+async def find(
+    converter: DataConverter, plugins: Sequence[Plugin] = ()
+) -> TemporalConnection | None:
     """Connect to the configured server, or to a dev server that is already running, if any."""
     config = settings()
     if config.get("target_host"):
-        return Connection(await open_client(config, converter, plugins), ui_url(), False)
+        return TemporalConnection(await open_client(config, converter, plugins), ui_url(), False)
     if (running := running_server(DATA_FILE)) is None:
         return None
     address, ui = running
-    return Connection(await open_client({"target_host": address}, converter, plugins), ui, True)
+    return TemporalConnection(
+        await open_client({"target_host": address}, converter, plugins), ui, True
+    )
 
 
 async def open_client(

@@ -22,7 +22,7 @@ from counterfoil.engine.codec import StorageCodec
 from counterfoil.files.pipeline_input import digest_of
 from counterfoil.pipeline import Pipeline
 from counterfoil.pipeline.plan import WORKFLOW
-from counterfoil.runner.connection import Connection
+from counterfoil.runner.connection import TemporalConnection
 from counterfoil.runner.spool import ReadyRow, RunSpool
 from counterfoil.runner.worker import home_queue, plugin_for
 from counterfoil.store.protocol import Filter, read
@@ -45,7 +45,7 @@ class PipelineResult:
 
 
 async def run_pipeline(
-    connection: Connection,
+    connection: TemporalConnection,
     store: SqlStore,
     name: str,
     pipeline: Pipeline,

@@ -14,7 +14,7 @@ from counterfoil.core import advice
 from counterfoil.core.definition import definition_of
 from counterfoil.core.record import Record
 from counterfoil.core.values import State
-from counterfoil.runner.connection import Connection
+from counterfoil.runner.connection import TemporalConnection
 from counterfoil.runner.spool import ReadyRow, RunSpool
 from counterfoil.runner.worker import home_queue, working
 from counterfoil.runner.workflow import WORKFLOW, RowAnswer
@@ -88,7 +88,7 @@ class Sender:
         self._handle: WorkflowHandle[Any, Any] | None = None
         self._slices = 0
 
-    async def send(self, connection: Connection, spool: RunSpool) -> None:
+    async def send(self, connection: TemporalConnection, spool: RunSpool) -> None:
         """Send every row. If cancelled, it reports the calls it made. Raises `SliceFailed`."""
         home = home_queue(self._name, self._store)
         try:

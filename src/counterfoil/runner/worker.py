@@ -19,7 +19,7 @@ from counterfoil.core.definition import definition_of
 from counterfoil.core.record import Record
 from counterfoil.engine.observer import Observer
 from counterfoil.plugin import CounterfoilPlugin
-from counterfoil.runner.connection import Connection
+from counterfoil.runner.connection import TemporalConnection
 from counterfoil.runner.workflow import Slice, SliceInterceptor
 from counterfoil.store.sql import SqlStore
 
@@ -40,7 +40,7 @@ def is_home_queue(task_queue: str) -> bool:
 
 
 def plugin_for(
-    connection: Connection, store: SqlStore, home: str, **options: Any
+    connection: TemporalConnection, store: SqlStore, home: str, **options: Any
 ) -> CounterfoilPlugin:
     """A plugin whose records name `home` as their task queue, whichever queue its worker polls."""
     plugin = CounterfoilPlugin(store, **options)
@@ -50,7 +50,7 @@ def plugin_for(
 
 @asynccontextmanager
 async def working(
-    connection: Connection,
+    connection: TemporalConnection,
     store: SqlStore,
     fn: Callable[..., Any],
     home: str,
