@@ -28,7 +28,7 @@ from counterfoil.store.protocol import read
 from counterfoil.telemetry import Observer
 from counterfoil.temporal import sdk_internals
 from counterfoil.temporal.worker.notifier import wait_before_waking
-from counterfoil.temporal.workflow import budget
+from counterfoil.temporal.workflow import budget, parking
 from tests.recovery.helpers import events, failure, start
 from tests.recovery.provider import WRITE, Gate, Payment, Provider, receipt, s
 from tests.support import eventually
@@ -262,7 +262,8 @@ async def test_many_large_batches_at_once_stay_inside_one_workflow_task(sqlite_r
 
 async def test_retries_are_spaced_out_once_a_workflow_has_had_very_many(sqlite_rig, monkeypatch):
     monkeypatch.setattr(budget, "_FREQUENT_RETRIES", 2)
-    monkeypatch.setattr(budget, "_RETRIES_PER_DOUBLING", 0.05)
+    monkeypatch.setattr(budget, "_LONG_HISTORY_EVENTS", 10)
+    monkeypatch.setattr(budget, "_EVENTS_PER_DOUBLING", 1)
     rig, provider = sqlite_rig, Provider()
     charge = provider.command(retry=Backoff(attempts=1000, initial=s(0), factor=1))
     provider.script("A", *[RetryableFailure()] * 1000)
@@ -274,7 +275,43 @@ async def test_retries_are_spaced_out_once_a_workflow_has_had_very_many(sqlite_r
     async with rig.worker(charge):
         handle = await start(rig, charge, "A")
         await eventually(long_timer)
-    assert provider.count("A") == (4, 0)
+    assert provider.count("A") == (3, 0)
+
+
+async def test_steps_that_are_woken_together_run_again_a_few_at_a_time(sqlite_rig, monkeypatch):
+    monkeypatch.setattr(budget, "_MAX_OWN_ACTIVITIES", 2)
+    rig, provider, gate, orders = sqlite_rig, Provider(), Gate(), "ABCDEF"
+    charge = provider.command()
+    for order in orders:
+        provider.script(order, RetryableFailure(), (gate, WRITE))
+
+    async def all_parked():
+        return [step["state"] for step in await parked(handle)] == ["FAILED_RETRYABLE"] * 6
+
+    async with rig.worker(charge):
+        handle = await rig.start(
+            lambda: asyncio.gather(*(execute(charge, Payment(o)) for o in orders))
+        )
+        await eventually(all_parked)
+        assert len([report async for report in rig.control.retry_all(rate=None)]) == 6
+        await eventually(lambda: provider.in_flight == 2)
+        assert len((await handle.describe()).raw_description.pending_activities) == 2
+        gate.open()
+        assert await outcome(handle) == list(map(receipt, orders))
+
+
+async def test_a_step_in_a_long_history_stops_looking_and_is_still_woken(sqlite_rig, monkeypatch):
+    monkeypatch.setattr(budget, "_LONG_HISTORY_EVENTS", 5)
+    monkeypatch.setattr(parking, "_FIRST_LOOK", 0.1)
+    rig, provider = sqlite_rig, Provider()
+    charge = provider.command()
+    provider.script("A", RetryableFailure())
+    async with rig.worker(charge):
+        handle = await start(rig, charge, "A")
+        await eventually(lambda: events(handle, "marker_recorded"))
+        await rig.control.retry("charge:A")
+        assert await outcome(handle) == receipt("A")
+    assert len(await events(handle, "activity_task_scheduled")) == 2
 
 
 def test_a_day_of_single_wake_ups_cannot_fill_a_history():

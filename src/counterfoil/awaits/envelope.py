@@ -1,7 +1,9 @@
 """An answer as it arrives: in a signal, an HTTP body or a Kafka message."""
 
 import json
+import math
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
 from counterfoil.awaits.rules import await_id
@@ -56,7 +58,9 @@ def is_await_id(text: str) -> bool:
 def parse_json(data: bytes | str) -> Any:
     """Parse JSON from outside. Raises `ValueError`, which never quotes the data."""
     try:
-        return json.loads(data.removeprefix("\ufeff") if isinstance(data, str) else data)
+        return json.loads(
+            data.removeprefix("\ufeff") if isinstance(data, str) else data, parse_float=_number
+        )
     except json.JSONDecodeError as error:
         raise ValueError(
             f"it is not JSON: {error.msg}, at line {error.lineno}, column {error.colno}"
@@ -65,6 +69,13 @@ def parse_json(data: bytes | str) -> Any:
         raise ValueError(_TOO_DEEP) from None
     except ValueError:
         raise ValueError("it is not JSON in UTF-8, or holds too long a number") from None
+
+
+def _number(text: str) -> float | str:
+    """A float, or else the text of a number whose digits a float would lose, such as an amount."""
+    value = float(text)
+    exact = Decimal(text) in (Decimal(repr(value)), Decimal(f"{value:.17g}"))
+    return value if exact or math.isinf(value) else text
 
 
 def beyond_limits(value: Any) -> str | None:

@@ -14,16 +14,19 @@ from counterfoil.awaits.service import AwaitService, Completion
 from counterfoil.common.text import trimmed
 from counterfoil.core import ids
 from counterfoil.core.decoding import DecodeError
-from counterfoil.core.errors import Refused
+from counterfoil.core.errors import RefusalCode, Refused
 
 KEPT = (AnswerResult.COMPLETED, AnswerResult.EARLY, AnswerResult.DUPLICATE)
+_CODES = {AnswerResult.UNKNOWN: RefusalCode.NOT_FOUND, AnswerResult.INVALID: RefusalCode.BAD_VALUE}
 
 
 class AnswerRefused(Refused):
     """An answer was not taken, and the await is unchanged. `completion.result` says why."""
 
     def __init__(self, completion: Completion) -> None:
-        super().__init__(completion.message)
+        super().__init__(
+            completion.message, code=_CODES.get(completion.result, RefusalCode.WRONG_STATE)
+        )
         self.completion = completion
 
 

@@ -24,6 +24,7 @@ from counterfoil.cli.output import counted, emit, note, say
 from counterfoil.cli.stopping import until_stopped
 
 if TYPE_CHECKING:
+    from counterfoil.runner.connection import TemporalConnection
     from temporalio.converter import DataConverter
 
     from counterfoil.files.arguments import Arguments

@@ -1,5 +1,6 @@
 """Which workflows must be woken about a record, and when the sweep must next look at it."""
 
+import math
 from collections.abc import Mapping
 from enum import Enum, auto
 from typing import NamedTuple
@@ -103,8 +104,10 @@ def delivered(
             entries += [] if record.state in FINAL else [waiter._replace(seen=seen.stamp)]
         elif result is not Wake.GONE:
             entries.append(waiter)
-    if unchanged and (waits := [r.seconds for r in tried.values() if isinstance(r, Postponed)]):
-        updated = updated._replace(rest_until=at.now + min(waits))
+    waits = [result.seconds for result in tried.values() if isinstance(result, Postponed)]
+    if waits and unchanged and Wake.FAILED not in tried.values():
+        lookup_at = (record.unknown and record.unknown.lookup_at) or math.inf
+        updated = updated._replace(rest_until=min(at.now + min(waits), lookup_at))
     if record.unread_until is not None and not entries and Wake.SENT not in tried.values():
         # Every workflow that asked for this write has ended without its output.
         updated = updated._replace(flag=record.flag or Flag.LATE_SUCCESS)

@@ -38,7 +38,7 @@ _token_numbers = itertools.count()
 
 
 class Engine(Recorder):
-    """Runs commands. Workers, `Control`, shards and `CommandTester` each have one.
+    """Runs commands. A worker and its shards share one. `Control` and the tester have theirs.
 
     It needs no Temporal client, and leaves opening and closing the store to its owner.
 

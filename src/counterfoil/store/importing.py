@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from counterfoil.core.errors import Refused
+from counterfoil.core.errors import RefusalCode, Refused
 from counterfoil.core.record import Record
 from counterfoil.core.values import State
 from counterfoil.store import rows
@@ -136,7 +136,8 @@ class _Writer:
             if _is_log_table(name) and conn.scalar(sa.select(1).select_from(table).limit(1)):
                 raise Refused(
                     "Nothing was imported: the file and the store both have delayed commands, and "
-                    "two logs cannot be merged. Import into a new store, or pass --no-delayed."
+                    "two logs cannot be merged. Import into a new store, or pass --no-delayed.",
+                    code=RefusalCode.WRONG_STATE,
                 )
         conn.execute(settings.delete().where(settings.c.name == LOG_ID))
         return True

@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from counterfoil.core.advice import next_step
-from counterfoil.core.errors import Refused
+from counterfoil.core.errors import RefusalCode, Refused
 from counterfoil.core.record import Record
 from counterfoil.core.values import FINAL
 from counterfoil.store import rows
@@ -93,23 +93,27 @@ class Pruner:
         if record.state not in FINAL:
             raise Refused(
                 f"{record.id} is {record.state}, and settling it needs its input. "
-                f"Erase it afterwards. {next_step(record)}"
+                f"Erase it afterwards. {next_step(record)}",
+                code=RefusalCode.WRONG_STATE,
             )
         if record.waiters:
             raise Refused(
                 f"The workflow {record.waiters[0].workflow_id} has yet to hear of {record.id}. "
-                "Erase it once a worker has run."
+                "Erase it once a worker has run.",
+                code=RefusalCode.WRONG_STATE,
             )
         if record.unknown and self._forget:
             raise Refused(
                 f"Nobody knows whether {record.id} happened, so its id cannot be forgotten. To "
-                f"erase its data, run: counterfoil erase {shlex.quote(record.id)}"
+                f"erase its data, run: counterfoil erase {shlex.quote(record.id)}",
+                code=RefusalCode.WRONG_STATE,
             )
         holders = self._unfinished.where(self._unfinished.selected_columns.effect_id == record.id)
         if holder := conn.execute(holders.limit(1)).first():
             raise Refused(
                 f"The delayed message {holder.message_id} is not finished, and holds the input of "
-                f"{record.id}. Let it finish or cancel it, then erase."
+                f"{record.id}. Let it finish or cancel it, then erase.",
+                code=RefusalCode.WRONG_STATE,
             )
 
     def _prunable(self, until: float, command: str | None) -> Any:

@@ -4,7 +4,10 @@ Each of these has a test, so that a new version of the SDK cannot break one in s
 """
 
 import asyncio
+import copy
 from typing import Any
+
+from temporalio.converter import DataConverter, PayloadConverter
 
 # The UI sends this query to show a workflow's current details.
 METADATA_QUERY = "__temporal_workflow_metadata"
@@ -17,6 +20,13 @@ def is_activity(fn: object) -> bool:
 def workflow_type_of(workflow: object) -> str | None:
     """The type name of a workflow's class or run method."""
     return getattr(getattr(workflow, "__temporal_workflow_definition", None), "name", None)
+
+
+def with_payload_converter(original: DataConverter, converter: PayloadConverter) -> DataConverter:
+    """A copy that activities convert with `converter`. Workflows still make one from the class."""
+    changed = copy.copy(original)
+    object.__setattr__(changed, "payload_converter", converter)
+    return changed
 
 
 def shutdown_event(worker: Any) -> asyncio.Event:

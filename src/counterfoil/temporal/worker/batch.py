@@ -143,7 +143,8 @@ def _parked_by(error: StoreError, command_id: str) -> ItemError:
         "next": "It goes on once its record can be used.",
         "retry_in": _LOCKED_RETRY_SECONDS if locked else None,
     }
-    return ItemError(CommandFailed.__name__, f"{command_id} was not sent. {error.message}", facts)
+    message = f"{command_id} may have been written, and is not sent now. {error.message}"
+    return ItemError(CommandFailed.__name__, message, facts)
 
 
 def _within_budget(replies: Sequence[ItemReply]) -> Iterator[ItemReply]:

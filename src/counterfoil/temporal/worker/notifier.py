@@ -20,9 +20,11 @@ _MAX_ID_BYTES = 255
 
 # Temporal ends a workflow at 51,200 events, and each wake-up adds about ten. So a workflow whose
 # history is longer than `_SHORT_HISTORY` is woken for a few records only at intervals. The interval
-# starts at a second, and doubles with each `_EVENTS_PER_DOUBLING`.
+# starts at a second, and doubles with each `_EVENTS_PER_DOUBLING` up to about a minute. It grows
+# again only once the history is nearly full.
 _SHORT_HISTORY = 2000
 _EVENTS_PER_DOUBLING = 3000
+_NEARLY_FULL = 38_000
 _MANY_RECORDS = 100
 # Sweeps find the postponed records within this many seconds of an interval's end.
 _OPEN_SECONDS = 5.0
@@ -103,7 +105,8 @@ def wait_before_waking(events: int, now: float) -> float:
     """
     if events <= _SHORT_HISTORY:
         return 0.0
-    interval = 2.0 ** ((events - _SHORT_HISTORY) // _EVENTS_PER_DOUBLING)
+    doublings = min((events - _SHORT_HISTORY) // _EVENTS_PER_DOUBLING, 6)
+    interval = 2.0 ** (doublings + min(max(events - _NEARLY_FULL, 0) // 600, 10))
     elapsed = now % (interval + _OPEN_SECONDS)
     return 0.0 if elapsed < _OPEN_SECONDS else interval + _OPEN_SECONDS - elapsed
 

@@ -17,6 +17,8 @@ from temporalio.client import Client, ClientConfig
 from temporalio.common import RawValue
 from temporalio.converter import PayloadConverter, SerializationContext, WithSerializationContext
 
+from counterfoil.temporal.sdk_internals import with_payload_converter
+
 
 @dataclass(slots=True)
 class _Conversions:
@@ -83,9 +85,8 @@ class NotingClient(Client):
         config["plugins"] = []
         super().__init__(**config)
         self._original = client
-        self._noting = copy.copy(client.data_converter)
         converter = _NotingConverter(client.data_converter.payload_converter)
-        object.__setattr__(self._noting, "payload_converter", converter)
+        self._noting = with_payload_converter(client.data_converter, converter)
 
     def config(self, *, active_config: bool = False) -> ClientConfig:
         config = self._original.config(active_config=active_config)

@@ -4,6 +4,8 @@ Those are 4 MB for one workflow task, and 50 MB or 51,200 events for the whole h
 """
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from temporalio import workflow
 
@@ -11,9 +13,14 @@ from temporalio import workflow
 MAX_TASK_BYTES = 2_000_000
 MAX_HISTORY_BYTES = 40 * 1024 * 1024
 MAX_HISTORY_EVENTS = 45_000
-# A retry on a timer adds about a dozen events. After this many, they happen only at intervals.
+# A history is long once it has half of either. The library then adds to it more sparingly.
+_LONG_HISTORY_BYTES = 20 * 1024 * 1024
+_LONG_HISTORY_EVENTS = 20_000
+# In a long history, and after this many automatic retries, further ones happen only at intervals.
 _FREQUENT_RETRIES = 500
-_RETRIES_PER_DOUBLING = 150
+_EVENTS_PER_DOUBLING = 1500
+# Temporal fails a workflow task that would leave over 2,000 activities pending.
+_MAX_OWN_ACTIVITIES = 500
 _EVENTS_IN_EMPTY_TASK = 3
 _PATCH = "counterfoil-budget"
 
@@ -27,20 +34,42 @@ def history_is_full() -> bool:
 
 
 class Budget:
-    """Counts the bytes of one workflow's current task, and the retries in its history."""
+    """Counts the bytes of one workflow's current task, its retries and its own activities."""
 
     def __init__(self) -> None:
-        self.timed_retries = 0
+        self._retries = 0
+        self._own_activities = 0
         self._task = -1
         self._used = 0
         self._timer: asyncio.Task[None] | None = None
 
     def retry_interval(self) -> float | None:
-        """The seconds to which automatic retries are rounded up, once there have been very many."""
-        excess = self.timed_retries - _FREQUENT_RETRIES
-        if excess <= 0 or not workflow.patched(_PATCH):
+        """Count an automatic retry. Returns the seconds to round its time up to, if any."""
+        self._retries += 1
+        excess = workflow.info().get_current_history_length() - _LONG_HISTORY_EVENTS
+        if self._retries <= _FREQUENT_RETRIES or excess <= 0 or not workflow.patched(_PATCH):
             return None
-        return 2.0 ** min(excess // _RETRIES_PER_DOUBLING, 20)
+        return 2.0 ** min(excess // _EVENTS_PER_DOUBLING, 20)
+
+    def allows_looks(self) -> bool:
+        """Whether a parked item may still check its record unasked, in case a wake-up was lost."""
+        info = workflow.info()
+        is_long = (
+            info.get_current_history_length() > _LONG_HISTORY_EVENTS
+            or info.get_current_history_size() > _LONG_HISTORY_BYTES
+        )
+        return not (is_long and workflow.patched(_PATCH))
+
+    @asynccontextmanager
+    async def own_activity(self) -> AsyncIterator[None]:
+        """Surrounds an activity that the library adds, since thousands may be due at once."""
+        while self._own_activities >= _MAX_OWN_ACTIVITIES and workflow.patched(_PATCH):
+            await workflow.wait_condition(lambda: self._own_activities < _MAX_OWN_ACTIVITIES)
+        self._own_activities += 1
+        try:
+            yield
+        finally:
+            self._own_activities -= 1
 
     def try_reserve(self, size: int) -> bool:
         """Count `size` bytes if this workflow task has room. An empty task always has."""

@@ -209,6 +209,7 @@ class _OneCommand:
     start: ActivityStart
     local: bool
     options: dict[str, Any]
+    started: bool = False
 
     @property
     def task_queue(self) -> str | None:
@@ -216,9 +217,17 @@ class _OneCommand:
 
     async def run(self, ready: deque[int]) -> Sequence[tuple[int, Any]]:
         index = ready.popleft()
-        if self.start.sent is not None:
-            # Many steps may be woken at once, though the workflow started them one by one.
-            await self.steps.budget.reserve(sum(arg.payload.ByteSize() for arg in self.start.sent))
+        if not self.started:
+            self.started = True
+            return [(index, await self._run())]
+        # Many steps may be woken at once, though the workflow started them one by one.
+        async with self.steps.budget.own_activity():
+            await self.steps.budget.reserve(
+                sum(a.payload.ByteSize() for a in self.start.sent or ())
+            )
+            return [(index, await self._run())]
+
+    async def _run(self) -> Any:
         detailed = self.start.header.detailed
         start: Any = workflow.start_local_activity if self.local else workflow.start_activity
         kind = RawValue if detailed else self.result_type
@@ -227,8 +236,8 @@ class _OneCommand:
         try:
             result = await handle
         except FailureError as error:
-            return [(index, _answer(error))]
-        return [(index, self._execution(result) if detailed else result)]
+            return _answer(error)
+        return self._execution(result) if detailed else result
 
     def _execution(self, result: RawValue) -> Execution[Any]:
         if wire.is_packed(result):

@@ -181,22 +181,23 @@ class Parking:
         until = min(times, default=None)
         if until is None or until > now:
             try:
-                timeout = None if until is None else max(until - now, 0.001)
+                timeout = None if until is None or until == math.inf else max(until - now, 0.001)
                 await workflow.wait_condition(
                     lambda: self._changes != seen, timeout=timeout, timeout_summary=self._title()
                 )
                 return
             except TimeoutError:
                 now = max(workflow.time(), until or 0.0)
-                self._steps.budget.timed_retries += 1
         for index, parked in list(self._parked.items()):
             if parked.look_at is None or parked.look_at > now:
                 continue
             if parked.failure.retry_in is None and (parked.give_up_at or math.inf) <= now:
                 self._settle(index, parked.failure)
                 self._changes += 1
-            else:
+            elif parked.failure.retry_in is not None or self._steps.budget.allows_looks():
                 self._queue(index)
+            else:
+                parked.look_at = parked.give_up_at or math.inf
 
     def _title(self) -> str | None:
         """What the UI's timeline shows on the timer."""
@@ -230,7 +231,8 @@ class Parking:
         run: Any = workflow.execute_local_activity
         if not self._runner.local:
             run, options["task_queue"] = workflow.execute_activity, self._runner.task_queue
-        refusals = await run(wire.DECIDE_ACTIVITY, [one._asdict() for one in signals], **options)
+        async with self._steps.budget.own_activity():
+            refusals = await run(wire.DECIDE_ACTIVITY, [s._asdict() for s in signals], **options)
         for signal, refusal in zip(signals, refusals, strict=True):
             for index in self._parked_under(signal.command_id):
                 self._parked[index].refused = refusal
