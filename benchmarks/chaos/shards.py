@@ -37,7 +37,7 @@ from counterfoil.delay import (
 from counterfoil.delay.model.message import LIVE
 from counterfoil.delay.model.prepared import Prepared
 from counterfoil.store import Filter, SqlStore
-from counterfoil.store.delay_schema import DelayTables
+from counterfoil.store.sql.delay_schema import DelayTables
 from tests.support import Child, eventually
 
 ROOT = Path(__file__).parents[2]

@@ -21,7 +21,7 @@ from counterfoil import CounterfoilPlugin
 # Forked with these loaded, or a run would spend most of its time importing them.
 _PRELOADED = (
     __name__,
-    "counterfoil.store.sql",
+    "counterfoil.store.sql.store",
     "counterfoil.delay.service",
     "sqlalchemy.dialects.postgresql",
     "psycopg",

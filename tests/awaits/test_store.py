@@ -15,7 +15,7 @@ from counterfoil.awaits.rules import AnswerResult, Await, AwaitState, Stamp
 from counterfoil.awaits.table import AwaitStore
 from counterfoil.core.errors import InvalidCommand
 from counterfoil.store import SqlStore
-from counterfoil.store.await_schema import AwaitTables
+from counterfoil.store.sql.await_schema import AwaitTables
 from tests.awaits.support import KEY, NO, YES, approval, reaches, waiting
 from tests.support import eventually
 from tests.support.rig import Rig, outcome

@@ -27,7 +27,7 @@ from counterfoil import (
 from counterfoil.awaits.table import AwaitStore
 from counterfoil.control import AnswerRefused
 from counterfoil.core.errors import InvalidCommand, StoreError
-from counterfoil.store.await_schema import AwaitTables
+from counterfoil.store.sql.await_schema import AwaitTables
 from tests.awaits.sandboxed import Delivery, Invoice
 from tests.awaits.support import HOUR, NO, YES, Approval, approval, reaches, step_of, waiting
 from tests.support import eventually

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from tests.connectors.test_docs import blocks
-from tests.store.till import Till
+from tests.store.blocking_store import BlockingStore
 
 LOCAL = "sqlite:///.counterfoil/effects.db"
 
@@ -24,10 +24,10 @@ def test_the_plugin_sample_gives_a_store_that_works(alone, postgres_url, monkeyp
     alone("migrate", "--store", postgres_url, "--schema", "effects", "--prefix", "fx_")
     names = {}
     exec(blocks("store.md")[0], names)
-    till = Till(LOCAL)
-    till.store = names["plugin"].store
-    assert till.charge("A").id == "ch_A"
-    till.store.database.engine.dispose()
+    blocking = BlockingStore(LOCAL)
+    blocking.store = names["plugin"].store
+    assert blocking.charge("A").id == "ch_A"
+    blocking.store.database.engine.dispose()
 
 
 def test_the_files_import_and_the_commands_run(alone):
@@ -40,4 +40,6 @@ def test_the_files_import_and_the_commands_run(alone):
     for line in "".join(blocks("data-care.md", "sh")).splitlines():
         alone(*shlex.split(line)[1:])
     assert alone.json("show", "charge-card:A-1001")[0]["erased"]
-    assert Till(LOCAL).sql(blocks("store.md", "sql")[0]) == [("charge-card", "SUCCEEDED", 3)]
+    assert BlockingStore(LOCAL).sql(blocks("store.md", "sql")[0]) == [
+        ("charge-card", "SUCCEEDED", 3)
+    ]

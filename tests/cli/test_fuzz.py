@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from counterfoil.cli.options import Duration, Instant
-from counterfoil.store import exporting
-from tests.store.till import Till
+from counterfoil.store.admin import exporting
+from tests.store.blocking_store import BlockingStore
 
 ODD = [None, True, -1, 1e308, 2**70, "", "x", "\0", "\ud800", "[[", [], {}, [None], "#[1]"]
 
@@ -17,10 +17,10 @@ ODD = [None, True, -1, 1e308, 2**70, "", "x", "\0", "\ud800", "[[", [], {}, [Non
 def test_an_export_with_an_odd_value_is_refused_or_gives_a_readable_store(
     alone, sqlite_url, monkeypatch
 ):
-    till = Till(sqlite_url)
-    till.fill(A="good", B="busy")
-    till.control("retry", "charge:B")
-    lines = list(exporting.export(till.store))
+    blocking = BlockingStore(sqlite_url)
+    blocking.fill(A="good", B="busy")
+    blocking.control("retry", "charge:B")
+    lines = list(exporting.export(blocking.store))
     monkeypatch.setenv("COUNTERFOIL_DEBUG", "1")  # so that a crash is not dressed as an error
     rng, codes = random.Random(1), set()
     for case in range(60):

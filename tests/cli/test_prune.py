@@ -12,91 +12,93 @@ from counterfoil.awaits.table import AwaitStore
 from counterfoil.core import decisions
 from counterfoil.core.errors import Refused
 from counterfoil.core.record import Change
-from counterfoil.store import exporting, pruning
+from counterfoil.store.admin import exporting, pruning
 from counterfoil.store.protocol import read
 from tests.cli.program import written
-from tests.delay.yard import MONTH, NOW
-from tests.store.till import Till
+from tests.delay.shard_rig import MONTH, NOW
+from tests.store.blocking_store import BlockingStore
 
 PRUNE = ("prune", "--older-than", "30d")
 
 
 @pytest.fixture
-def till(alone, store_url, monkeypatch):
+def blocking(alone, store_url, monkeypatch):
     monkeypatch.setenv("COUNTERFOIL_STORE", store_url)
-    return Till(store_url)
+    return BlockingStore(store_url)
 
 
 @pytest.fixture
 def local(alone, sqlite_url, monkeypatch):
     monkeypatch.setenv("COUNTERFOIL_STORE", sqlite_url)
-    return Till(sqlite_url)
+    return BlockingStore(sqlite_url)
 
 
-def with_data_everywhere(till):
+def with_data_everywhere(blocking):
     """Leaves a card in an attempt's error and a decision, and an output in an attempt."""
-    till.fill(A="declined PRIVATE")
+    blocking.fill(A="declined PRIVATE")
     fixed = {"order_id": "A", "amount": 10, "card": "PRIVATE"}
-    till.control("redo", "charge:A", reason="corrected", input=fixed)
-    till.charge("A", "PRIVATE")
-    till.control("redo", "charge:A", reason="refunded")
-    till.charge("A", "PRIVATE")
-    dump = till.dump()
+    blocking.control("redo", "charge:A", reason="corrected", input=fixed)
+    blocking.charge("A", "PRIVATE")
+    blocking.control("redo", "charge:A", reason="refunded")
+    blocking.charge("A", "PRIVATE")
+    dump = blocking.dump()
     assert all("PRIVATE" in str(dump[name]) for name in ("records", "attempts", "decisions"))
 
 
-def add_await(till, id, state, **fields):
+def add_await(blocking, id, state, **fields):
     record = Await(id, "approve", state, 1.0, 1.0, 4e9, answer='"PRIVATE"', **fields)
-    till.do(lambda: AwaitStore(till.store).swap(None, record))
+    blocking.do(lambda: AwaitStore(blocking.store).swap(None, record))
 
 
-def test_pruning_erases_data_everywhere_and_a_repeat_still_sends_nothing(alone, till, monkeypatch):
+def test_pruning_erases_data_everywhere_and_a_repeat_still_sends_nothing(
+    alone, blocking, monkeypatch
+):
     monkeypatch.setattr(pruning, "BATCH", 2)
-    with_data_everywhere(till)
-    till.fill(B="good", C="declined PRIVATE", D="good", E="good")
-    add_await(till, "approve:A", AwaitState.COMPLETED)
-    till.age(31)
-    till.charge("young")
-    sent, before = written(), till.get("A")
+    with_data_everywhere(blocking)
+    blocking.fill(B="good", C="declined PRIVATE", D="good", E="good")
+    add_await(blocking, "approve:A", AwaitState.COMPLETED)
+    blocking.age(31)
+    blocking.charge("young")
+    sent, before = written(), blocking.get("A")
 
     [counted] = alone.json(*PRUNE, "--dry-run")
-    assert till.get("A") == before
+    assert blocking.get("A") == before
     [done] = alone.json(*PRUNE, "--yes")
     assert (counted["records"], counted["awaits"]) == (done["records"], done["awaits"]) == (5, 1)
-    assert "PRIVATE" not in str(till.dump()) and "ch_A" not in str(till.dump())
-    after = till.get("A")
+    assert "PRIVATE" not in str(blocking.dump()) and "ch_A" not in str(blocking.dump())
+    after = blocking.get("A")
     assert (after.state, after.updated_at) == (before.state, before.updated_at)
     assert [decision.reason for decision in after.decisions] == ["corrected", "refunded"]
-    assert till.charge("young").id == "ch_young"
+    assert blocking.charge("young").id == "ch_young"
     with pytest.raises(
         CommandFailed, match="will not be sent again, but its output has been erased"
     ):
-        till.charge("B")
+        blocking.charge("B")
     with pytest.raises(CommandFailed, match="is DLQ: its error has been erased"):
-        till.charge("C", "declined PRIVATE")
+        blocking.charge("C", "declined PRIVATE")
     with pytest.raises(CommandConflict):
-        till.charge("B", amount=11)
+        blocking.charge("B", amount=11)
     assert written() == sent
     assert "Pruned 0 records" in alone(*PRUNE).stdout
 
 
 @pytest.mark.parametrize("flags", [(), ("--forget-ids",)])
-def test_unsettled_records_are_never_pruned(alone, till, flags):
-    till.fill(failed="busy", pending="busy", unknown="lost", abandoned="lost")
-    till.fill(flagged="good", unheard="good")
-    till.control("retry", "charge:pending")
-    till.control("resolve", "charge:abandoned", "abandon")
+def test_unsettled_records_are_never_pruned(alone, blocking, flags):
+    blocking.fill(failed="busy", pending="busy", unknown="lost", abandoned="lost")
+    blocking.fill(flagged="good", unheard="good")
+    blocking.control("retry", "charge:pending")
+    blocking.control("resolve", "charge:abandoned", "abandon")
     for column, value, order in (
         ("flag", "possible-duplicate", "flagged"),
         ("waiters", '[["default","order-1","step",""]]', "unheard"),
     ):
         change = f"UPDATE counterfoil_records SET {column} = :value WHERE id = :id"
-        till.sql(change, value=value, id=f"charge:{order}")
-    add_await(till, "approve:open", AwaitState.OPEN)
-    till.age(400)
-    before = till.dump()
+        blocking.sql(change, value=value, id=f"charge:{order}")
+    add_await(blocking, "approve:open", AwaitState.OPEN)
+    blocking.age(400)
+    before = blocking.dump()
     assert alone.json(*PRUNE, "--yes", *flags)[0]["records"] == 0
-    assert till.dump() == before
+    assert blocking.dump() == before
     for id, why in (
         ("charge:unknown", "settling it needs its input"),
         ("charge:unheard", "order-1 has yet to hear"),
@@ -105,20 +107,20 @@ def test_unsettled_records_are_never_pruned(alone, till, flags):
     ):
         assert why in alone("erase", id, "--yes", code=1).stderr
     assert "Nobody knows" in alone("erase", "charge:abandoned", "-y", "--forget-id", code=1).stderr
-    assert till.dump() == before
+    assert blocking.dump() == before
 
 
-def test_only_forgetting_lets_an_id_run_again(alone, till):
-    with_data_everywhere(till)
-    till.charge("B")
+def test_only_forgetting_lets_an_id_run_again(alone, blocking):
+    with_data_everywhere(blocking)
+    blocking.charge("B")
     alone("erase", "charge:B", "--forget-id", "--yes")
-    till.age(31)
+    blocking.age(31)
     alone(*PRUNE, "--forget-ids", "--command", "credit", "--yes")
-    assert till.get("A")
+    assert blocking.get("A")
     alone(*PRUNE, "--yes")
     assert "is repeated" in alone(*PRUNE, "--forget-ids", stdin="y\n").stderr
-    assert not any(till.dump().values())
-    till.fill(A="good", B="good")
+    assert not any(blocking.dump().values())
+    blocking.fill(A="good", B="good")
     assert written() == ["A", "A", "A", "B", "B"]
 
 
@@ -132,24 +134,24 @@ def test_both_ask_first(alone, local, verb):
     assert local.get("A").erased
 
 
-def test_erasing_takes_one_id_with_its_fingerprints_and_leaves_the_marker(alone, till):
-    with_data_everywhere(till)
-    add_await(till, "approve:A", AwaitState.COMPLETED)
+def test_erasing_takes_one_id_with_its_fingerprints_and_leaves_the_marker(alone, blocking):
+    with_data_everywhere(blocking)
+    add_await(blocking, "approve:A", AwaitState.COMPLETED)
     for id in ("charge:A", "approve:A"):
         alone("erase", id, "--yes")
-    assert "PRIVATE" not in str(till.dump()) and "v1:" not in str(till.dump())
-    till.fill(B="good", abandoned="lost")
-    till.control("resolve", "charge:abandoned", "abandon")
+    assert "PRIVATE" not in str(blocking.dump()) and "v1:" not in str(blocking.dump())
+    blocking.fill(B="good", abandoned="lost")
+    blocking.control("resolve", "charge:abandoned", "abandon")
     alone("erase", "charge:abandoned", "--yes")
-    assert till.get("abandoned").erased and not till.get("B").erased
+    assert blocking.get("abandoned").erased and not blocking.get("B").erased
     with pytest.raises(CommandFailed, match="erased"):
-        till.charge("A", "PRIVATE")
+        blocking.charge("A", "PRIVATE")
     assert written() == ["A", "A", "B", "abandoned"]
 
 
 def test_erased_text_leaves_the_sqlite_files_while_a_worker_has_them_open(alone, local, tmp_path):
     with_data_everywhere(local)
-    worker = Till(local.store.database.name).store.database
+    worker = BlockingStore(local.store.database.name).store.database
     with worker.read() as conn:
         conn.exec_driver_sql("UPDATE counterfoil_records SET version = version + 1")
         alone("erase", "charge:A", "--yes")
@@ -159,16 +161,16 @@ def test_erased_text_leaves_the_sqlite_files_while_a_worker_has_them_open(alone,
 
 
 @pytest.mark.parametrize("verb", [("prune", "--older-than", "0s"), ("erase", "charge:A")])
-def test_a_writer_that_read_the_old_row_cannot_put_it_back(alone, till, verb):
-    till.charge("A")
-    stale = till.do(lambda: read(till.store, "charge:A"))
+def test_a_writer_that_read_the_old_row_cannot_put_it_back(alone, blocking, verb):
+    blocking.charge("A")
+    stale = blocking.do(lambda: read(blocking.store, "charge:A"))
     alone(*verb, "--yes")
-    till.do(lambda: till.store.update("charge:A", lambda record, _: Change(record), stale))
-    assert till.get("A").erased
+    blocking.do(lambda: blocking.store.update("charge:A", lambda record, _: Change(record), stale))
+    assert blocking.get("A").erased
 
 
-def test_a_redo_that_comes_in_mid_prune_keeps_its_input(alone, till, monkeypatch):
-    till.fill(A="good", B="good")
+def test_a_redo_that_comes_in_mid_prune_keeps_its_input(alone, blocking, monkeypatch):
+    blocking.fill(A="good", B="good")
     batches = pruning.Pruner._batches
     redo = partial(
         decisions.redo, decisions.DecisionRequest("charge:A", 1, "me", "again"), None, False
@@ -176,44 +178,44 @@ def test_a_redo_that_comes_in_mid_prune_keeps_its_input(alone, till, monkeypatch
 
     def interrupted(self, query):
         for ids in batches(self, query):
-            till.do(lambda: till.store.update("charge:A", redo))
+            blocking.do(lambda: blocking.store.update("charge:A", redo))
             yield ids
 
     monkeypatch.setattr(pruning.Pruner, "_batches", interrupted)
     assert alone.json("prune", "--older-than", "0s", "--yes")[0]["records"] == 1
-    assert not till.get("A").erased and till.get("B").erased
+    assert not blocking.get("A").erased and blocking.get("B").erased
 
 
 def test_a_dead_letter_keeps_its_record_until_it_is_cancelled(alone, local):
-    async def dead(yard):
-        yard.remind.script.append(TerminalFailure("no such address"))
-        message = (await yard.schedule("a", after=NOW)).message_id
-        await yard.reaches(message, "DEAD_LETTER")
+    async def dead(shards):
+        shards.remind.script.append(TerminalFailure("no such address"))
+        message = (await shards.schedule("a", after=NOW)).message_id
+        await shards.reaches(message, "DEAD_LETTER")
         return message
 
-    async def cancel(yard):
-        await yard.client.cancel(message)
+    async def cancel(shards):
+        await shards.client.cancel(message)
 
-    message = local.yard(dead)
+    message = local.shards(dead)
     assert alone.json("prune", "--older-than", "0s", "--yes")[0]["records"] == 0
     assert message in alone("erase", "remind:a", "--yes", code=1).stderr
-    local.yard(cancel)
+    local.shards(cancel)
     alone("erase", "remind:a", "--yes")
     assert "hello" not in str(local.dump())
 
 
-def test_a_rescheduled_message_keeps_its_record_until_it_has_finished(alone, till):
-    async def rescheduled(yard):
-        remind = yard.destination(retry=Backoff(initial=MONTH, maximum=MONTH))
+def test_a_rescheduled_message_keeps_its_record_until_it_has_finished(alone, blocking):
+    async def rescheduled(shards):
+        remind = shards.destination(retry=Backoff(initial=MONTH, maximum=MONTH))
         remind.script.append(RetryableFailure("busy"))
-        message = (await yard.schedule("a", after=NOW)).message_id
-        await yard.reaches(message, "RETRY_WAIT")
-        await yard.client.reschedule(message, after=MONTH)
-        await yard.reaches(message, "SCHEDULED")
-        await yard.control.resolve("remind:a", "happened", output="sent by hand")
+        message = (await shards.schedule("a", after=NOW)).message_id
+        await shards.reaches(message, "RETRY_WAIT")
+        await shards.client.reschedule(message, after=MONTH)
+        await shards.reaches(message, "SCHEDULED")
+        await shards.control.resolve("remind:a", "happened", output="sent by hand")
         return message
 
-    message = till.yard(rescheduled)
+    message = blocking.shards(rescheduled)
     assert alone.json("prune", "--older-than", "0s", "--forget-ids", "-y")[0]["records"] == 0
     assert message in alone("erase", "remind:a", "--yes", code=1).stderr
 
@@ -229,7 +231,7 @@ def test_a_pruned_seed_is_not_taken_for_another_write(alone, local):
 
 def test_erase_says_so_when_a_reader_keeps_the_old_text_on_disk(alone, local, tmp_path):
     local.charge("A", "PRIVATE")
-    with closing(exporting.export(Till(local.store.database.name).store)) as reader:
+    with closing(exporting.export(BlockingStore(local.store.database.name).store)) as reader:
         next(reader)
         assert "still hold" in alone("erase", "charge:A", "--yes", code=1).stderr
         assert any(b"PRIVATE" in file.read_bytes() for file in tmp_path.glob("effects.db*"))

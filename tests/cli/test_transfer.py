@@ -5,41 +5,41 @@ from pathlib import Path
 
 from counterfoil.awaits.rules import Await, AwaitState
 from counterfoil.awaits.table import AwaitStore
-from counterfoil.store import exporting
+from counterfoil.store.admin import exporting
 from counterfoil.testing.store_suite import AWKWARD
 from tests.cli import shop
 from tests.cli.program import written
-from tests.delay.yard import NOW
-from tests.store.till import Till
+from tests.delay.shard_rig import NOW
+from tests.store.blocking_store import BlockingStore
 from tests.support import eventually
 
 
-def fill_every_table(till):
-    till.fill(A="good", B="busy", C="declined", D="lost", E="busy", **{"ü:%": "x" * 1_200_000})
-    till.control("retry", "charge:B", reason=AWKWARD)
-    till.fill(B="busy")
-    till.control("resolve", "charge:B", "abandon")
-    till.control("redo", "charge:C", reason="new card", input={"order_id": "C", "amount": 10})
+def fill_every_table(blocking):
+    blocking.fill(A="good", B="busy", C="declined", D="lost", E="busy", **{"ü:%": "x" * 1_200_000})
+    blocking.control("retry", "charge:B", reason=AWKWARD)
+    blocking.fill(B="busy")
+    blocking.control("resolve", "charge:B", "abandon")
+    blocking.control("redo", "charge:C", reason="new card", input={"order_id": "C", "amount": 10})
     opened = Await("approve:A", "approve", AwaitState.OPEN, 0.1, 1 / 3, 4e9, payload=AWKWARD)
-    till.do(lambda: AwaitStore(till.store).swap(None, opened))
+    blocking.do(lambda: AwaitStore(blocking.store).swap(None, opened))
 
-    async def delayed(yard):
-        await yard.client.set_quota(5, tenant="acme")
-        await yard.later()
-        receipt = await yard.client.submit(await yard.prepare("next month"))
-        await yard.client.applied(receipt)
-        await yard.stop()
-        with till.store.database.write() as transaction:
+    async def delayed(shards):
+        await shards.client.set_quota(5, tenant="acme")
+        await shards.later()
+        receipt = await shards.client.submit(await shards.prepare("next month"))
+        await shards.client.applied(receipt)
+        await shards.stop()
+        with blocking.store.database.write() as transaction:
             for key in "12":
-                await yard.client.enqueue(transaction, await yard.prepare(key, after=NOW))
+                await shards.client.enqueue(transaction, await shards.prepare(key, after=NOW))
         return receipt
 
-    return till.yard(delayed)
+    return blocking.shards(delayed)
 
 
 def test_a_round_trip_through_postgres_loses_nothing(alone, sqlite_url, postgres_url, monkeypatch):
     monkeypatch.setattr(exporting, "_PAGE", 2)
-    source, target = Till(sqlite_url), Till(postgres_url)
+    source, target = BlockingStore(sqlite_url), BlockingStore(postgres_url)
     receipt = fill_every_table(source)
     before, sent = source.dump(), written()
     assert all(before.values())
@@ -65,40 +65,40 @@ def test_a_round_trip_through_postgres_loses_nothing(alone, sqlite_url, postgres
     assert written() == sent
     target.control("retry", "charge:E")
 
-    async def goes_on(yard):
-        assert (await yard.client.query(receipt)).status == "APPLIED"
-        await yard.later()
-        await eventually(lambda: sorted(yard.remind.calls) == ["1", "2"])
+    async def goes_on(shards):
+        assert (await shards.client.query(receipt)).status == "APPLIED"
+        await shards.later()
+        await eventually(lambda: sorted(shards.remind.calls) == ["1", "2"])
 
-    target.yard(goes_on)
+    target.shards(goes_on)
 
 
 def test_an_export_is_one_snapshot_and_holds_up_no_worker(alone, store_url):
-    till = Till(store_url)
-    till.charge("A")
-    lines = exporting.export(Till(store_url).store)
+    blocking = BlockingStore(store_url)
+    blocking.charge("A")
+    lines = exporting.export(BlockingStore(store_url).store)
     next(lines)
-    till.charge("B")
+    blocking.charge("B")
     assert [json.loads(line).get("id") for line in lines] == ["charge:A", None]
 
 
 def test_sealed_values_travel_sealed_and_a_hold_travels_too(alone, sqlite_url):
-    Till(sqlite_url, shop.Reversing()).charge("A", card="secret")
+    BlockingStore(sqlite_url, shop.Reversing()).charge("A", card="secret")
     alone("hold", "set", "--store", sqlite_url)
     export = alone("export", "--store", sqlite_url).stdout
     assert "secret" not in export
     alone("import", "-", stdin=export)
     assert (
-        Till("sqlite:///.counterfoil/effects.db", shop.Reversing()).get("A").input["card"]
+        BlockingStore("sqlite:///.counterfoil/effects.db", shop.Reversing()).get("A").input["card"]
         == "secret"
     )
     assert alone.json("hold")[0]["held"]
 
 
 def test_a_record_that_exists_is_kept_and_a_disagreement_is_named(alone, sqlite_url):
-    Till(sqlite_url).fill(A="busy", B="good")
-    Till(sqlite_url).control("retry", "charge:A")
-    target = Till("sqlite:///other.db")
+    BlockingStore(sqlite_url).fill(A="busy", B="good")
+    BlockingStore(sqlite_url).control("retry", "charge:A")
+    target = BlockingStore("sqlite:///other.db")
     target.fill(A="declined")
     before = target.get("A")
     export = alone("export", "--store", sqlite_url).stdout
@@ -109,10 +109,10 @@ def test_a_record_that_exists_is_kept_and_a_disagreement_is_named(alone, sqlite_
 
 
 def test_two_logs_of_delayed_commands_are_never_merged(alone, sqlite_url):
-    source, target = Till(sqlite_url), Till("sqlite:///other.db")
+    source, target = BlockingStore(sqlite_url), BlockingStore("sqlite:///other.db")
     source.charge("A")
-    for till in (source, target):
-        till.yard(lambda yard: yard.schedule())
+    for blocking in (source, target):
+        blocking.shards(lambda shards: shards.schedule())
     export, before = alone("export", "--store", sqlite_url).stdout, target.dump()
     arguments = ("import", "-", "--store", "sqlite:///other.db")
     assert "--no-delayed" in alone(*arguments, stdin=export, code=1).stderr
@@ -122,7 +122,7 @@ def test_two_logs_of_delayed_commands_are_never_merged(alone, sqlite_url):
 
 
 def test_a_damaged_export_is_refused_before_a_store_is_made(alone, sqlite_url):
-    Till(sqlite_url).fill(A="good", B="good")
+    BlockingStore(sqlite_url).fill(A="good", B="good")
     export = alone("export", "--store", sqlite_url).stdout
     head, a, b, end = export.splitlines(keepends=True)
     for text, message in [
@@ -146,7 +146,7 @@ def test_a_damaged_export_is_refused_before_a_store_is_made(alone, sqlite_url):
 
 
 def test_a_success_that_a_restored_copy_never_saw_is_named_however_far_the_copy_has_gone(alone):
-    source, copy = Till("sqlite:///source.db"), Till("sqlite:///copy.db")
+    source, copy = BlockingStore("sqlite:///source.db"), BlockingStore("sqlite:///copy.db")
     into_copy = ("import", "-", "--store", "sqlite:///copy.db")
     source.fill(A="busy")
     backup = alone("export", "--store", "sqlite:///source.db").stdout

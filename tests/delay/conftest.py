@@ -1,14 +1,14 @@
 import pytest
 
 from counterfoil.delay import DelayClient
-from tests.delay.yard import Yard
+from tests.delay.shard_rig import ShardRig
 
 
 @pytest.fixture
-async def yard(store_url):
+async def shards(store_url):
     async with DelayClient(store=store_url) as client:
-        yard = Yard(client)
+        shards = ShardRig(client)
         try:
-            yield yard
+            yield shards
         finally:
-            await yard.stop()
+            await shards.stop()

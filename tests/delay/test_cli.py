@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from counterfoil import TerminalFailure
 from counterfoil.cli import main
 from counterfoil.delay import MessageState
-from tests.delay.yard import Destination
+from tests.delay.shard_rig import Destination
 
 A = "q/0/remind:a"
 SCHEDULE = ("schedule", "remind", "--task-queue", "q", "--input", '{"id": "a"}')
@@ -25,13 +25,13 @@ def cli(store_url):
     return run
 
 
-async def test_a_message_is_scheduled_moved_listed_and_cancelled(yard, cli):
+async def test_a_message_is_scheduled_moved_listed_and_cancelled(shards, cli):
     message_id = (await cli(*SCHEDULE, "--in", "30d")).strip()
     assert "is QUEUED" in await cli("status", message_id)
     assert "stays queued" in await cli(
         "reschedule", message_id, "--in", "9d", "--wait", "0s", code=1
     )
-    yard.run()
+    shards.run()
     moved = json.loads(await cli("reschedule", message_id, "--at", "2131-05-17T09:00Z", "--json"))
     assert (moved["status"], moved["outcome"], moved["version"]) == ("APPLIED", "RESCHEDULED", 3)
     assert "2131-05-17T09:00:00Z" in await cli("list", "--state", "scheduled")
@@ -47,14 +47,14 @@ async def test_a_message_is_scheduled_moved_listed_and_cancelled(yard, cli):
     assert "no message" in await cli("status", message_id, code=1)
 
 
-async def test_a_dead_letter_is_replayed_and_a_quota_rejects(yard, cli):
-    yard.remind.script = [TerminalFailure("no")]
-    yard.run()
+async def test_a_dead_letter_is_replayed_and_a_quota_rejects(shards, cli):
+    shards.remind.script = [TerminalFailure("no")]
+    shards.run()
     assert await cli(*SCHEDULE, "--in", "0s", "--key", "a", "--wait", "60s") == f"{A}\n"
-    await yard.reaches(A, "DEAD_LETTER")
+    await shards.reaches(A, "DEAD_LETTER")
     assert f"counterfoil delay replay {A}" in await cli("status", A)
     assert await cli("replay", A) == f"REPLAYED {A}\n"
-    await yard.reaches(A, "PUBLISHED")
+    await shards.reaches(A, "PUBLISHED")
     assert '"sent a"' in await cli("status", A)
     assert "NOT_DEAD_LETTER" in await cli("replay", A, code=1)
     assert "default" in await cli("quota", "--tenant", "default", "--limit", "0")
@@ -62,7 +62,7 @@ async def test_a_dead_letter_is_replayed_and_a_quota_rejects(yard, cli):
 
 
 @pytest.mark.parametrize("store_url", ["sqlite"], indirect=True)
-async def test_bad_input_is_explained_and_queues_nothing(yard, cli):
+async def test_bad_input_is_explained_and_queues_nothing(shards, cli):
     checked = ("schedule", f"{__name__}:remind", "--task-queue", "q", "--in", "1d")
     for words, said in [
         (SCHEDULE, "either --in"),
@@ -78,7 +78,7 @@ async def test_bad_input_is_explained_and_queues_nothing(yard, cli):
         (("quota", "--tenant", "a"), "--limit"),
     ]:
         assert said in await cli(*words, code=2)
-    assert await yard.rows(yard.sql.log.select()) == []
+    assert await shards.rows(shards.sql.log.select()) == []
     assert (await cli(*checked, "--input", '{"id": "x"}')).startswith("q/0/remind:")
 
 

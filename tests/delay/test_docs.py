@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 from counterfoil.cli import main
 from counterfoil.delay import Custom, DelayClient, MessageState, Outcome, QueryStatus
-from tests.delay.yard import MONTH
+from tests.delay.shard_rig import MONTH
 from tests.support.rig import Rig
 
 PAGE = (Path(__file__).parents[2] / "docs" / "delayed-commands.md").read_text()

@@ -13,7 +13,7 @@ from counterfoil.delay import DelayClient
 from counterfoil.delay.shard import applying
 from counterfoil.delay.sql.repository import ShardRepository
 from counterfoil.engine.sweep import Sweep
-from tests.delay.yard import MONTH, NOW, Destination, Note, Yard
+from tests.delay.shard_rig import MONTH, NOW, Destination, Note, ShardRig
 from tests.support import eventually
 
 A = "q/0/remind:a"
@@ -21,63 +21,63 @@ A = "q/0/remind:a"
 
 @pytest.mark.parametrize("through", ["log", "outbox"])
 async def test_a_cancel_queued_while_the_workers_were_down_beats_an_overdue_message(
-    yard, monkeypatch, through
+    shards, monkeypatch, through
 ):
     monkeypatch.setattr(applying, "BATCH", 1)
-    backlog = [await yard.prepare(str(n)) for n in range(10)]
-    await yard.client.submit_many([await yard.prepare(at=datetime.now(UTC) - MONTH), *backlog])
-    cancel = await yard.client.prepare_cancel(A)
+    backlog = [await shards.prepare(str(n)) for n in range(10)]
+    await shards.client.submit_many([await shards.prepare(at=datetime.now(UTC) - MONTH), *backlog])
+    cancel = await shards.client.prepare_cancel(A)
     if through == "log":
-        await yard.client.submit(cancel)
+        await shards.client.submit(cancel)
     else:
-        with yard.sql.write() as conn:
-            await yard.client.enqueue(conn, cancel)
-    yard.run()
-    await eventually(lambda: _is_applied(yard, cancel))
-    assert (await yard.client.query(cancel)).applied.outcome == "CANCELED"
-    await yard.later()
-    assert yard.remind.calls == []
+        with shards.sql.write() as conn:
+            await shards.client.enqueue(conn, cancel)
+    shards.run()
+    await eventually(lambda: _is_applied(shards, cancel))
+    assert (await shards.client.query(cancel)).applied.outcome == "CANCELED"
+    await shards.later()
+    assert shards.remind.calls == []
 
 
-async def _is_applied(yard, prepared):
-    return (await yard.client.query(prepared)).applied
+async def _is_applied(shards, prepared):
+    return (await shards.client.query(prepared)).applied
 
 
-async def test_a_backlog_holds_back_only_what_fell_due_after_it_was_queued(yard):
-    yard.run()
-    await yard.schedule()
-    await yard.stop()
-    owner = ShardRepository(yard.sql, "q/0", yard.engine.announce)
+async def test_a_backlog_holds_back_only_what_fell_due_after_it_was_queued(shards):
+    shards.run()
+    await shards.schedule()
+    await shards.stop()
+    owner = ShardRepository(shards.sql, "q/0", shards.engine.announce)
     owner.acquire()
-    acquired = yard.store.database.query(owner.read_progress).now
+    acquired = shards.store.database.query(owner.read_progress).now
     await eventually(lambda: time.time() > acquired + 0.01)
-    await yard.client.submit(await yard.client.prepare_cancel(A))
-    [(queued_at,)] = await yard.rows(sa.select(sa.func.max(yard.sql.log.c.queued_at)))
+    await shards.client.submit(await shards.client.prepare_cancel(A))
+    [(queued_at,)] = await shards.rows(sa.select(sa.func.max(shards.sql.log.c.queued_at)))
     await eventually(lambda: time.time() > queued_at + 0.01)
-    progress = yard.store.database.query(owner.read_progress)
+    progress = shards.store.database.query(owner.read_progress)
     assert acquired < progress.due_by == queued_at < progress.now
 
 
-async def test_a_claim_whose_commit_reply_is_lost_is_still_sent(yard):
-    claimed, lost, write = [], [], yard.store.records.write_rows
+async def test_a_claim_whose_commit_reply_is_lost_is_still_sent(shards):
+    claimed, lost, write = [], [], shards.store.records.write_rows
 
     def noting(conn, changes, *rest):
         claimed.extend(conn for change in changes.values() if change.record.state == "DISPATCHING")
         return write(conn, changes, *rest)
 
-    yard.store.records.write_rows = noting
+    shards.store.records.write_rows = noting
 
-    @sa.event.listens_for(yard.store.database.engine, "after_cursor_execute")
+    @sa.event.listens_for(shards.store.database.engine, "after_cursor_execute")
     def lose(conn, cursor, statement, *_):
         if statement == "COMMIT" and conn in claimed and not lost:
             lost.append(conn)
             raise sqlite3.OperationalError("the connection was lost")
 
-    yard.run()
-    await yard.schedule(after=NOW)
-    await yard.reaches(A, "PUBLISHED")
-    assert (len(lost), yard.remind.calls) == (1, ["a"])
-    assert await yard.trail(A) == ["SCHEDULED", "PUBLISHING", "PUBLISHED"]
+    shards.run()
+    await shards.schedule(after=NOW)
+    await shards.reaches(A, "PUBLISHED")
+    assert (len(lost), shards.remind.calls) == (1, ["a"])
+    assert await shards.trail(A) == ["SCHEDULED", "PUBLISHING", "PUBLISHED"]
 
 
 async def test_commits_are_durable_even_if_the_role_says_otherwise(postgres_url):
@@ -89,8 +89,8 @@ async def test_commits_are_durable_even_if_the_role_says_otherwise(postgres_url)
 
 
 @pytest.mark.parametrize(("queue", "state"), [("q", "FAILED_RETRYABLE"), ("other", "AMBIGUOUS")])
-async def test_not_found_counts_only_from_the_messages_own_task_queue(yard, queue, state):
-    remind = yard.destination(settle=timedelta(seconds=1))
+async def test_not_found_counts_only_from_the_messages_own_task_queue(shards, queue, state):
+    remind = shards.destination(settle=timedelta(seconds=1))
     remind.script = [ConnectionResetError()]
 
     @remind.command.lookup
@@ -101,35 +101,35 @@ async def test_not_found_counts_only_from_the_messages_own_task_queue(yard, queu
         unknown = record.unknown._replace(quiet_at=0.0, lookup_at=0.0, looking=False)
         return Change(record._replace(unknown=unknown))
 
-    yard.run()
-    await yard.schedule(after=NOW)
-    await yard.reaches(A, "UNCERTAIN")
-    await yard.stop()
-    await yard.store.update("remind:a", long_ago)
-    sweep = Sweep(yard.engine, yard.commands, ("default", queue))
+    shards.run()
+    await shards.schedule(after=NOW)
+    await shards.reaches(A, "UNCERTAIN")
+    await shards.stop()
+    await shards.store.update("remind:a", long_ago)
+    sweep = Sweep(shards.engine, shards.commands, ("default", queue))
     assert await sweep.once() == 1
     [lookup] = sweep._lookups
     await lookup
-    assert (await yard.control.get("remind:a")).state == state
+    assert (await shards.control.get("remind:a")).state == state
 
 
 async def test_a_redo_of_a_published_message_is_sent(rig):
     remind = Destination()
     async with rig.worker(remind.command), DelayClient(rig.client) as client:
         receipt = await client.schedule(remind.command, Note("a"), task_queue=rig.queue, after=NOW)
-        await Yard(client).reaches(receipt.message_id, "PUBLISHED")
+        await ShardRig(client).reaches(receipt.message_id, "PUBLISHED")
         await Control(rig.client).redo("remind:a", reason="it never arrived")
         await eventually(lambda: remind.calls == ["a", "a"])
 
 
-async def test_a_cancel_is_too_late_for_a_success_that_is_being_redone(yard):
-    yard.remind.script = [UserActionRequired("sign the mandate")]
-    yard.run()
-    await yard.schedule(after=NOW)
-    await yard.reaches(A, "DEAD_LETTER")
-    await yard.stop()
-    await yard.control.resolve("remind:a", "happened", output="seen by hand")
-    await yard.control.redo("remind:a", reason="once more")
-    cancel = await yard.client.submit(await yard.client.prepare_cancel(A))
-    yard.run()
-    assert (await yard.client.applied(cancel)).outcome == "TOO_LATE"
+async def test_a_cancel_is_too_late_for_a_success_that_is_being_redone(shards):
+    shards.remind.script = [UserActionRequired("sign the mandate")]
+    shards.run()
+    await shards.schedule(after=NOW)
+    await shards.reaches(A, "DEAD_LETTER")
+    await shards.stop()
+    await shards.control.resolve("remind:a", "happened", output="seen by hand")
+    await shards.control.redo("remind:a", reason="once more")
+    cancel = await shards.client.submit(await shards.client.prepare_cancel(A))
+    shards.run()
+    assert (await shards.client.applied(cancel)).outcome == "TOO_LATE"

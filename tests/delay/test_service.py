@@ -26,7 +26,7 @@ from counterfoil.delay import DelayClient, DelayOptions, Mode, NotManaged, Route
 from counterfoil.delay.workflows import NativeWorkflow, ShardWorkflow
 from tests.connectors.servers.kafka import mock_cluster
 from tests.connectors.servers.pulsar import pulsar_stand_in
-from tests.delay.yard import MONTH, NOW, Destination, Note, Yard
+from tests.delay.shard_rig import MONTH, NOW, Destination, Note, ShardRig
 from tests.recovery.helpers import reset
 from tests.support import eventually
 from tests.support.rig import Rig, outcome
@@ -67,7 +67,7 @@ async def test_a_shard_runs_only_while_there_is_work(temporal_address, store_url
 
         # It ends with this message waiting, and the sweep brings it back in time.
         await client.reschedule(batch[-1].message_id, after=timedelta(seconds=2))
-        message = await Yard(client).reaches(batch[-1].message_id, "PUBLISHED")
+        message = await ShardRig(client).reaches(batch[-1].message_id, "PUBLISHED")
         assert remind.times[-1] >= message.deliver_at.timestamp()
         assert (await shard_handle(rig).describe()).run_id != first.run_id
 
@@ -86,7 +86,7 @@ async def test_a_stopping_worker_hands_its_shard_on_and_a_killed_one_would_withi
         for key in "ab":
             async with rig.worker(beat):
                 receipt = await client.schedule(beat, Note(key), task_queue=rig.queue, after=NOW)
-                await Yard(client).reaches(receipt.message_id, "PUBLISHED")
+                await ShardRig(client).reaches(receipt.message_id, "PUBLISHED")
     [scheduled] = [
         event.activity_task_scheduled_event_attributes
         for event in (await shard_handle(rig).fetch_history()).events
@@ -115,11 +115,11 @@ async def test_a_workflow_schedules_moves_and_cancels_through_the_codec(
         return moved.message_id, [receipt.outcome for receipt in receipts]
 
     async with rig.worker(remind.command), DelayClient(rig.client) as client:
-        yard = Yard(client)
+        shards = ShardRig(client)
         message_id, outcomes = await rig.run(body)
         assert outcomes == ["CANCELED", "SCHEDULED", "RESCHEDULED"]
-        assert (await yard.reaches(message_id, "PUBLISHED")).evidence == "sent b"
-        [stored] = [row.body for row in await yard.rows(yard.sql.messages.select()) if row.body]
+        assert (await shards.reaches(message_id, "PUBLISHED")).evidence == "sent b"
+        [stored] = [row.body for row in await shards.rows(shards.sql.messages.select()) if row.body]
         assert await client._codec.decode(stored) == [{"id": "c", "text": "s3cret"}]
         assert json.loads(stored[1:])[2] is True
         assert "s3cret" not in stored
@@ -162,7 +162,7 @@ async def test_a_kafka_message_with_no_id_takes_the_message_id(sqlite_rig):
             receipt = await client.schedule(
                 publish, KafkaMessage({"n": 1}), task_queue=rig.queue, after=NOW, key="k"
             )
-            message = await Yard(client).reaches(receipt.message_id, "PUBLISHED")
+            message = await ShardRig(client).reaches(receipt.message_id, "PUBLISHED")
         assert message.effect_id == f"publish:{rig.queue}/0/publish%3Ak"
         assert (message.evidence["topic"], message.evidence["offset"]) == ("later", 0)
         assert len(await cluster.messages("later")) == 1
@@ -194,7 +194,7 @@ async def test_a_native_delivery_whose_reply_is_lost_is_uncertain_and_never_fall
         raise RPCError("gone", RPCStatusCode.UNAVAILABLE, b"")
 
     async with rig.worker(remind.command), DelayClient(rig.client) as client:
-        route, yard = Route(remind.command, rig.queue), Yard(client)
+        route, shards = Route(remind.command, rig.queue), ShardRig(client)
         sealed = await client.prepare_schedule(
             route, Note("a"), after=timedelta(seconds=1), mode=Mode.AUTO_FAST
         )
@@ -211,7 +211,7 @@ async def test_a_native_delivery_whose_reply_is_lost_is_uncertain_and_never_fall
         assert await client.submit(sealed) == receipt
         assert remind.calls == ["a"]
         assert remind.times[0] >= sealed.operation.deliver_at.timestamp()
-        assert await yard.rows(yard.sql.log.select()) == []
+        assert await shards.rows(shards.sql.log.select()) == []
         offline = await DelayClient(store=rig.store).submit(sealed)
         assert offline.status == "DEFINITELY_NOT_QUEUED"
 

@@ -23,7 +23,7 @@ from counterfoil.delay.model import publishing
 from counterfoil.delay.model.operations import Replay
 from counterfoil.delay.sql.repository import ClaimMessage, Due, ShardRepository, Withdrawn
 from counterfoil.delay.sql.transaction import Fenced
-from tests.delay.yard import MONTH, NOW, Destination, Note
+from tests.delay.shard_rig import MONTH, NOW, Destination, Note
 from tests.support import eventually
 from tests.support.jobs import run_command
 
@@ -36,37 +36,39 @@ def from_now(delta):
     return datetime.now(UTC) + delta
 
 
-async def by_hand(yard, note):
+async def by_hand(shards, note):
     return await run_command(
-        yard.engine, yard.remind.command, [note], Caller(step="hand"), timeout=30
+        shards.engine, shards.remind.command, [note], Caller(step="hand"), timeout=30
     )
 
 
-async def test_a_message_is_published_not_before_its_time_with_its_evidence(yard):
-    yard.run()
-    await yard.schedule("warm")
+async def test_a_message_is_published_not_before_its_time_with_its_evidence(shards):
+    shards.run()
+    await shards.schedule("warm")
     at = from_now(SOON)
-    await yard.schedule(at=at, by="shop", reason="asked for")
-    message = await yard.reaches(A, "PUBLISHED")
-    assert yard.remind.calls == ["a"]
-    assert yard.remind.times[0] >= at.timestamp()
+    await shards.schedule(at=at, by="shop", reason="asked for")
+    message = await shards.reaches(A, "PUBLISHED")
+    assert shards.remind.calls == ["a"]
+    assert shards.remind.times[0] >= at.timestamp()
     assert (message.evidence, message.effect_id, message.recorded) == ("sent a", "remind:a", False)
     assert message.deliver_at == at
-    assert await yard.trail(A) == ["SCHEDULED", "PUBLISHING", "PUBLISHED"]
-    first = (await yard.client.history(A))[0]
+    assert await shards.trail(A) == ["SCHEDULED", "PUBLISHING", "PUBLISHED"]
+    first = (await shards.client.history(A))[0]
     assert (first.by, first.reason) == ("shop", "asked for")
-    for column in (yard.sql.messages.c.body, yard.sql.log.c.prepared):
-        assert await yard.rows(sa.select(column).where(column.table.c.message_id == A)) == [(None,)]
+    for column in (shards.sql.messages.c.body, shards.sql.log.c.prepared):
+        assert await shards.rows(sa.select(column).where(column.table.c.message_id == A)) == [
+            (None,)
+        ]
 
 
-async def test_one_millisecond_before_its_time_a_message_is_not_claimed(yard, monkeypatch):
+async def test_one_millisecond_before_its_time_a_message_is_not_claimed(shards, monkeypatch):
     at = from_now(MONTH)
-    yard.run()
-    await yard.schedule(at=at)
-    await yard.stop()
+    shards.run()
+    await shards.schedule(at=at)
+    await shards.stop()
     owner, read, asked = (
-        ShardRepository(yard.sql, "q/0", yard.engine.announce),
-        yard.store.records.read_rows,
+        ShardRepository(shards.sql, "q/0", shards.engine.announce),
+        shards.store.records.read_rows,
         [],
     )
     owner.acquire()
@@ -80,28 +82,28 @@ async def test_one_millisecond_before_its_time_a_message_is_not_claimed(yard, mo
             found = read(conn, ids)
             return found._replace(at=found.at._replace(now=now))
 
-        monkeypatch.setattr(yard.store.records, "read_rows", at_that_time)
+        monkeypatch.setattr(shards.store.records, "read_rows", at_that_time)
         assert isinstance(owner.commit([admit])[0], Withdrawn) == (offset < 0)
-        found = yard.store.database.query(
+        found = shards.store.database.query(
             lambda conn, now=now: owner.due("remind", now, [], 9, conn)
         )
         assert len(found) == (offset == 0)
     assert asked == [at.timestamp()]
 
 
-async def test_a_rescheduled_generation_is_superseded_and_never_fires(yard):
-    first = await yard.prepare(after=NOW)
-    moved = await yard.client.prepare_reschedule(A, after=MONTH, expected_version=1)
-    await yard.client.submit_many([first, moved])
-    yard.run()
-    applied = await yard.apply(moved)
+async def test_a_rescheduled_generation_is_superseded_and_never_fires(shards):
+    first = await shards.prepare(after=NOW)
+    moved = await shards.client.prepare_reschedule(A, after=MONTH, expected_version=1)
+    await shards.client.submit_many([first, moved])
+    shards.run()
+    applied = await shards.apply(moved)
     assert (applied.outcome, applied.version, applied.generation) == ("RESCHEDULED", 2, 2)
-    await yard.later()
-    assert yard.remind.calls == []
-    await yard.client.reschedule(A, after=NOW)
-    await yard.reaches(A, "PUBLISHED")
-    assert yard.remind.calls == ["a"]
-    assert [(e.generation, e.state) for e in await yard.client.history(A)] == [
+    await shards.later()
+    assert shards.remind.calls == []
+    await shards.client.reschedule(A, after=NOW)
+    await shards.reaches(A, "PUBLISHED")
+    assert shards.remind.calls == ["a"]
+    assert [(e.generation, e.state) for e in await shards.client.history(A)] == [
         (1, "SCHEDULED"),
         (1, "SUPERSEDED"),
         (2, "SCHEDULED"),
@@ -112,224 +114,228 @@ async def test_a_rescheduled_generation_is_superseded_and_never_fires(yard):
     ]
 
 
-async def test_a_cancel_or_reschedule_that_changes_nothing_is_applied_and_says_why(yard):
+async def test_a_cancel_or_reschedule_that_changes_nothing_is_applied_and_says_why(shards):
     async def both(message_id, **options):
         receipts = [
-            await yard.client.reschedule(message_id, after=MONTH, **options),
-            await yard.client.cancel(message_id, **options),
+            await shards.client.reschedule(message_id, after=MONTH, **options),
+            await shards.client.cancel(message_id, **options),
         ]
         assert [r.status for r in receipts] == ["APPLIED", "APPLIED"]
         return {r.outcome for r in receipts}
 
-    yard.run()
-    await yard.schedule()
+    shards.run()
+    await shards.schedule()
     assert await both(A, expected_version=7) == {"VERSION_CONFLICT"}
     assert await both("q/0/remind:nobody") == {"NOT_FOUND"}
-    assert (await yard.client.cancel(A, expected_version=1)).outcome == "CANCELED"
+    assert (await shards.client.cancel(A, expected_version=1)).outcome == "CANCELED"
     assert await both(A) == {"ALREADY_CANCELED"}
-    yard.remind.open.clear()
-    busy = (await yard.schedule("b", after=NOW)).message_id
-    await yard.reaches(busy, "PUBLISHING")
+    shards.remind.open.clear()
+    busy = (await shards.schedule("b", after=NOW)).message_id
+    await shards.reaches(busy, "PUBLISHING")
     assert await both(busy) == {"TOO_LATE"}
-    yard.remind.open.set()
-    await yard.reaches(busy, "PUBLISHED")
+    shards.remind.open.set()
+    await shards.reaches(busy, "PUBLISHED")
     assert await both(busy) == {"TOO_LATE"}
 
 
-async def test_a_cancel_that_races_the_due_time_is_never_followed_by_a_publish(yard):
+async def test_a_cancel_that_races_the_due_time_is_never_followed_by_a_publish(shards):
     rng = random.Random(1)
-    yard.run()
-    await yard.schedule("warm")
+    shards.run()
+    await shards.schedule("warm")
 
     async def race(key, lead):
         at = from_now(SOON)
-        message_id = (await yard.schedule(key, at=at + timedelta(seconds=lead))).message_id
+        message_id = (await shards.schedule(key, at=at + timedelta(seconds=lead))).message_id
         await asyncio.sleep(at.timestamp() - time.time() + rng.random() * 0.4)
         if lead < 0:
-            await yard.reaches(message_id, "PUBLISHED")
-        return key, (await yard.client.cancel(message_id)).outcome
+            await shards.reaches(message_id, "PUBLISHED")
+        return key, (await shards.client.cancel(message_id)).outcome
 
     leads = [-1, 3600, *(rng.random() * 0.5 for _ in range(100))]
     outcomes = dict(await asyncio.gather(*(race(str(n), lead) for n, lead in enumerate(leads))))
     late = [key for key, outcome in outcomes.items() if outcome == "TOO_LATE"]
     for key in late:
-        await yard.reaches(yard.route.message_id(key), "PUBLISHED")
-    await yard.later()
+        await shards.reaches(shards.route.message_id(key), "PUBLISHED")
+    await shards.later()
     assert set(outcomes.values()) == {"CANCELED", "TOO_LATE"}
-    assert sorted(yard.remind.calls) == sorted(late)
+    assert sorted(shards.remind.calls) == sorted(late)
 
 
-async def test_a_cancel_between_the_fetch_and_the_claim_wins(yard, monkeypatch):
-    fetched, go_on, opened = asyncio.Event(), asyncio.Event(), yard.engine.codec.decode_payloads
+async def test_a_cancel_between_the_fetch_and_the_claim_wins(shards, monkeypatch):
+    fetched, go_on, opened = asyncio.Event(), asyncio.Event(), shards.engine.codec.decode_payloads
 
     async def slow_codec(*args):
         fetched.set()
         await go_on.wait()
         return await opened(*args)
 
-    monkeypatch.setattr(yard.engine.codec, "decode_payloads", slow_codec)
-    yard.run()
-    await yard.schedule(after=NOW)
+    monkeypatch.setattr(shards.engine.codec, "decode_payloads", slow_codec)
+    shards.run()
+    await shards.schedule(after=NOW)
     await fetched.wait()
-    assert (await yard.client.cancel(A)).outcome == "CANCELED"
+    assert (await shards.client.cancel(A)).outcome == "CANCELED"
     go_on.set()
-    await yard.later()
-    assert yard.remind.calls == []
-    assert await yard.control.get("remind:a") is None
+    await shards.later()
+    assert shards.remind.calls == []
+    assert await shards.control.get("remind:a") is None
 
 
 @pytest.mark.parametrize("retry", [SLOW_BACKOFF, None], ids=["retry_wait", "dead_letter"])
-async def test_after_a_cancel_not_even_a_retry_or_a_redo_publishes(yard, retry):
-    yard.destination(retry=retry).script = [RetryableFailure("busy")]
-    yard.run()
-    await yard.schedule(after=NOW)
-    await yard.reaches(A, "RETRY_WAIT" if retry else "DEAD_LETTER")
-    assert (await yard.client.cancel(A)).outcome == "CANCELED"
-    decide = yard.control.retry if retry else yard.control.redo
+async def test_after_a_cancel_not_even_a_retry_or_a_redo_publishes(shards, retry):
+    shards.destination(retry=retry).script = [RetryableFailure("busy")]
+    shards.run()
+    await shards.schedule(after=NOW)
+    await shards.reaches(A, "RETRY_WAIT" if retry else "DEAD_LETTER")
+    assert (await shards.client.cancel(A)).outcome == "CANCELED"
+    decide = shards.control.retry if retry else shards.control.redo
     assert "nothing is sent" in (await decide("remind:a", reason="oops")).message
-    assert (await yard.client.replay(A)).outcome == "ALREADY_CANCELED"
-    await yard.later()
-    record = (await yard.store.update("remind:a", lambda *_: None)).record
+    assert (await shards.client.replay(A)).outcome == "ALREADY_CANCELED"
+    await shards.later()
+    record = (await shards.store.update("remind:a", lambda *_: None)).record
     assert not record.detached
-    assert yard.remind.calls == ["a"]
-    assert (await yard.client.get(A)).state == "CANCELED"
+    assert shards.remind.calls == ["a"]
+    assert (await shards.client.get(A)).state == "CANCELED"
 
 
-async def test_a_backoff_retries_and_an_operators_retry_revives_a_dead_letter(yard):
-    remind = yard.destination(retry=Backoff(attempts=2, initial=timedelta(seconds=0.05)))
+async def test_a_backoff_retries_and_an_operators_retry_revives_a_dead_letter(shards):
+    remind = shards.destination(retry=Backoff(attempts=2, initial=timedelta(seconds=0.05)))
     remind.script = [RetryableFailure("busy"), RetryableFailure("busy")]
-    yard.run()
-    await yard.schedule(after=NOW)
-    assert "FAILED_RETRYABLE" in (await yard.reaches(A, "DEAD_LETTER")).reason
-    assert (await yard.trail(A))[1:4] == ["PUBLISHING", "RETRY_WAIT", "PUBLISHING"]
-    await yard.control.retry("remind:a")
-    assert not (await yard.reaches(A, "PUBLISHED")).recorded
+    shards.run()
+    await shards.schedule(after=NOW)
+    assert "FAILED_RETRYABLE" in (await shards.reaches(A, "DEAD_LETTER")).reason
+    assert (await shards.trail(A))[1:4] == ["PUBLISHING", "RETRY_WAIT", "PUBLISHING"]
+    await shards.control.retry("remind:a")
+    assert not (await shards.reaches(A, "PUBLISHED")).recorded
     assert remind.calls == ["a"] * 3
 
 
-async def test_an_expired_message_is_not_sent(yard):
-    yard.destination(retry=SLOW_BACKOFF).script = [RetryableFailure("busy")]
-    yard.run()
-    await yard.schedule(at=from_now(-2 * MONTH), expire_at=from_now(-MONTH))
-    await yard.reaches(A, "EXPIRED")
-    assert yard.remind.calls == []
-    assert await yard.control.get("remind:a") is None
-    waiting = (await yard.schedule("b", after=NOW, expire_at=from_now(MONTH))).message_id
-    await yard.reaches(waiting, "RETRY_WAIT")
-    past_expiry = await yard.client.reschedule(waiting, after=2 * MONTH)
+async def test_an_expired_message_is_not_sent(shards):
+    shards.destination(retry=SLOW_BACKOFF).script = [RetryableFailure("busy")]
+    shards.run()
+    await shards.schedule(at=from_now(-2 * MONTH), expire_at=from_now(-MONTH))
+    await shards.reaches(A, "EXPIRED")
+    assert shards.remind.calls == []
+    assert await shards.control.get("remind:a") is None
+    waiting = (await shards.schedule("b", after=NOW, expire_at=from_now(MONTH))).message_id
+    await shards.reaches(waiting, "RETRY_WAIT")
+    past_expiry = await shards.client.reschedule(waiting, after=2 * MONTH)
     assert (past_expiry.status, past_expiry.outcome) == ("REJECTED", "INVALID_DELIVERY_WINDOW")
-    await yard.client.reschedule(waiting, after=NOW, expire_at=from_now(SOON))
-    await yard.reaches(waiting, "EXPIRED")
-    assert yard.remind.calls == ["b"]
+    await shards.client.reschedule(waiting, after=NOW, expire_at=from_now(SOON))
+    await shards.reaches(waiting, "EXPIRED")
+    assert shards.remind.calls == ["b"]
 
 
-async def test_a_cancel_an_expiry_or_a_publish_frees_the_tenants_quota(yard):
+async def test_a_cancel_an_expiry_or_a_publish_frees_the_tenants_quota(shards):
     async def outcome(key, **options):
-        return (await yard.schedule(key, tenant="acme", **options)).outcome
+        return (await shards.schedule(key, tenant="acme", **options)).outcome
 
-    yard.run()
-    await yard.client.set_quota(1, tenant="acme")
+    shards.run()
+    await shards.client.set_quota(1, tenant="acme")
     assert await outcome("a") == "SCHEDULED"
     assert await outcome("b") == "TENANT_QUOTA_EXCEEDED"
-    assert await yard.client.get("q/0/remind:b") is None
-    assert (await yard.schedule("other", tenant="other")).outcome == "SCHEDULED"
-    assert (await yard.client.reschedule(A, after=MONTH)).outcome == "RESCHEDULED"
-    await yard.client.cancel(A)
+    assert await shards.client.get("q/0/remind:b") is None
+    assert (await shards.schedule("other", tenant="other")).outcome == "SCHEDULED"
+    assert (await shards.client.reschedule(A, after=MONTH)).outcome == "RESCHEDULED"
+    await shards.client.cancel(A)
     assert await outcome("b", at=from_now(-2 * MONTH), expire_at=from_now(-MONTH)) == "SCHEDULED"
-    await yard.reaches("q/0/remind:b", "EXPIRED")
+    await shards.reaches("q/0/remind:b", "EXPIRED")
     assert await outcome("c", after=NOW) == "SCHEDULED"
-    await yard.reaches("q/0/remind:c", "PUBLISHED")
+    await shards.reaches("q/0/remind:c", "PUBLISHED")
     assert [await outcome("d"), await outcome("e")] == ["SCHEDULED", "TENANT_QUOTA_EXCEEDED"]
-    await yard.client.set_quota(None, tenant="acme")
+    await shards.client.set_quota(None, tenant="acme")
     assert await outcome("e") == "SCHEDULED"
 
 
-async def test_a_routes_quota_is_exact_across_shards(yard):
-    yard.route = Route("remind", "q", partitions=3)
-    await yard.client.set_quota(25, route=yard.route)
-    receipts = await yard.client.submit_many([await yard.prepare(str(n)) for n in range(60)])
+async def test_a_routes_quota_is_exact_across_shards(shards):
+    shards.route = Route("remind", "q", partitions=3)
+    await shards.client.set_quota(25, route=shards.route)
+    receipts = await shards.client.submit_many([await shards.prepare(str(n)) for n in range(60)])
     for partition in range(3):
-        yard.run(f"q/{partition}")
-    outcomes = [(await yard.client.applied(receipt)).outcome for receipt in receipts]
+        shards.run(f"q/{partition}")
+    outcomes = [(await shards.client.applied(receipt)).outcome for receipt in receipts]
     assert (outcomes.count("SCHEDULED"), outcomes.count("ROUTE_QUOTA_EXCEEDED")) == (25, 35)
-    [quota] = await yard.client.quotas()
+    [quota] = await shards.client.quotas()
     assert (quota.name, quota.limit, quota.used) == ("q/remind", 25, 25)
 
 
-async def test_an_operators_retry_is_counted_and_never_refused_by_a_quota(yard):
-    yard.remind.script = [RetryableFailure("busy")]
-    yard.run()
-    await yard.schedule(after=NOW)
-    await yard.reaches(A, "DEAD_LETTER")
-    await yard.client.set_quota(0, route=yard.route)
-    assert (await yard.client.replay(A)).outcome == "ROUTE_QUOTA_EXCEEDED"
-    yard.remind.open.clear()
-    await yard.control.retry("remind:a")
-    await yard.reaches(A, "PUBLISHING")
-    assert [quota.used for quota in await yard.client.quotas()] == [1]
+async def test_an_operators_retry_is_counted_and_never_refused_by_a_quota(shards):
+    shards.remind.script = [RetryableFailure("busy")]
+    shards.run()
+    await shards.schedule(after=NOW)
+    await shards.reaches(A, "DEAD_LETTER")
+    await shards.client.set_quota(0, route=shards.route)
+    assert (await shards.client.replay(A)).outcome == "ROUTE_QUOTA_EXCEEDED"
+    shards.remind.open.clear()
+    await shards.control.retry("remind:a")
+    await shards.reaches(A, "PUBLISHING")
+    assert [quota.used for quota in await shards.client.quotas()] == [1]
 
 
-async def test_a_damaged_record_holds_back_its_own_message_alone(yard, monkeypatch):
+async def test_a_damaged_record_holds_back_its_own_message_alone(shards, monkeypatch):
     monkeypatch.setattr(publishing, "UNUSABLE_RETRY", 0.1)
-    yard.remind.script = [RetryableFailure("busy")]
-    yard.run(concurrency=1)
-    await yard.schedule(after=NOW)
-    await yard.reaches(A, "DEAD_LETTER")
-    await yard.stop()
-    await yard.control.retry("remind:a")
-    records = yard.store.tables.records
-    [(sound,)] = await yard.rows(sa.select(records.c.detail))
+    shards.remind.script = [RetryableFailure("busy")]
+    shards.run(concurrency=1)
+    await shards.schedule(after=NOW)
+    await shards.reaches(A, "DEAD_LETTER")
+    await shards.stop()
+    await shards.control.retry("remind:a")
+    records = shards.store.tables.records
+    [(sound,)] = await shards.rows(sa.select(records.c.detail))
 
     def set_detail(detail):
-        with yard.sql.write() as conn:
+        with shards.sql.write() as conn:
             conn.execute(records.update().where(records.c.id == "remind:a").values(detail=detail))
 
     set_detail("{")
-    batch = [await yard.client.prepare_cancel(A), await yard.prepare("a"), await yard.prepare("b")]
-    receipts = await yard.client.submit_many(batch)
-    yard.run(concurrency=1)
-    outcomes = [(await yard.client.applied(receipt)).outcome for receipt in receipts]
+    batch = [
+        await shards.client.prepare_cancel(A),
+        await shards.prepare("a"),
+        await shards.prepare("b"),
+    ]
+    receipts = await shards.client.submit_many(batch)
+    shards.run(concurrency=1)
+    outcomes = [(await shards.client.applied(receipt)).outcome for receipt in receipts]
     assert outcomes == ["NEEDS_RESOLUTION", "DELAY_MESSAGE_ID_CONFLICT", "SCHEDULED"]
 
     async def says_why():
-        return "remind:a" in (reason := (await yard.client.get(A)).reason) and "damaged" in reason
+        return "remind:a" in (reason := (await shards.client.get(A)).reason) and "damaged" in reason
 
     await eventually(says_why)
-    await yard.reaches((await yard.schedule("c", after=NOW)).message_id, "PUBLISHED")
-    assert yard.remind.calls == ["a", "c"]
+    await shards.reaches((await shards.schedule("c", after=NOW)).message_id, "PUBLISHED")
+    assert shards.remind.calls == ["a", "c"]
     set_detail(sound)
-    assert (await yard.reaches(A, "PUBLISHED")).reason is None
-    assert yard.remind.calls == ["a", "c", "a"]
+    assert (await shards.reaches(A, "PUBLISHED")).reason is None
+    assert shards.remind.calls == ["a", "c", "a"]
 
 
-async def test_a_lost_reply_is_uncertain_until_an_operator_says(yard):
-    yard.remind.script = [ConnectionResetError()]
-    yard.run()
-    await yard.schedule(after=NOW)
-    await yard.reaches(A, "UNCERTAIN")
-    assert (await yard.client.cancel(A)).outcome == "TOO_LATE"
-    assert (await yard.client.replay(A)).outcome == "NOT_DEAD_LETTER"
-    await yard.later()
-    assert (await yard.client.get(A)).state == "UNCERTAIN"
-    await yard.control.resolve("remind:a", "happened", output="seen by hand")
-    message = await yard.reaches(A, "PUBLISHED")
+async def test_a_lost_reply_is_uncertain_until_an_operator_says(shards):
+    shards.remind.script = [ConnectionResetError()]
+    shards.run()
+    await shards.schedule(after=NOW)
+    await shards.reaches(A, "UNCERTAIN")
+    assert (await shards.client.cancel(A)).outcome == "TOO_LATE"
+    assert (await shards.client.replay(A)).outcome == "NOT_DEAD_LETTER"
+    await shards.later()
+    assert (await shards.client.get(A)).state == "UNCERTAIN"
+    await shards.control.resolve("remind:a", "happened", output="seen by hand")
+    message = await shards.reaches(A, "PUBLISHED")
     assert (message.evidence, message.recorded) == ("seen by hand", False)
-    assert yard.remind.calls == ["a"]
+    assert shards.remind.calls == ["a"]
 
 
-async def test_a_message_abandoned_in_doubt_is_neither_replayed_nor_called_cancelled(yard):
-    yard.remind.script = [ConnectionResetError()]
-    yard.run()
-    await yard.schedule(after=NOW)
-    await yard.reaches(A, "UNCERTAIN")
-    await yard.control.resolve("remind:a", "abandon")
-    await yard.reaches(A, "DEAD_LETTER")
-    assert (await yard.client.replay(A)).outcome == "NEEDS_RESOLUTION"
-    assert (await yard.client.cancel(A)).outcome == "TOO_LATE"
+async def test_a_message_abandoned_in_doubt_is_neither_replayed_nor_called_cancelled(shards):
+    shards.remind.script = [ConnectionResetError()]
+    shards.run()
+    await shards.schedule(after=NOW)
+    await shards.reaches(A, "UNCERTAIN")
+    await shards.control.resolve("remind:a", "abandon")
+    await shards.reaches(A, "DEAD_LETTER")
+    assert (await shards.client.replay(A)).outcome == "NEEDS_RESOLUTION"
+    assert (await shards.client.cancel(A)).outcome == "TOO_LATE"
 
 
-async def test_a_lost_reply_is_settled_by_a_lookup(yard):
-    remind, asked = yard.remind, []
+async def test_a_lost_reply_is_settled_by_a_lookup(shards):
+    remind, asked = shards.remind, []
     remind.script = [ConnectionResetError()]
 
     @remind.command.lookup
@@ -339,147 +345,147 @@ async def test_a_lost_reply_is_settled_by_a_lookup(yard):
             raise NotFound
         return "found"
 
-    yard.run()
-    await yard.schedule(after=NOW)
-    assert (await yard.reaches(A, "PUBLISHED")).evidence == "found"
+    shards.run()
+    await shards.schedule(after=NOW)
+    assert (await shards.reaches(A, "PUBLISHED")).evidence == "found"
     assert (remind.calls, asked) == (["a"], ["a"])
 
 
-async def test_a_lost_reply_is_resent_inside_the_providers_window(yard):
-    remind = yard.destination(resend_within=timedelta(hours=1))
+async def test_a_lost_reply_is_resent_inside_the_providers_window(shards):
+    remind = shards.destination(resend_within=timedelta(hours=1))
     remind.script = [ConnectionResetError()]
-    yard.run(timeout=timedelta(seconds=1))
-    await yard.schedule(after=NOW)
-    await yard.reaches(A, "PUBLISHED")
-    assert (await yard.trail(A))[-4:] == ["PUBLISHING", "UNCERTAIN", "PUBLISHING", "PUBLISHED"]
+    shards.run(timeout=timedelta(seconds=1))
+    await shards.schedule(after=NOW)
+    await shards.reaches(A, "PUBLISHED")
+    assert (await shards.trail(A))[-4:] == ["PUBLISHING", "UNCERTAIN", "PUBLISHING", "PUBLISHED"]
     assert remind.calls == ["a", "a"]
 
 
 @pytest.mark.parametrize("failure", [TerminalFailure, RetryableFailure])
-async def test_a_dead_letter_replayed_twice_with_one_request_is_replayed_once(yard, failure):
-    yard.remind.script = [failure("no"), failure("no")]
-    yard.run()
-    await yard.schedule(after=NOW)
-    await yard.reaches(A, "DEAD_LETTER")
-    request = await yard.client.prepare(A, Replay(1), by="ops", reason="fixed")
-    first = await yard.apply(request)
+async def test_a_dead_letter_replayed_twice_with_one_request_is_replayed_once(shards, failure):
+    shards.remind.script = [failure("no"), failure("no")]
+    shards.run()
+    await shards.schedule(after=NOW)
+    await shards.reaches(A, "DEAD_LETTER")
+    request = await shards.client.prepare(A, Replay(1), by="ops", reason="fixed")
+    first = await shards.apply(request)
     assert (first.outcome, first.generation) == ("REPLAYED", 2)
-    await yard.reaches(A, "DEAD_LETTER")
-    assert await yard.apply(request) == first
-    assert (await yard.client.replay(A, generation=1)).outcome == "VERSION_CONFLICT"
-    await yard.later()
-    assert yard.remind.calls == ["a", "a"]
-    [decision] = (await yard.store.history("remind:a")).decisions
+    await shards.reaches(A, "DEAD_LETTER")
+    assert await shards.apply(request) == first
+    assert (await shards.client.replay(A, generation=1)).outcome == "VERSION_CONFLICT"
+    await shards.later()
+    assert shards.remind.calls == ["a", "a"]
+    [decision] = (await shards.store.history("remind:a")).decisions
     assert (decision.by, decision.reason) == ("ops", "fixed")
-    await yard.client.replay(A)
-    await yard.reaches(A, "PUBLISHED")
+    await shards.client.replay(A)
+    await shards.reaches(A, "PUBLISHED")
 
 
-async def test_a_message_that_needs_a_person_is_replayed_only_after_they_resolve_it(yard):
-    yard.remind.script = [UserActionRequired("sign the mandate")]
-    yard.run()
-    await yard.schedule(after=NOW)
-    await yard.reaches(A, "DEAD_LETTER")
-    assert (await yard.client.replay(A)).outcome == "NEEDS_RESOLUTION"
-    await yard.control.resolve("remind:a", "not_happened")
-    assert (await yard.client.replay(A)).outcome == "REPLAYED"
-    await yard.reaches(A, "PUBLISHED")
+async def test_a_message_that_needs_a_person_is_replayed_only_after_they_resolve_it(shards):
+    shards.remind.script = [UserActionRequired("sign the mandate")]
+    shards.run()
+    await shards.schedule(after=NOW)
+    await shards.reaches(A, "DEAD_LETTER")
+    assert (await shards.client.replay(A)).outcome == "NEEDS_RESOLUTION"
+    await shards.control.resolve("remind:a", "not_happened")
+    assert (await shards.client.replay(A)).outcome == "REPLAYED"
+    await shards.reaches(A, "PUBLISHED")
 
 
 @pytest.mark.parametrize("policy", list(OnDuplicate))
-async def test_a_write_made_by_hand_is_not_made_again(yard, policy):
-    yard.destination(on_duplicate=policy)
-    await by_hand(yard, Note("a"))
-    yard.run()
-    await yard.schedule(after=NOW)
-    message = await yard.reaches(A, "PUBLISHED")
+async def test_a_write_made_by_hand_is_not_made_again(shards, policy):
+    shards.destination(on_duplicate=policy)
+    await by_hand(shards, Note("a"))
+    shards.run()
+    await shards.schedule(after=NOW)
+    message = await shards.reaches(A, "PUBLISHED")
     assert (message.recorded, message.evidence) == (True, "sent a")
-    assert yard.remind.calls == ["a"]
+    assert shards.remind.calls == ["a"]
 
 
-async def test_a_message_whose_input_conflicts_never_retries_the_other_write(yard):
-    yard.remind.script = [RetryableFailure()]
+async def test_a_message_whose_input_conflicts_never_retries_the_other_write(shards):
+    shards.remind.script = [RetryableFailure()]
     with pytest.raises(CommandFailed):
-        await by_hand(yard, Note("a", "another text"))
-    yard.run()
-    await yard.schedule(after=NOW)
-    assert "differs in text" in (await yard.reaches(A, "DEAD_LETTER")).reason
-    await yard.client.replay(A)
-    await yard.reaches(A, "DEAD_LETTER")
-    assert (await yard.control.get("remind:a")).attempts == 1
+        await by_hand(shards, Note("a", "another text"))
+    shards.run()
+    await shards.schedule(after=NOW)
+    assert "differs in text" in (await shards.reaches(A, "DEAD_LETTER")).reason
+    await shards.client.replay(A)
+    await shards.reaches(A, "DEAD_LETTER")
+    assert (await shards.control.get("remind:a")).attempts == 1
 
 
-async def test_a_message_for_a_missing_command_waits_and_is_then_a_dead_letter(yard, monkeypatch):
-    yard.commands.clear()
-    yard.run()
-    await yard.schedule()
-    assert "no command named remind" in (await yard.client.get(A)).reason
-    await yard.client.reschedule(A, after=NOW)
-    await yard.reaches(A, "RETRY_WAIT")
+async def test_a_message_for_a_missing_command_waits_and_is_then_a_dead_letter(shards, monkeypatch):
+    shards.commands.clear()
+    shards.run()
+    await shards.schedule()
+    assert "no command named remind" in (await shards.client.get(A)).reason
+    await shards.client.reschedule(A, after=NOW)
+    await shards.reaches(A, "RETRY_WAIT")
     monkeypatch.setattr(publishing, "UNUSABLE_GRACE", 0)
-    await yard.client.reschedule(A, after=NOW)
-    await yard.reaches(A, "DEAD_LETTER")
-    yard.add(yard.remind.command)
-    unfit = await yard.client.schedule(yard.route, {"secret": "s3cret"}, after=NOW)
-    reason = (await yard.reaches(unfit.message_id, "DEAD_LETTER")).reason
+    await shards.client.reschedule(A, after=NOW)
+    await shards.reaches(A, "DEAD_LETTER")
+    shards.add(shards.remind.command)
+    unfit = await shards.client.schedule(shards.route, {"secret": "s3cret"}, after=NOW)
+    reason = (await shards.reaches(unfit.message_id, "DEAD_LETTER")).reason
     assert "does not fit Note" in reason
     assert "s3cret" not in reason
-    await yard.client.replay(A)
-    await yard.reaches(A, "PUBLISHED")
+    await shards.client.replay(A)
+    await shards.reaches(A, "PUBLISHED")
 
 
-async def test_a_deploy_that_changes_the_key_does_not_send_an_uncertain_message_again(yard):
-    yard.destination(resend_within=timedelta(hours=1)).script = [ConnectionResetError()]
+async def test_a_deploy_that_changes_the_key_does_not_send_an_uncertain_message_again(shards):
+    shards.destination(resend_within=timedelta(hours=1)).script = [ConnectionResetError()]
     calls = []
 
     @command("remind", key="text")
     async def rekeyed(note: Note) -> None:
         calls.append(note)
 
-    yard.run()
-    await yard.schedule(after=NOW)
-    await yard.reaches(A, "UNCERTAIN")
-    yard.add(rekeyed)
-    with yard.sql.write() as conn:
-        conn.execute(yard.sql.messages.update().values(wake_at=0))
+    shards.run()
+    await shards.schedule(after=NOW)
+    await shards.reaches(A, "UNCERTAIN")
+    shards.add(rekeyed)
+    with shards.sql.write() as conn:
+        conn.execute(shards.sql.messages.update().values(wake_at=0))
 
     async def looked_at():
-        return await yard.rows(sa.select(yard.sql.messages.c.wake_at)) == [(None,)]
+        return await shards.rows(sa.select(shards.sql.messages.c.wake_at)) == [(None,)]
 
     await eventually(looked_at)
-    assert (await yard.client.get(A)).state == "UNCERTAIN"
+    assert (await shards.client.get(A)).state == "UNCERTAIN"
     assert calls == []
 
 
-async def test_the_old_owner_is_fenced(yard):
-    prepared = await yard.prepare(after=NOW)
-    await yard.client.submit(prepared)
-    paused = ShardRepository(yard.sql, "q/0", yard.engine.announce)
+async def test_the_old_owner_is_fenced(shards):
+    prepared = await shards.prepare(after=NOW)
+    await shards.client.submit(prepared)
+    paused = ShardRepository(shards.sql, "q/0", shards.engine.announce)
     paused.acquire()
-    yard.remind.open.clear()
-    first = yard.run()
-    await yard.reaches(A, "PUBLISHING")
+    shards.remind.open.clear()
+    first = shards.run()
+    await shards.reaches(A, "PUBLISHING")
     asked = []
     answers = paused.commit(
         [ClaimMessage(Due(A, 1, "", 0), "remind:a", asked.append), asked.append]
     )
     assert [type(answer) for answer in answers] == [Fenced, Fenced]
     assert asked == []
-    yard.run()
-    await eventually(lambda: _epoch_is(yard, 3))
-    yard.remind.open.set()
+    shards.run()
+    await eventually(lambda: _epoch_is(shards, 3))
+    shards.remind.open.set()
     await asyncio.wait_for(first, 60)
     # The fenced owner's call was past the point of no return, and its outcome counts.
-    await yard.reaches(A, "PUBLISHED")
-    assert yard.remind.calls == ["a"]
-    assert await yard.trail(A) == ["SCHEDULED", "PUBLISHING", "PUBLISHED"]
+    await shards.reaches(A, "PUBLISHED")
+    assert shards.remind.calls == ["a"]
+    assert await shards.trail(A) == ["SCHEDULED", "PUBLISHING", "PUBLISHED"]
 
 
-async def _epoch_is(yard, epoch):
-    return await yard.rows(sa.select(yard.sql.shards.c.epoch)) == [(epoch,)]
+async def _epoch_is(shards, epoch):
+    return await shards.rows(sa.select(shards.sql.shards.c.epoch)) == [(epoch,)]
 
 
-async def test_a_stuck_destination_does_not_hold_up_other_routes(yard):
+async def test_a_stuck_destination_does_not_hold_up_other_routes(shards):
     stuck, entered, release = Destination("stuck"), [], threading.Event()
     stuck.open.clear()
 
@@ -493,21 +499,21 @@ async def test_a_stuck_destination_does_not_hold_up_other_routes(yard):
         pass
 
     for fn in (stuck.command, blocked, plain):
-        yard.add(fn)
-    prepare = yard.client.prepare_schedule
-    await yard.client.submit_many(
+        shards.add(fn)
+    prepare = shards.client.prepare_schedule
+    await shards.client.submit_many(
         [
             await prepare(name, Note(str(n)), task_queue="q", after=NOW)
             for name in ("stuck", "blocked")
             for n in range(100)
         ]
     )
-    yard.run(concurrency=40)
+    shards.run(concurrency=40)
     try:
         await eventually(lambda: len(entered) == len(stuck.calls) == 40)
         for name in ("remind", "plain"):
-            receipt = await yard.client.schedule(name, Note("a"), task_queue="q", after=NOW)
-            await yard.reaches(receipt.message_id, "PUBLISHED")
+            receipt = await shards.client.schedule(name, Note("a"), task_queue="q", after=NOW)
+            await shards.reaches(receipt.message_id, "PUBLISHED")
         assert len(entered) == len(stuck.calls) == 40
     finally:
         release.set()
@@ -515,19 +521,19 @@ async def test_a_stuck_destination_does_not_hold_up_other_routes(yard):
     await eventually(lambda: len(entered) == len(stuck.calls) == 100)
 
 
-async def test_a_registered_operation_becomes_a_built_in_one(yard):
+async def test_a_registered_operation_becomes_a_built_in_one(shards):
     def snooze(message, fields):
         days = timedelta(days=fields["days"])
         return Reschedule(message.deliver_at + days) if days else None
 
     async def outcome(name, **fields):
-        return (await yard.apply(await yard.client.prepare(A, Custom(name, fields)))).outcome
+        return (await shards.apply(await shards.client.prepare(A, Custom(name, fields)))).outcome
 
-    yard.run(operations={"snooze": snooze})
+    shards.run(operations={"snooze": snooze})
     at = from_now(MONTH)
-    await yard.schedule(at=at)
+    await shards.schedule(at=at)
     assert await outcome("snooze", days=2) == "RESCHEDULED"
     assert await outcome("snooze", days=0) == "UNCHANGED"
     assert await outcome("snooze") == "INVALID_COMMAND"
     assert await outcome("shout") == "UNSUPPORTED_OPERATION"
-    assert (await yard.client.get(A)).deliver_at == at + timedelta(days=2)
+    assert (await shards.client.get(A)).deliver_at == at + timedelta(days=2)

@@ -18,7 +18,7 @@ from counterfoil.delay import DelayClient
 from counterfoil.delay.model.destination import with_key
 from counterfoil.engine.engine import Engine
 from counterfoil.engine.inputs.reading import CommandInput
-from tests.delay.yard import NOW
+from tests.delay.shard_rig import NOW
 
 
 @dataclass
@@ -54,15 +54,15 @@ def test_filling_in_a_key_leaves_the_other_fields_as_they_were_sent():
     assert keyed.data == b'{"amount":0.10000000000000000001,"id":"m","more":{"id": "}"}}'
 
 
-async def _schedule(yard, destination, value):
-    yard.engine = Engine(yard.store, pydantic_data_converter)
-    yard.add(destination)
-    yard.run()
-    client = DelayClient(store=yard.store, data_converter=pydantic_data_converter)
+async def _schedule(shards, destination, value):
+    shards.engine = Engine(shards.store, pydantic_data_converter)
+    shards.add(destination)
+    shards.run()
+    client = DelayClient(store=shards.store, data_converter=pydantic_data_converter)
     return (await client.schedule(destination, value, task_queue="q", after=NOW)).message_id
 
 
-async def test_a_dict_in_a_models_wire_shape_is_read_alike_by_a_call_and_its_replay(yard):
+async def test_a_dict_in_a_models_wire_shape_is_read_alike_by_a_call_and_its_replay(shards):
     seen = []
 
     @command("charge", key="order_id")
@@ -71,33 +71,33 @@ async def test_a_dict_in_a_models_wire_shape_is_read_alike_by_a_call_and_its_rep
         if len(seen) == 1:
             raise RetryableFailure("busy")
 
-    message_id = await _schedule(yard, charge, {"orderId": "a", "token": "s3cret", "cents": 2})
-    await yard.reaches(message_id, "DEAD_LETTER")
-    await yard.client.replay(message_id)
-    await yard.reaches(message_id, "PUBLISHED")
+    message_id = await _schedule(shards, charge, {"orderId": "a", "token": "s3cret", "cents": 2})
+    await shards.reaches(message_id, "DEAD_LETTER")
+    await shards.client.replay(message_id)
+    await shards.reaches(message_id, "PUBLISHED")
     first, second = seen
     assert (first.order_id, first.token.get_secret_value(), first.cents) == ("a", "s3cret", 200)
     assert second == first
 
 
-async def test_a_key_function_does_not_use_up_a_lazy_iterable(yard):
+async def test_a_key_function_does_not_use_up_a_lazy_iterable(shards):
     seen = []
 
     @command("add", key=lambda batch: str(sum(batch.items)))
     async def add(batch: Batch) -> None:
         seen.extend(batch.items)
 
-    message_id = await _schedule(yard, add, Batch(items=iter([1, 2, 3])))
-    assert (await yard.reaches(message_id, "PUBLISHED")).effect_id == "add:6"
+    message_id = await _schedule(shards, add, Batch(items=iter([1, 2, 3])))
+    assert (await shards.reaches(message_id, "PUBLISHED")).effect_id == "add:6"
     assert seen == [1, 2, 3]
 
 
-async def test_the_command_line_stores_its_input_as_it_was_written(yard, store_url):
+async def test_the_command_line_stores_its_input_as_it_was_written(shards, store_url):
     text = '{"amount": 0.10000000000000000001}'
     argv = ["delay", "schedule", "publish", "--task-queue", "q", "--in", "1d", "--input", text]
     result = await asyncio.to_thread(CliRunner().invoke, main, [*argv, "--store", store_url])
-    yard.run()
-    await yard.reaches(result.stdout.strip(), "SCHEDULED")
-    [message] = await yard.rows(yard.sql.messages.select())
-    [payload], _ = await yard.engine.codec.decode_payloads(message.body)
+    shards.run()
+    await shards.reaches(result.stdout.strip(), "SCHEDULED")
+    [message] = await shards.rows(shards.sql.messages.select())
+    [payload], _ = await shards.engine.codec.decode_payloads(message.body)
     assert payload.data == text.encode()

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from uuid import UUID
 
@@ -13,7 +14,7 @@ from counterfoil import CommandConflict, command
 from counterfoil.control import Refused
 from tests.cli import shop
 from tests.cli.program import CHARGE, SHOP, written
-from tests.store.till import Till
+from tests.store.blocking_store import BlockingStore
 
 LOCAL = "sqlite:///.counterfoil/effects.db"
 TYPED = ("--import", CHARGE)
@@ -31,11 +32,11 @@ def test_a_seeded_write_is_not_made_again_and_a_second_import_changes_nothing(al
     text = lines(*({"command": "charge", "key": key, "output": OUTPUT} for key in range(1100)))
     arguments = ("import", "-", "--store", store_url)
     assert alone(*arguments, stdin=text).stdout == "Imported 1,100 records.\n"
-    till = Till(store_url)
-    before = till.dump()
+    blocking = BlockingStore(store_url)
+    before = blocking.dump()
     assert "Already in the store: 1,100" in alone(*arguments, stdin=text).stdout
-    assert till.dump() == before
-    assert till.charge("7", amount=99) == CHARGED
+    assert blocking.dump() == before
+    assert blocking.charge("7", amount=99) == CHARGED
     assert written() == []
 
 
@@ -55,7 +56,7 @@ def test_a_seeded_write_is_not_made_again_and_a_second_import_changes_nothing(al
 )
 def test_each_way_of_writing_a_row_gives_the_same_record(alone, text, flags):
     assert alone.json("import", "-", *flags, stdin=text)[0]["records"] == 1
-    assert Till(LOCAL).charge("007") == CHARGED
+    assert BlockingStore(LOCAL).charge("007") == CHARGED
     assert written() == []
 
 
@@ -63,9 +64,9 @@ def test_each_way_of_writing_a_row_gives_the_same_record(alone, text, flags):
 def test_a_seeded_input_must_match(alone, flags):
     row = {"id": "charge:007", "input": INPUT, "output": OUTPUT}
     alone("import", "-", *flags, stdin=lines(row))
-    assert Till(LOCAL).charge("007") == CHARGED
+    assert BlockingStore(LOCAL).charge("007") == CHARGED
     with pytest.raises(CommandConflict, match="differs in amount"):
-        Till(LOCAL).charge("007", amount=11)
+        BlockingStore(LOCAL).charge("007", amount=11)
     assert written() == []
 
 
@@ -74,9 +75,10 @@ def test_a_key_of_several_parts_and_no_output(alone):
         'key,input.account,input.day,input.cents\n"[""a:b"", ""2030-01-02""]",,,\n,c,2030-01-02,5\n'
     )
     alone("import", "-", "--import", f"{SHOP}:credit", stdin=text)
-    till = Till(LOCAL)
+    blocking = BlockingStore(LOCAL)
     for account in ("a:b", "c"):
-        assert till.do(lambda: till.send(shop.credit, account, date(2030, 1, 2), 5, "none")) is None  # noqa: B023
+        send = partial(blocking.send, shop.credit, account, date(2030, 1, 2), 5, "none")
+        assert blocking.do(send) is None
     assert written() == []
 
 
@@ -96,26 +98,26 @@ def test_a_key_is_spelt_as_the_commands_own_types_spell_it(alone):
     entry = Entry(UUID(int=0xABC), 7, shop.Currency.EUR)
     key = [str(entry.account).upper(), "007", "eur", "2030-01-02 10:00+01:00"]
     alone("import", "-", "--import", f"{__name__}:post", stdin=lines({"key": key}))
-    till = Till(LOCAL)
-    till.do(lambda: till.send(post, entry, datetime(2030, 1, 2, 9, tzinfo=UTC)))
+    blocking = BlockingStore(LOCAL)
+    blocking.do(lambda: blocking.send(post, entry, datetime(2030, 1, 2, 9, tzinfo=UTC)))
     assert written() == []
 
 
 def test_seeds_pass_through_the_codec(alone):
     text = lines({"id": "charge:007", "input": INPUT, "output": OUTPUT})
     alone("import", "-", "--converter", f"{SHOP}:Reversing", stdin=text)
-    assert "old_1" not in str(Till(LOCAL).dump())
-    assert Till(LOCAL, shop.Reversing()).charge("007") == CHARGED
+    assert "old_1" not in str(BlockingStore(LOCAL).dump())
+    assert BlockingStore(LOCAL, shop.Reversing()).charge("007") == CHARGED
 
 
 def test_a_record_that_says_otherwise_is_kept_and_named(alone, sqlite_url):
-    till = Till(sqlite_url)
-    till.fill(A="lost", B="good")
-    before = till.dump()
+    blocking = BlockingStore(sqlite_url)
+    blocking.fill(A="lost", B="good")
+    before = blocking.dump()
     text = lines(*({"id": f"charge:{order}", "output": OUTPUT} for order in "AB"))
     result = alone("import", "-", "--store", sqlite_url, stdin=text, code=1)
     assert "charge:A is AMBIGUOUS" in result.stderr and "charge:B" not in result.stderr
-    assert till.dump() == before
+    assert blocking.dump() == before
 
 
 @pytest.mark.parametrize(
@@ -124,8 +126,8 @@ def test_a_record_that_says_otherwise_is_kept_and_named(alone, sqlite_url):
 )
 def test_a_redo_of_a_seed_goes_to_its_task_queue_or_waits_for_a_caller(alone, flags, message):
     alone("import", "-", *TYPED, *flags, stdin=lines({"input": INPUT, "output": OUTPUT}))
-    assert message in Till(LOCAL).control("redo", "charge:007", reason="refunded").message
-    Till(LOCAL).charge("007")
+    assert message in BlockingStore(LOCAL).control("redo", "charge:007", reason="refunded").message
+    BlockingStore(LOCAL).charge("007")
     assert written() == ["007"]
 
 
@@ -190,7 +192,7 @@ def test_a_write_seeded_without_its_input_shows_its_output_and_is_not_called_era
     shown = alone("show", "charge:007").stdout
     assert "old_1" in shown and "erased" not in shown
     with pytest.raises(Refused, match="give it with --input"):
-        Till(LOCAL).control("redo", "charge:007", reason="again")
+        BlockingStore(LOCAL).control("redo", "charge:007", reason="again")
 
 
 def test_an_import_names_the_store_that_it_filled(alone):

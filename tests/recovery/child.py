@@ -32,7 +32,7 @@ TIMEOUT = 3
 _LAZY_IMPORTS = (
     "alembic.command",
     "counterfoil.delay.service",
-    "counterfoil.store.sql",
+    "counterfoil.store.sql.store",
     "psycopg",
     "sqlalchemy.dialects.postgresql",
 )

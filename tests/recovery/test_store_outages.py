@@ -25,7 +25,7 @@ from tests.support.rig import Rig, outcome
 def failing_store(request, sqlite_url, monkeypatch):
     """A store's URL, and a context in which that store is down."""
     if request.param == "sqlite-is-locked":
-        monkeypatch.setattr("counterfoil.store.connections.SQLITE_WAIT_SECONDS", 0.2)
+        monkeypatch.setattr("counterfoil.store.sql.connections.SQLITE_WAIT_SECONDS", 0.2)
 
         @asynccontextmanager
         async def locked():

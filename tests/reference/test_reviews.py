@@ -7,7 +7,7 @@ from activities.receipts import email_receipt
 from activities.reviews import ask_for_review
 from activities.search import index_order
 from counterfoil.delay import DelayClient, Route
-from tests.delay.yard import Yard
+from tests.delay.shard_rig import ShardRig
 from workflows.fulfilment import FulfilOrder, Order
 from workflows.refunds import OrderRefunded
 
@@ -35,6 +35,6 @@ async def test_a_refund_cancels_the_review_reminder(sqlite_rig, sandbox, monkeyp
         assert (await delays.get(kept)).deliver_at > datetime.now(UTC) + timedelta(days=29)
         moved = [await delays.reschedule(each, after=timedelta(0)) for each in (refunded, kept)]
         assert [answer.outcome for answer in moved] == ["ALREADY_CANCELED", "RESCHEDULED"]
-        await Yard(delays).reaches(kept, "PUBLISHED")
+        await ShardRig(delays).reaches(kept, "PUBLISHED")
     mails = [entry["reference"] for entry in sandbox.ledger() if entry["provider"] == "mail"]
     assert [subject for subject in mails if "How was" in subject] == ["How was order R-1?"]

@@ -9,8 +9,9 @@ import pytest
 import sqlalchemy as sa
 
 from counterfoil import Control, State
-from counterfoil.store import Filter, SqlStore, StoreError, connections, updates, watchdog
+from counterfoil.store import Filter, SqlStore, StoreError
 from counterfoil.store.protocol import read
+from counterfoil.store.sql import connections, updates, watchdog
 from counterfoil.testing.store_suite import claimed
 from tests.store.engines import count_up, end_connections, engine_for
 from tests.store.proxy import Proxy

@@ -12,31 +12,31 @@ import sqlalchemy as sa
 from counterfoil.store import SqlStore, StoreError
 from tests.cli import shop
 from tests.cli.program import ROOT, alone, written  # noqa: F401
+from tests.store.blocking_store import BlockingStore, payment
 from tests.store.engines import engine_for
-from tests.store.till import Till, payment
 
 pytestmark = pytest.mark.usefixtures("alone")
 
 
-def exercise(till):
+def exercise(blocking):
     """A success and its repeat, a retry with history, and a delayed command."""
-    till.fill(A="good", B="busy")
+    blocking.fill(A="good", B="busy")
     Path("recovered").touch()
-    till.control("retry", "charge:B")
-    till.fill(A="good", B="busy")
+    blocking.control("retry", "charge:B")
+    blocking.fill(A="good", B="busy")
     assert written() == ["A", "B"]
-    assert [decision.kind for decision in till.get("B").decisions] == ["retry"]
+    assert [decision.kind for decision in blocking.get("B").decisions] == ["retry"]
 
-    async def delayed(yard):
-        await yard.client.enqueue(transaction, await yard.prepare("outbox"))
-        await yard.later()
+    async def delayed(shards):
+        await shards.client.enqueue(transaction, await shards.prepare("outbox"))
+        await shards.later()
 
-    with till.store.database.read() as transaction:
-        till.yard(delayed)
+    with blocking.store.database.read() as transaction:
+        blocking.shards(delayed)
 
 
 def test_two_prefixes_in_one_database_stay_apart(store_url, alone):  # noqa: F811
-    ours, theirs = Till(store_url, prefix="ours_"), Till(store_url, prefix="")
+    ours, theirs = BlockingStore(store_url, prefix="ours_"), BlockingStore(store_url, prefix="")
     ours.charge("A", amount=1)
     theirs.charge("A", amount=2)
     assert written() == ["A", "A"]
@@ -51,7 +51,7 @@ def test_two_prefixes_in_one_database_stay_apart(store_url, alone):  # noqa: F81
 def test_a_users_engine_and_schema_are_used_and_left_as_they_were(postgres_url, alone):  # noqa: F811
     engine = engine_for(postgres_url, isolation_level="SERIALIZABLE", pool_size=3)
     pool = engine.pool
-    exercise(Till(engine, schema="Pay-Ops", prefix="fx_"))
+    exercise(BlockingStore(engine, schema="Pay-Ops", prefix="fx_"))
     assert engine.pool is pool and pool.checkedin() > 0
     assert sa.inspect(engine).get_table_names() == []
     with engine.connect() as conn:
@@ -67,14 +67,14 @@ def test_a_users_engine_and_schema_are_used_and_left_as_they_were(postgres_url, 
 
 
 def test_everything_works_through_pgbouncer_in_transaction_mode(pooled_url, alone):  # noqa: F811
-    exercise(Till(pooled_url))
+    exercise(BlockingStore(pooled_url))
     own = engine_for(pooled_url, connect_args={"prepare_threshold": None})
-    tills = [Till(pooled_url), Till(pooled_url), Till(own)]
+    tills = [BlockingStore(pooled_url), BlockingStore(pooled_url), BlockingStore(own)]
 
-    async def race(till):
-        async with till.store:
+    async def race(blocking):
+        async with blocking.store:
             for number in range(15):
-                await till.send(shop.charge, payment(f"R{number:02}"))
+                await blocking.send(shop.charge, payment(f"R{number:02}"))
 
     async def together():
         await asyncio.gather(*map(race, tills))
@@ -102,12 +102,12 @@ def role(postgres_url):
 def test_a_role_with_no_ddl_rights_works_with_the_grants_in_the_docs(postgres_url, role, alone):  # noqa: F811
     name, url, owner = role
     with pytest.raises(StoreError, match=r"permission denied.*counterfoil migrate"):
-        Till(url, schema="effects").charge("A")
+        BlockingStore(url, schema="effects").charge("A")
     alone("migrate", "--store", postgres_url, "--schema", "effects")
     page = (ROOT / "docs/store.md").read_text()
     [grants] = re.findall(r"```sql\n(GRANT.*?)```", page, re.S)
     owner.execute(grants.replace("TO worker", f"TO {name}"))
-    exercise(Till(url, schema="effects"))
+    exercise(BlockingStore(url, schema="effects"))
     for verb in (["hold", "set"], ["prune", "--older-than", "0s", "--forget-ids", "--yes"]):
         alone(*verb, "--store", url, "--schema", "effects")
 
@@ -117,11 +117,11 @@ def test_doctor_prints_the_grants_that_a_role_lacks(postgres_url, role, alone): 
     alone("migrate", "--store", postgres_url)
     owner.execute(f"GRANT SELECT ON counterfoil_version TO {name}")
     with pytest.raises(StoreError, match="Grant the role its rights"):
-        Till(url).charge("A", timeout=0.4)
+        BlockingStore(url).charge("A", timeout=0.4)
     assert written() == []
     failed = {f["check"]: f for f in alone.json("doctor", "--store", url, code=1)}
     owner.execute(failed["rights"]["fix"])
-    exercise(Till(url))
+    exercise(BlockingStore(url))
 
 
 @pytest.mark.parametrize(

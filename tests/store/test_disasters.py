@@ -16,7 +16,7 @@ from counterfoil import CommandFailed, NotFound, State, command
 from counterfoil.core.errors import Refused
 from counterfoil.store import StoreError
 from tests.cli.program import alone, written  # noqa: F401
-from tests.store.till import Till
+from tests.store.blocking_store import BlockingStore
 from tests.support.permissions import bound_by_file_modes
 from tests.support.programs import unavailable
 
@@ -25,54 +25,56 @@ BRIEFLY = {"timeout": 0.4}
 
 
 def test_a_full_disk_stops_the_call_and_freeing_it_is_enough(sqlite_url):
-    till = Till(sqlite_url)
-    till.charge("A")
-    [(pages,)] = till.sql("PRAGMA page_count")
+    blocking = BlockingStore(sqlite_url)
+    blocking.charge("A")
+    [(pages,)] = blocking.sql("PRAGMA page_count")
 
     def no_room(connection, _):
         connection.execute(f"PRAGMA max_page_count = {pages}")
 
-    sa.event.listen(till.store.database.engine, "connect", no_room)
+    sa.event.listen(blocking.store.database.engine, "connect", no_room)
     with pytest.raises(StoreError, match="disk is full: free some space"):
-        till.charge("B", card="x" * 50_000, **BRIEFLY)
-    assert till.charge("A").id == "ch_A"
+        blocking.charge("B", card="x" * 50_000, **BRIEFLY)
+    assert blocking.charge("A").id == "ch_A"
     assert written() == ["A"]
-    Till(sqlite_url).charge("B", card="x" * 50_000)
+    BlockingStore(sqlite_url).charge("B", card="x" * 50_000)
     assert written() == ["A", "B"]
 
 
 def test_a_read_only_file_stops_the_call(alone, monkeypatch):  # noqa: F811
     with tempfile.TemporaryDirectory() as folder:
         monkeypatch.chdir(folder)
-        till = Till("sqlite:///effects.db")
-        till.charge("A")
+        blocking = BlockingStore("sqlite:///effects.db")
+        blocking.charge("A")
         alone("doctor", "--store", "sqlite:///effects.db")
         for name, mode in ((".", 0o777), ("ledger.jsonl", 0o666), ("effects.db", 0o444)):
             os.chmod(name, mode)
         monkeypatch.setenv("TEMPORAL_CONFIG_FILE", os.devnull)
         with bound_by_file_modes():
             with pytest.raises(StoreError, match="read-only: give the worker write access"):
-                till.charge("B", **BRIEFLY)
+                blocking.charge("B", **BRIEFLY)
             assert "read-only" in alone("doctor", "--store", "sqlite:///effects.db", code=1).stdout
         assert written() == ["A"]
 
 
 def test_a_read_only_server_stops_the_call(postgres_url, alone):  # noqa: F811
-    till = Till(postgres_url)
-    till.charge("A")
+    blocking = BlockingStore(postgres_url)
+    blocking.charge("A")
     database = sa.make_url(postgres_url).database
-    till.sql(f"ALTER DATABASE {database} SET default_transaction_read_only = on")
+    blocking.sql(f"ALTER DATABASE {database} SET default_transaction_read_only = on")
     with pytest.raises(StoreError, match="point it at the primary"):
-        till.charge("B", **BRIEFLY)
+        blocking.charge("B", **BRIEFLY)
     assert written() == ["A"]
     assert "is read-only" in alone("doctor", "--store", postgres_url, code=1).stdout
 
 
 @pytest.mark.parametrize("damage", ["header", "records", "cut short"])
 def test_a_damaged_file_stops_the_call(sqlite_url, tmp_path, alone, damage):  # noqa: F811
-    till = Till(sqlite_url)
-    till.charge("A")
-    roots = till.sql("SELECT rootpage FROM sqlite_schema WHERE tbl_name = 'counterfoil_records'")
+    blocking = BlockingStore(sqlite_url)
+    blocking.charge("A")
+    roots = blocking.sql(
+        "SELECT rootpage FROM sqlite_schema WHERE tbl_name = 'counterfoil_records'"
+    )
     with open(tmp_path / "effects.db", "r+b") as file:
         if damage == "cut short":
             file.truncate(3 * 4096)
@@ -81,17 +83,17 @@ def test_a_damaged_file_stops_the_call(sqlite_url, tmp_path, alone, damage):  # 
             file.write(b"\xa5" * 4096)
     for order in "AB":
         with pytest.raises(StoreError, match=r"damaged.*restore a backup"):
-            till.charge(order, **BRIEFLY)
+            blocking.charge(order, **BRIEFLY)
     assert written() == ["A"]
     assert "damaged" in alone("doctor", "--store", sqlite_url, code=1).stdout
 
 
 def test_a_dropped_table_is_not_made_again_empty(store_url, alone):  # noqa: F811
-    till = Till(store_url)
-    till.charge("A")
-    till.sql("DROP TABLE counterfoil_records")
+    blocking = BlockingStore(store_url)
+    blocking.charge("A")
+    blocking.sql("DROP TABLE counterfoil_records")
     with pytest.raises(StoreError, match="Run: counterfoil doctor"):
-        till.charge("A", **BRIEFLY)
+        blocking.charge("A", **BRIEFLY)
     assert written() == ["A"]
     assert "Missing: counterfoil_records" in alone("doctor", "--store", store_url, code=1).stdout
 
@@ -118,7 +120,7 @@ def restored_afterwards(url):
 
 
 def test_a_restored_backup_under_a_hold_repeats_nothing(store_url, alone):  # noqa: F811
-    till, store, mailed = Till(store_url), ["--store", store_url], []
+    blocking, store, mailed = BlockingStore(store_url), ["--store", store_url], []
 
     @command("mail", key="to")
     async def mail(to: str) -> str:
@@ -131,41 +133,41 @@ def test_a_restored_backup_under_a_hold_repeats_nothing(store_url, alone):  # no
             raise NotFound
         return "found"
 
-    async def schedule(yard):
-        return await yard.client.submit(await yard.prepare())
+    async def schedule(shards):
+        return await shards.client.submit(await shards.prepare())
 
-    till.fill(kept="good", retried="busy", untouched="busy")
-    till.yard(schedule)
+    blocking.fill(kept="good", retried="busy", untouched="busy")
+    blocking.shards(schedule)
     with restored_afterwards(store_url):
         Path("recovered").touch()
-        till.control("retry", "charge:retried")
-        till.fill(forgotten="good", retried="busy")
-        till.do(lambda: till.send(mail, "ann"))
-        receipt = till.yard(schedule)
-    assert till.get("forgotten") is None
+        blocking.control("retry", "charge:retried")
+        blocking.fill(forgotten="good", retried="busy")
+        blocking.do(lambda: blocking.send(mail, "ann"))
+        receipt = blocking.shards(schedule)
+    assert blocking.get("forgotten") is None
 
     assert alone.json("hold", *store) == [{"held": False, "since": None}]
     assert alone.json("hold", "set", *store)[0]["held"]
     assert "On hold since" in alone("doctor", "--strict", *store, code=1).stdout
-    assert till.charge("kept").id == "ch_kept"
+    assert blocking.charge("kept").id == "ch_kept"
     with pytest.raises(Refused, match="restored backup"):
-        till.control("retry", "charge:retried")
+        blocking.control("retry", "charge:retried")
     for order, card in (("forgotten", "good"), ("retried", "busy"), ("new", "good")):
         with pytest.raises(CommandFailed, match="on hold after a restore") as failure:
-            till.charge(order, card)
+            blocking.charge(order, card)
         assert failure.value.state is State.AMBIGUOUS
-    assert till.do(lambda: till.send(mail, "ann")) == "found"
+    assert blocking.do(lambda: blocking.send(mail, "ann")) == "found"
     with pytest.raises(CommandFailed, match="AMBIGUOUS"):
-        till.do(lambda: till.send(mail, "bob"))
+        blocking.do(lambda: blocking.send(mail, "bob"))
     assert (written(), mailed) == (["forgotten", "kept", "retried"], ["ann"])
-    assert till.yard(lambda yard: yard.client.query(receipt)).status == "BEFORE_RESTORE"
+    assert blocking.shards(lambda shards: shards.client.query(receipt)).status == "BEFORE_RESTORE"
 
-    till.control("resolve", "charge:new", "not_happened")
-    till.control("retry", "charge:new")
-    till.charge("new")
+    blocking.control("resolve", "charge:new", "not_happened")
+    blocking.control("retry", "charge:new")
+    blocking.charge("new")
     assert "1 unsent record" in alone("hold", "lift", *store, stdin="n\n", code=1).stderr
     assert alone.json("hold", *store)[0]["held"]
     alone("hold", "lift", *store, stdin="y\n")
-    till.charge("later")
-    assert till.get("forgotten").state is State.AMBIGUOUS
+    blocking.charge("later")
+    assert blocking.get("forgotten").state is State.AMBIGUOUS
     assert written() == ["forgotten", "kept", "later", "new", "retried"]

@@ -53,8 +53,8 @@ asyncio.run(store.open())
 print(asyncio.run(write("after")))
 """
 IN_A_TRANSACTION = """
-import counterfoil.store.connections
-counterfoil.store.connections._FORK_WAIT_SECONDS = 0
+import counterfoil.store.sql.connections
+counterfoil.store.sql.connections._FORK_WAIT_SECONDS = 0
 with store.database.write():
     if not (child := os.fork()):
         try:

@@ -3,7 +3,7 @@ import sqlite3
 import pytest
 
 from counterfoil.store import SqlStore
-from counterfoil.store.health import examine
+from counterfoil.store.admin.health import examine
 
 LEVELS = {
     "failed": ["3.34.1"],

@@ -8,9 +8,10 @@ import pytest
 
 from counterfoil import State
 from counterfoil.core.errors import RecordLocked
-from counterfoil.store import Filter, SqlStore, StoreError, updates
+from counterfoil.store import Filter, SqlStore, StoreError
+from counterfoil.store.admin.pruning import Pruner
 from counterfoil.store.protocol import read
-from counterfoil.store.pruning import Pruner
+from counterfoil.store.sql import updates
 from counterfoil.testing.store_suite import claimed, ended
 from tests.store.engines import count_up
 from tests.support import eventually

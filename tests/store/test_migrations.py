@@ -10,10 +10,11 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
-from counterfoil.store import SqlStore, StoreError, migrations
-from counterfoil.store.catalog import all_tables
+from counterfoil.store import SqlStore, StoreError
+from counterfoil.store.sql import migrations
+from counterfoil.store.sql.catalog import all_tables
 from tests.cli.program import alone, written  # noqa: F401
-from tests.store.till import Till
+from tests.store.blocking_store import BlockingStore
 
 pytestmark = pytest.mark.usefixtures("alone")
 LATEST = migrations.revisions()[-1]
@@ -22,7 +23,8 @@ LATEST = migrations.revisions()[-1]
 TEN_AT_ONCE = """
 import json, multiprocessing, sys
 import alembic.operations, alembic.script, psycopg
-from counterfoil.store import SqlStore, migrations
+from counterfoil.store.sql import migrations
+from counterfoil.store import SqlStore
 
 def start(barrier, results):
     store = SqlStore(sys.argv[1], schema=sys.argv[2] or None)
@@ -89,43 +91,43 @@ def test_ten_processes_that_start_at_once_migrate_once(store_url):
 
 
 def test_a_newer_store_is_refused_by_workers_and_verbs(store_url, alone):  # noqa: F811
-    till = Till(store_url)
-    till.charge("A")
-    till.sql("UPDATE counterfoil_version SET version_num = '9999'")
+    blocking = BlockingStore(store_url)
+    blocking.charge("A")
+    blocking.sql("UPDATE counterfoil_version SET version_num = '9999'")
     with pytest.raises(StoreError, match=r"revision 9999.*Upgrade Counterfoil"):
-        till.charge("B")
+        blocking.charge("B")
     for verb in (["migrate"], ["export"], ["doctor"], ["prune", "--older-than", "0s", "--yes"]):
         assert "Upgrade Counterfoil" in alone(*verb, "--store", store_url, code=1).output
     assert written() == ["A"]
 
 
 def test_an_older_store_is_upgraded_and_keeps_its_records(store_url, alone):  # noqa: F811
-    till = Till(store_url)
-    till.charge("A")
-    for name in all_tables(till.store.names).keys() - {
+    blocking = BlockingStore(store_url)
+    blocking.charge("A")
+    for name in all_tables(blocking.store.names).keys() - {
         "records",
         "attempts",
         "decisions",
         "settings",
     }:
-        till.sql(f"DROP TABLE counterfoil_{name}")
-    till.sql("UPDATE counterfoil_version SET version_num = '0001'")
+        blocking.sql(f"DROP TABLE counterfoil_{name}")
+    blocking.sql("UPDATE counterfoil_version SET version_num = '0001'")
     with pytest.raises(StoreError, match="Run: counterfoil migrate"):
-        Till(store_url, migrate=False).charge("A")
+        BlockingStore(store_url, migrate=False).charge("A")
     assert "counterfoil_records" not in alone("migrate", "--sql", "--store", store_url).stdout
     assert alone.json("migrate", "--store", store_url) == [{"from": "0001", "to": LATEST}]
     assert "the latest" in alone("migrate", "--store", store_url).stdout
     assert alone("migrate", "--sql", "--store", store_url).stdout == ""
-    Till(store_url, migrate=False).charge("A")
+    BlockingStore(store_url, migrate=False).charge("A")
     assert written() == ["A"]
 
 
 def test_a_migration_that_fails_leaves_nothing_behind(store_url):
-    till = Till(store_url)
-    till.sql("CREATE TABLE counterfoil_awaits (theirs integer)")
+    blocking = BlockingStore(store_url)
+    blocking.sql("CREATE TABLE counterfoil_awaits (theirs integer)")
     with pytest.raises(StoreError, match="already exists"):
-        till.charge("A")
-    assert list(shape(till.store)) == ["counterfoil_awaits"]
+        blocking.charge("A")
+    assert list(shape(blocking.store)) == ["counterfoil_awaits"]
 
 
 def test_the_printed_statements_make_the_same_tables(store_url, alone, tmp_path):  # noqa: F811
@@ -140,9 +142,9 @@ def test_the_printed_statements_make_the_same_tables(store_url, alone, tmp_path)
         assert not (tmp_path / "effects.db").exists()
         with closing(sqlite3.connect(tmp_path / "effects.db")) as connection:
             connection.executescript(text)
-    till = Till(store_url, migrate=False, **options)
-    till.charge("A")
-    assert shape(till.store) == declared(store_url, **options)
+    blocking = BlockingStore(store_url, migrate=False, **options)
+    blocking.charge("A")
+    assert shape(blocking.store) == declared(store_url, **options)
 
 
 @pytest.mark.parametrize("flags", [["--from", "0001"], ["--sql", "--from", "7"]])

@@ -7,8 +7,8 @@ import sqlalchemy as sa
 
 from counterfoil import State
 from counterfoil.store import Change, StoreError, rows
+from counterfoil.store.admin.pruning import Pruner
 from counterfoil.store.protocol import read
-from counterfoil.store.pruning import Pruner
 from counterfoil.testing.store_suite import claimed, ended
 from tests.store.engines import count_up
 

@@ -8,9 +8,9 @@ import sqlalchemy as sa
 
 from counterfoil.store import SqlStore
 from counterfoil.store.protocol import read
-from counterfoil.store.schema import ID
-from counterfoil.store.unit_of_work import UnitOfWork
-from counterfoil.store.versioned import VersionedTable
+from counterfoil.store.sql.schema import ID
+from counterfoil.store.sql.unit_of_work import UnitOfWork
+from counterfoil.store.sql.versioned import VersionedTable
 from counterfoil.testing.store_suite import claimed
 from tests.store.engines import count_up
 

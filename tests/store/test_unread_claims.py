@@ -9,8 +9,9 @@ import pytest
 
 from counterfoil import State
 from counterfoil.core.admission import admit
-from counterfoil.store import SqlStore, StoreError, updates
+from counterfoil.store import SqlStore, StoreError
 from counterfoil.store.protocol import read
+from counterfoil.store.sql import updates
 from counterfoil.testing.store_suite import AWKWARD, claimed, request
 from tests.store.engines import end_connections, engine_for, refuse_inserts
 from tests.store.statements import watch

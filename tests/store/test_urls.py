@@ -5,7 +5,7 @@ import pytest
 import sqlalchemy as sa
 
 from counterfoil.store import SqlStore, StoreError
-from counterfoil.store.urls import locate
+from counterfoil.store.sql.urls import locate
 from counterfoil.testing.store_suite import claimed
 
 

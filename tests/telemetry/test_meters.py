@@ -14,7 +14,7 @@ from counterfoil.delay import DelayClient
 from counterfoil.store import SqlStore
 from counterfoil.telemetry import labels
 from counterfoil.telemetry.observer import Telemetry
-from tests.delay.yard import Yard
+from tests.delay.shard_rig import ShardRig
 from tests.support import eventually
 from tests.support.programs import unavailable
 from tests.support.rig import NOW, Rig, outcome
@@ -124,21 +124,21 @@ async def test_a_shard_with_no_owner_is_reported_by_a_worker_of_another_queue(sc
         await eventually(lambda: age(scrape("shard_oldest_age_seconds", shard="q/0")))
 
     async with rig.worker(pay), DelayClient(rig.client) as client:
-        yard = Yard(client)
-        yard.run()
-        await yard.schedule("later")
-        await yard.stop()
+        shards = ShardRig(client)
+        shards.run()
+        await shards.schedule("later")
+        await shards.stop()
         await shows(0, lambda age: age == 0)
 
-        await client.submit(await yard.prepare("queued"))
-        outboxed = await yard.prepare("in the outbox")
-        with yard.sql.write() as conn:
+        await client.submit(await shards.prepare("queued"))
+        outboxed = await shards.prepare("in the outbox")
+        with shards.sql.write() as conn:
             await client.enqueue(conn, outboxed)
         await shows(2, lambda age: 0 < age < 3600)
 
-        with yard.sql.write() as conn:
+        with shards.sql.write() as conn:
             yesterday = datetime.now(UTC) - DAY
-            conn.execute(yard.sql.messages.update().values(wake_at=yesterday.timestamp()))
+            conn.execute(shards.sql.messages.update().values(wake_at=yesterday.timestamp()))
         await shows(2, lambda age: age > 3600)
 
 

@@ -56,7 +56,7 @@ class AwaitService:
     def table(self) -> "AwaitStore":
         # Imported here, so that a workflow file loads no SQLAlchemy.
         from counterfoil.awaits.table import AwaitStore
-        from counterfoil.store.sql import SqlStore
+        from counterfoil.store.sql.store import SqlStore
 
         if not isinstance(self.store, SqlStore):
             raise InvalidCommand("Awaits need the SQL store, and this store is another kind.")

@@ -12,12 +12,12 @@ import sqlalchemy as sa
 from counterfoil.awaits.rules import AnswerRules, Await, AwaitState, Stamp
 from counterfoil.core.errors import DamagedRecord, StoreError
 from counterfoil.core.record import Moment
-from counterfoil.store.await_schema import OPEN, AwaitTables
-from counterfoil.store.database import Database
-from counterfoil.store.schema import Names
-from counterfoil.store.sql import SqlStore
-from counterfoil.store.unit_of_work import Updated
-from counterfoil.store.versioned import VersionedTable
+from counterfoil.store.sql.await_schema import OPEN, AwaitTables
+from counterfoil.store.sql.database import Database
+from counterfoil.store.sql.schema import Names
+from counterfoil.store.sql.store import SqlStore
+from counterfoil.store.sql.unit_of_work import Updated
+from counterfoil.store.sql.versioned import VersionedTable
 
 _ENCODED = ("payload", "ticket", "answer", "reserve")
 _DETAIL = ("opener", "terms", "stamp", "reserve_stamp", "taken", "refused")

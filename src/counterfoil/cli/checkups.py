@@ -7,7 +7,7 @@ from temporalio.converter import DataConverter
 from counterfoil.connectors.framework.health import bindings_among, examine_binding
 from counterfoil.runner.connection import TemporalUnreachable, UnreadableSettings, find, settings
 from counterfoil.runner.user_code import LoadError, load
-from counterfoil.store.health import Finding
+from counterfoil.store.admin.health import Finding
 from counterfoil.temporal.worker.health import examine_cluster, examine_sqlite_sharing
 
 

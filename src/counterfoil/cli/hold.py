@@ -10,7 +10,7 @@ from counterfoil.cli.options import StoreChoice, json_option, store_options
 from counterfoil.cli.output import counted, emit, say
 
 if TYPE_CHECKING:
-    from counterfoil.store.sql import SqlStore
+    from counterfoil.store.sql.store import SqlStore
 
 
 @click.command()
@@ -54,7 +54,7 @@ def _unsent_before(store: "SqlStore", since: float) -> int:
 
     from counterfoil.core.values import State
     from counterfoil.store import Filter
-    from counterfoil.store.sql import conditions
+    from counterfoil.store.sql.store import conditions
 
     where = Filter(states=(State.PENDING, State.FAILED_RETRYABLE), until=since)
     count = sa.select(sa.func.count()).where(*conditions(store, where))

@@ -10,7 +10,7 @@ from counterfoil.cli.options import StoreChoice, json_option, store_options
 from counterfoil.cli.output import emit, note, say
 
 if TYPE_CHECKING:
-    from counterfoil.store.sql import SqlStore
+    from counterfoil.store.sql.store import SqlStore
 
 
 @click.command()
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 @json_option
 def migrate(sql: bool, start: str | None, store: StoreChoice, as_json: bool) -> None:
     """Create or upgrade the store's tables."""
-    from counterfoil.store import migrations
+    from counterfoil.store.sql import migrations
 
     known = migrations.revisions()
     if start is not None and not sql:
@@ -62,7 +62,7 @@ def _schema_status(store: "SqlStore") -> tuple[str | None, bool]:
     """The store's revision, and whether its schema exists."""
     import sqlalchemy as sa
 
-    from counterfoil.store.migrations import stored_revision
+    from counterfoil.store.sql.migrations import stored_revision
 
     database, schema = store.database, store.names.schema
     if not database.is_postgres and not os.path.exists(database.engine.url.database or ""):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from counterfoil.store.sql import SqlStore
+from counterfoil.store.sql.store import SqlStore
 
 Run = Callable[[Coroutine[Any, Any, Any]], Any]
 

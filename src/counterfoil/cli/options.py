@@ -18,7 +18,7 @@ from counterfoil.cli.output import note
 
 if TYPE_CHECKING:
     from counterfoil.files import InputFile
-    from counterfoil.store.sql import SqlStore
+    from counterfoil.store.sql.store import SqlStore
 
 LOCAL_FOLDER = Path(".counterfoil")
 LOCAL_STORE = LOCAL_FOLDER / "effects.db"
@@ -37,7 +37,7 @@ class StoreChoice:
 
     def build(self, *, create: bool = False, migrate: bool | None = None) -> "SqlStore":
         """The store, not yet open. Without `create`, no file is made and no table is changed."""
-        from counterfoil.store.sql import SqlStore
+        from counterfoil.store.sql.store import SqlStore
 
         try:
             store = SqlStore(

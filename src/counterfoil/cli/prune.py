@@ -41,7 +41,7 @@ def prune(
     """
     from counterfoil.awaits.table import AwaitStore
     from counterfoil.cli.opening import opened
-    from counterfoil.store.pruning import Pruner
+    from counterfoil.store.admin.pruning import Pruner
 
     age = older_than.total_seconds()
     with opened(store.build()) as (sql, run):
@@ -82,7 +82,7 @@ def erase(id: str, forget_id: bool, yes: bool, store: StoreChoice, as_json: bool
     """Erase the data of one record or await, for a deletion request."""
     from counterfoil.awaits.table import AwaitStore
     from counterfoil.cli.opening import opened
-    from counterfoil.store.pruning import Pruner
+    from counterfoil.store.admin.pruning import Pruner
 
     with opened(store.build()) as (sql, run):
         pruner, awaits = Pruner(sql, forget=forget_id), AwaitStore(sql)

@@ -24,13 +24,13 @@ from counterfoil.cli.output import counted, emit, note, say
 from counterfoil.cli.stopping import until_stopped
 
 if TYPE_CHECKING:
-    from counterfoil.runner.connection import TemporalConnection
     from temporalio.converter import DataConverter
 
     from counterfoil.files.arguments import Arguments
     from counterfoil.files.pipeline_input import PipelineRows
+    from counterfoil.runner.connection import TemporalConnection
     from counterfoil.runner.spool import RunSpool
-    from counterfoil.store.sql import SqlStore
+    from counterfoil.store.sql.store import SqlStore
 
 
 @click.command()

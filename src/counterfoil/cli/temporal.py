@@ -20,7 +20,7 @@ from counterfoil.runner.connection import (
     is_configured,
     open_client,
 )
-from counterfoil.store.sql import SqlStore
+from counterfoil.store.sql.store import SqlStore
 
 
 def _is_local(store: SqlStore) -> bool:

@@ -19,7 +19,7 @@ from counterfoil.cli.output import counted, emit, note, say
 
 if TYPE_CHECKING:
     from counterfoil.files import InputFile
-    from counterfoil.store.importing import Tally
+    from counterfoil.store.admin.importing import Tally
 
 
 @click.command()
@@ -31,7 +31,7 @@ def export(store: StoreChoice) -> None:
     Inputs and outputs are written as they are stored: encrypted only if you use a codec.
     """
     from counterfoil.cli.opening import opened
-    from counterfoil.store import exporting
+    from counterfoil.store.admin import exporting
 
     with opened(store.build()) as (sql, _), closing(exporting.export(sql)) as lines:
         sys.stdout.writelines(f"{line}\n" for line in lines)
@@ -92,8 +92,8 @@ def _restore(
 ) -> "tuple[int, Tally | None]":
     from counterfoil.cli.opening import opened
     from counterfoil.files.exports import entries_of
-    from counterfoil.store import importing
-    from counterfoil.store.export_format import BadExport
+    from counterfoil.store.admin import importing
+    from counterfoil.store.admin.export_format import BadExport
 
     try:
         count, log = importing.survey(entries_of(file))

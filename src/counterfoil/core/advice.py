@@ -54,8 +54,8 @@ def _flag_advice(record: Record) -> str:
     if record.flag is Flag.LATE_SUCCESS:
         return (
             "The write was made, but its caller may have gone on as if it was not. If that caller "
-            "failed or undid its other steps, either reverse the write or reset the workflow, never "
-            "both. A reset runs the workflow's plain activities again, and they may write twice."
+            "failed or undid its other steps, reverse the write or reset the workflow, never both. "
+            "A reset runs the workflow's plain activities again, and they may write twice."
         )
     return ""
 

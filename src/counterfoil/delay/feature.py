@@ -14,7 +14,7 @@ class DelayFeature(Feature):
             return
         # The import is late because it loads SQLAlchemy, and workflow files may import the plugin.
         from counterfoil.delay.service import DelayService
-        from counterfoil.store.sql import SqlStore
+        from counterfoil.store.sql.store import SqlStore
 
         # Only the SQL store has a command log.
         if isinstance(store := runtime.engine.store, SqlStore):

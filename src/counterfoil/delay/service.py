@@ -34,7 +34,7 @@ from counterfoil.delay.workflows import (
 )
 from counterfoil.engine.inputs.reading import CommandInput
 from counterfoil.engine.job import Job, in_thread
-from counterfoil.store.sql import SqlStore
+from counterfoil.store.sql.store import SqlStore
 from counterfoil.temporal.wire import system_queue, unpack
 from counterfoil.temporal.worker.runtime import WorkerRuntime, heartbeating
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from counterfoil.files.opening import InputFile
 from counterfoil.files.rows import BadFile, BadRow
-from counterfoil.store.export_format import BadExport, Entry, entries, is_header
+from counterfoil.store.admin.export_format import BadExport, Entry, entries, is_header
 
 
 def is_export(file: InputFile) -> bool:

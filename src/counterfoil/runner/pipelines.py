@@ -26,7 +26,7 @@ from counterfoil.runner.connection import TemporalConnection
 from counterfoil.runner.spool import ReadyRow, RunSpool
 from counterfoil.runner.worker import home_queue, plugin_for
 from counterfoil.store.protocol import Filter, read
-from counterfoil.store.sql import SqlStore
+from counterfoil.store.sql.store import SqlStore
 from counterfoil.temporal import wire
 
 _POLL_SECONDS = 0.5

@@ -19,7 +19,7 @@ from counterfoil.runner.spool import ReadyRow, RunSpool
 from counterfoil.runner.worker import home_queue, working
 from counterfoil.runner.workflow import WORKFLOW, RowAnswer
 from counterfoil.store.protocol import read
-from counterfoil.store.sql import SqlStore
+from counterfoil.store.sql.store import SqlStore
 from counterfoil.temporal import wire
 from counterfoil.temporal.worker.notifier import RPC_TIMEOUT
 

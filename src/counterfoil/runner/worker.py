@@ -21,7 +21,7 @@ from counterfoil.engine.observer import Observer
 from counterfoil.plugin import CounterfoilPlugin
 from counterfoil.runner.connection import TemporalConnection
 from counterfoil.runner.workflow import Slice, SliceInterceptor
-from counterfoil.store.sql import SqlStore
+from counterfoil.store.sql.store import SqlStore
 
 _QUEUES = "counterfoil-run."
 _ACTIVITIES = 4

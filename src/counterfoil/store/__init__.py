@@ -9,7 +9,7 @@ from counterfoil.core.waiters import due_at
 from counterfoil.store.protocol import Count, EffectStore, Filter, History
 
 if TYPE_CHECKING:
-    from counterfoil.store.sql import SqlStore
+    from counterfoil.store.sql.store import SqlStore
 
 __all__ = [
     "Applied",
@@ -33,10 +33,10 @@ def as_store(given: Any) -> EffectStore:
     """`given` if it is a store, or else the SQL store on that URL or engine."""
     if isinstance(given, EffectStore):
         return given
-    from counterfoil.store.sql import SqlStore
+    from counterfoil.store.sql.store import SqlStore
 
     return SqlStore(given)
 
 
 # Workflow files import this package on the way to `command`, and must not load SQLAlchemy.
-__getattr__ = lazy_exports(__name__, {"SqlStore": "sql"})
+__getattr__ = lazy_exports(__name__, {"SqlStore": "sql.store"})

@@ -84,7 +84,7 @@ class Gauges:
         # These load SQLAlchemy, which workflow files that import the plugin must not do.
         from counterfoil.awaits.table import AwaitStore
         from counterfoil.delay.sql.backlog import backlogs
-        from counterfoil.store.sql import SqlStore
+        from counterfoil.store.sql.store import SqlStore
 
         levels: Levels = {}
 
@@ -119,7 +119,7 @@ def _create_instruments(provider: MeterProvider, running: list[Gauges]) -> None:
 
 
 def _observe_faults(running: Iterable[Gauges], _: CallbackOptions) -> Iterator[Observation]:
-    from counterfoil.store.sql import SqlStore
+    from counterfoil.store.sql.store import SqlStore
 
     counts: Counter[str] = Counter()
     for store in {g.store for g in list(running) if isinstance(g.store, SqlStore)}:

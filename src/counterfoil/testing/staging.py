@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from counterfoil.core.record import Applied, Record, Step
 from counterfoil.engine.observer import Point
-from counterfoil.store.sql import SqlStore
+from counterfoil.store.sql.store import SqlStore
 
 T = TypeVar("T")
 

@@ -43,8 +43,8 @@ from counterfoil.delay.sql.tables import DelaySql
 from counterfoil.delay.sql.transaction import TENANT, route_account
 from counterfoil.engine.codec import StorageCodec
 from counterfoil.store import as_store
-from counterfoil.store.group_commit import GroupCommit
-from counterfoil.store.sql import SqlStore
+from counterfoil.store.sql.group_commit import GroupCommit
+from counterfoil.store.sql.store import SqlStore
 
 T = TypeVar("T")
 

@@ -10,8 +10,8 @@ from counterfoil.delay.model.ids import id_range, shard_of
 from counterfoil.delay.model.message import MessageState
 from counterfoil.delay.sql.log import Log
 from counterfoil.delay.sql.tables import DelaySql
-from counterfoil.store.delay_schema import UNSETTLED
-from counterfoil.store.errors import RowLocked
+from counterfoil.store.sql.delay_schema import UNSETTLED
+from counterfoil.store.sql.errors import RowLocked
 
 _PAGE = 500
 _START_LEASE = 2.0

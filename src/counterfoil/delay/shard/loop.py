@@ -46,7 +46,7 @@ from counterfoil.engine.attempt import clock
 from counterfoil.engine.engine import Engine
 from counterfoil.engine.inputs.reading import CommandInput
 from counterfoil.engine.job import Job, in_thread
-from counterfoil.store.group_commit import GroupCommit
+from counterfoil.store.sql.group_commit import GroupCommit
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from counterfoil.delay.sql.tables import DelaySql
 from counterfoil.delay.sql.transaction import ROUTE
-from counterfoil.store.sql import SqlStore
+from counterfoil.store.sql.store import SqlStore
 
 _queries: WeakKeyDictionary[SqlStore, sa.CompoundSelect[Any]] = WeakKeyDictionary()
 

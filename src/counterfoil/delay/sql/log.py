@@ -22,8 +22,8 @@ from counterfoil.delay.model.receipts import (
     SubmitUncertain,
 )
 from counterfoil.delay.sql.tables import DelaySql
-from counterfoil.store.delay_schema import INCARNATION, LOG_ID
-from counterfoil.store.errors import RowLocked
+from counterfoil.store.sql.delay_schema import INCARNATION, LOG_ID
+from counterfoil.store.sql.errors import RowLocked
 
 _OUTBOX_PAGE = 200
 # This outlasts the ten seconds for which a frozen process can keep a partition locked.

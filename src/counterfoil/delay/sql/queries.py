@@ -9,7 +9,7 @@ from counterfoil.delay.model.message import Event, MessageRow, MessageState, Quo
 from counterfoil.delay.model.times import from_seconds
 from counterfoil.delay.sql.tables import DelaySql, to_message_row
 from counterfoil.delay.sql.transaction import Account
-from counterfoil.store.delay_schema import UNSETTLED
+from counterfoil.store.sql.delay_schema import UNSETTLED
 
 
 def one(

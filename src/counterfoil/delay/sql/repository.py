@@ -19,8 +19,8 @@ from counterfoil.delay.sql.transaction import (
     ShardTransaction,
     route_account,
 )
-from counterfoil.store.delay_schema import UNSETTLED
-from counterfoil.store.sql import RecordUnit
+from counterfoil.store.sql.delay_schema import UNSETTLED
+from counterfoil.store.sql.store import RecordUnit
 
 # The lease only avoids needless workflow starts. The epoch is what excludes a second owner.
 LEASE = 30.0

@@ -11,8 +11,8 @@ import sqlalchemy as sa
 from counterfoil.core.errors import StoreError
 from counterfoil.delay.model.ids import id_range
 from counterfoil.delay.model.message import MessageRow, MessageState
-from counterfoil.store.delay_schema import DelayTables
-from counterfoil.store.sql import SqlStore
+from counterfoil.store.sql.delay_schema import DelayTables
+from counterfoil.store.sql.store import SqlStore
 
 _ROWS = 1000  # This keeps a statement under SQLite's 32,766 parameters.
 _BYTES = 16 * 1024 * 1024

@@ -12,8 +12,8 @@ from counterfoil.core.record import Record
 from counterfoil.delay.model.message import FINAL, LIVE, WAITING, MessageRow, MessageState
 from counterfoil.delay.model.prepared import Logged
 from counterfoil.delay.sql.tables import DelaySql
-from counterfoil.store.errors import RowLocked, locked
-from counterfoil.store.sql import RecordUnit
+from counterfoil.store.sql.errors import RowLocked, locked
+from counterfoil.store.sql.store import RecordUnit
 
 TENANT, ROUTE = "tenant", "route"
 # An account is the scope and the name under which a quota counts messages.

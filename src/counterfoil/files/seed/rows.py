@@ -18,7 +18,7 @@ from counterfoil.files.rows import quoted
 from counterfoil.files.schemas import schemas_for
 from counterfoil.files.seed.keys import KeyType, named_id
 from counterfoil.files.values import ValueType
-from counterfoil.store.importing import UNCOMPUTED
+from counterfoil.store.admin.importing import UNCOMPUTED
 from counterfoil.temporal import wire
 
 FIELDS = ("id", "command", "key", "input", "output")

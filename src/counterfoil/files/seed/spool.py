@@ -12,8 +12,8 @@ from counterfoil.files import BadRow, InputFile, Row
 from counterfoil.files.checking import checked_rows
 from counterfoil.files.seed.rows import FIELDS, Seed, SeedReader
 from counterfoil.files.spool import Spool, SpooledRow
-from counterfoil.store import importing
-from counterfoil.store.sql import SqlStore
+from counterfoil.store.admin import importing
+from counterfoil.store.sql.store import SqlStore
 from counterfoil.temporal import wire
 
 

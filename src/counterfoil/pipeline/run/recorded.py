@@ -8,7 +8,7 @@ from counterfoil.core.decoding import DecodeError
 from counterfoil.engine.engine import Engine
 from counterfoil.pipeline.plan import KeySearch
 from counterfoil.store.protocol import read
-from counterfoil.store.sql import SqlStore
+from counterfoil.store.sql.store import SqlStore
 from counterfoil.temporal import wire
 
 

@@ -5,7 +5,6 @@ Converting either a second time can change it, so the worker's converter notes t
 passes them. The user's own interceptors still see the decoded values.
 """
 
-import copy
 from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass

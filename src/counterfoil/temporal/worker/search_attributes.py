@@ -8,7 +8,7 @@ from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
 from counterfoil.common.logs import log
-from counterfoil.store.health import Finding
+from counterfoil.store.admin.health import Finding
 from counterfoil.temporal import wire
 
 RPC_TIMEOUT = timedelta(seconds=10)

@@ -1,6 +1,7 @@
 """Gives every workflow the library's signals and query, and labels activities that are commands."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
 from typing import Any, ClassVar, TypeVar
 
 from temporalio import workflow
@@ -23,12 +24,14 @@ from temporalio.worker import (
 
 from counterfoil.core.definition import Definition
 from counterfoil.core.nested import holds_iterator
-from counterfoil.temporal import sdk_internals
+from counterfoil.temporal import sdk_internals, wire
 from counterfoil.temporal.messages import StepHeader
 from counterfoil.temporal.workflow.details import parked_details, summary
 from counterfoil.temporal.workflow.steps import OpenSteps
 
 Start = TypeVar("Start", StartActivityInput, StartLocalActivityInput)
+
+_RETRY_ON_A_TIMER = timedelta(milliseconds=1)
 
 
 class StepsInterceptor(Interceptor):
@@ -91,7 +94,12 @@ class _Outbound(WorkflowOutboundInterceptor):
         return self.next.start_activity(self._prepared(input))
 
     def start_local_activity(self, input: StartLocalActivityInput) -> workflow.ActivityHandle[Any]:
-        return self.next.start_local_activity(self._prepared(input))
+        input = self._prepared(input)
+        ours = wire.HEADER in input.headers or input.activity.startswith("counterfoil.")
+        if ours and input.local_retry_threshold is None:
+            # Retries inside the worker would go on while it stops, and keep it from ever stopping.
+            input.local_retry_threshold = _RETRY_ON_A_TIMER
+        return self.next.start_local_activity(input)
 
     def _prepared(self, input: Start) -> Start:
         starting, self._steps.starting = self._steps.starting, None

@@ -11,10 +11,10 @@ from counterfoil.core.record import Change, Record
 from counterfoil.core.values import State
 from counterfoil.core.waiters import due_at
 from counterfoil.store import rows
-from counterfoil.store.database import Database
-from counterfoil.store.errors import Fault
-from counterfoil.store.schema import Names, Tables
-from counterfoil.store.versioned import LOCK_WAIT, LOG_LOCK_SECONDS, VersionedTable
+from counterfoil.store.sql.database import Database
+from counterfoil.store.sql.errors import Fault
+from counterfoil.store.sql.schema import Names, Tables
+from counterfoil.store.sql.versioned import LOCK_WAIT, LOG_LOCK_SECONDS, VersionedTable
 
 # How far the database's clock may have gone past the time that an unread claim was stamped with.
 _MAX_CLOCK_LAG = 0.25

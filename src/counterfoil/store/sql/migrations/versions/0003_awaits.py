@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from alembic.operations import Operations
 
-from counterfoil.store.schema import ID, Names
+from counterfoil.store.sql.schema import ID, Names
 
 revision = "0003"
 down_revision = "0002"

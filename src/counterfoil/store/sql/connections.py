@@ -12,16 +12,16 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from counterfoil.store.errors import (
+from counterfoil.store.sql.errors import (
     DRIVER_ERRORS,
     ConnectionUnusable,
     DatabaseError,
     Fault,
     explain,
 )
-from counterfoil.store.forks import ForkAware
-from counterfoil.store.urls import NEEDS_PSYCOPG, Location
-from counterfoil.store.watchdog import Deadlines, Watch, Watchdog, in_background
+from counterfoil.store.sql.forks import ForkAware
+from counterfoil.store.sql.urls import NEEDS_PSYCOPG, Location
+from counterfoil.store.sql.watchdog import Deadlines, Watch, Watchdog, in_background
 
 SQLITE_WAIT_SECONDS = 30.0
 CHECKOUT_SECONDS = 15.0
@@ -225,7 +225,9 @@ class PostgresConnections(Connections):
         watch.begin(statement, sum(map(len, parameters)))
         try:
             if _SESSION not in info:
-                from counterfoil.store.libpq import Session  # psycopg is an optional dependency.
+                from counterfoil.store.sql.libpq import (
+                    Session,  # psycopg is an optional dependency.
+                )
 
                 info[_SESSION] = Session(watch.driver)
             return list(info[_SESSION].fetch(statement, parameters, prepare))

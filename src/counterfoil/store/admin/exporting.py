@@ -11,12 +11,18 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from counterfoil.store import migrations
-from counterfoil.store.catalog import all_tables
-from counterfoil.store.database import Database
-from counterfoil.store.export_format import FORMAT, HEADER, HISTORY, IMPORTED, exported_columns
+from counterfoil.store.admin.export_format import (
+    FORMAT,
+    HEADER,
+    HISTORY,
+    IMPORTED,
+    exported_columns,
+)
 from counterfoil.store.rows import encode
-from counterfoil.store.sql import SqlStore
+from counterfoil.store.sql import migrations
+from counterfoil.store.sql.catalog import all_tables
+from counterfoil.store.sql.database import Database
+from counterfoil.store.sql.store import SqlStore
 
 # A longer line is written in parts, each of which can at most double when it is escaped again.
 _PART = 400_000

@@ -45,7 +45,7 @@ class Destination:
         self.command = send
 
 
-class Yard:
+class ShardRig:
     def __init__(self, client):
         self.client = client
         self.sql = client._sql

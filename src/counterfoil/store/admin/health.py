@@ -9,9 +9,9 @@ from typing import Literal, NamedTuple
 import sqlalchemy as sa
 
 from counterfoil.core.errors import StoreError
-from counterfoil.store import migrations
-from counterfoil.store.catalog import all_tables
-from counterfoil.store.sql import SqlStore
+from counterfoil.store.sql import migrations
+from counterfoil.store.sql.catalog import all_tables
+from counterfoil.store.sql.store import SqlStore
 
 _RESTORE = "Stop every worker, restore a backup, then run: counterfoil hold set"
 _FIRST_WITH_RETURNING = (3, 35)

@@ -15,10 +15,10 @@ import sqlalchemy as sa
 
 from counterfoil.core.errors import DamagedRecord
 from counterfoil.core.record import Moment
-from counterfoil.store.database import DURABLY, Database
-from counterfoil.store.errors import Fault, RowLocked, locked
 from counterfoil.store.rows import DECODE_ERRORS, encode
-from counterfoil.store.schema import HOLD, Names, Tables
+from counterfoil.store.sql.database import DURABLY, Database
+from counterfoil.store.sql.errors import Fault, RowLocked, locked
+from counterfoil.store.sql.schema import HOLD, Names, Tables
 
 Row = TypeVar("Row")
 RowChange = TypeVar("RowChange")

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from counterfoil.store.schema import ID, SERIAL, Names, partial_index
+from counterfoil.store.sql.schema import ID, SERIAL, Names, partial_index
 
 # These are names of settings. The log gets its id with its first command, and each hold gives
 # it a new incarnation.

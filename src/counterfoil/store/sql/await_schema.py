@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from counterfoil.store.schema import ID, Names, partial_index
+from counterfoil.store.sql.schema import ID, Names, partial_index
 
 # A query must repeat this text for the planner to use the partial index.
 OPEN = "state = 'OPEN'"

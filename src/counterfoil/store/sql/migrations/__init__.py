@@ -12,8 +12,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from counterfoil.core.errors import StoreError
-from counterfoil.store.database import Database
-from counterfoil.store.schema import Names
+from counterfoil.store.sql.database import Database
+from counterfoil.store.sql.schema import Names
 
 _HERE = Path(__file__).parent
 

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from alembic.operations import Operations
 
-from counterfoil.store.schema import ID, SERIAL, Names
+from counterfoil.store.sql.schema import ID, SERIAL, Names
 
 revision = "0002"
 down_revision = "0001"

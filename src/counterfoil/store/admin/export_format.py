@@ -9,9 +9,10 @@ import sqlalchemy as sa
 
 from counterfoil.core.record import Cause
 from counterfoil.core.values import State
-from counterfoil.store import migrations, rows
-from counterfoil.store.catalog import all_tables
-from counterfoil.store.schema import SERIAL, Names
+from counterfoil.store import rows
+from counterfoil.store.sql import migrations
+from counterfoil.store.sql.catalog import all_tables
+from counterfoil.store.sql.schema import SERIAL, Names
 
 HEADER = "counterfoil_export"
 FORMAT = 1

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
 from counterfoil.core.errors import StoreError
-from counterfoil.store.forks import ForkAware
+from counterfoil.store.sql.forks import ForkAware
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

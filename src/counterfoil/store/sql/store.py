@@ -11,16 +11,17 @@ import sqlalchemy as sa
 from counterfoil.core.errors import StoreError
 from counterfoil.core.record import Applied, Attempt, Cause, Change, Decision, Record, Step
 from counterfoil.core.values import State
-from counterfoil.store import migrations, rows
-from counterfoil.store.database import Database
-from counterfoil.store.delay_schema import INCARNATION
-from counterfoil.store.forks import ForkAware
+from counterfoil.store import rows
 from counterfoil.store.protocol import Count, Filter, History
-from counterfoil.store.records import Records
-from counterfoil.store.schema import HOLD, UNSUCCESSFUL, Names
-from counterfoil.store.unit_of_work import UnitOfWork, isolate, transact
-from counterfoil.store.updates import Updater
-from counterfoil.store.versioned import Row, RowChange, VersionedTable
+from counterfoil.store.sql import migrations
+from counterfoil.store.sql.database import Database
+from counterfoil.store.sql.delay_schema import INCARNATION
+from counterfoil.store.sql.forks import ForkAware
+from counterfoil.store.sql.records import Records
+from counterfoil.store.sql.schema import HOLD, UNSUCCESSFUL, Names
+from counterfoil.store.sql.unit_of_work import UnitOfWork, isolate, transact
+from counterfoil.store.sql.updates import Updater
+from counterfoil.store.sql.versioned import Row, RowChange, VersionedTable
 
 T = TypeVar("T")
 Item = TypeVar("Item")

@@ -11,8 +11,8 @@ import sqlalchemy as sa
 
 from counterfoil.core.errors import StoreError
 from counterfoil.core.record import Moment
-from counterfoil.store.errors import ConnectionUnusable, Fault, RowError, RowLocked
-from counterfoil.store.versioned import LOCK_WAIT, NO_LOCK_WAIT, Row, RowChange, VersionedTable
+from counterfoil.store.sql.errors import ConnectionUnusable, Fault, RowError, RowLocked
+from counterfoil.store.sql.versioned import LOCK_WAIT, NO_LOCK_WAIT, Row, RowChange, VersionedTable
 
 T = TypeVar("T")
 Item = TypeVar("Item")

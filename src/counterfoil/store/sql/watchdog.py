@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
-from counterfoil.store.forks import ForkAware
+from counterfoil.store.sql.forks import ForkAware
 
 T = TypeVar("T")
 

@@ -9,16 +9,16 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
-from counterfoil.store import watchdog
-from counterfoil.store.connections import Connections, PostgresConnections, SqliteConnections
-from counterfoil.store.errors import (
+from counterfoil.store.sql import watchdog
+from counterfoil.store.sql.connections import Connections, PostgresConnections, SqliteConnections
+from counterfoil.store.sql.errors import (
     DRIVER_ERRORS,
     ConnectionUnusable,
     DatabaseError,
     FaultLog,
     RowLocked,
 )
-from counterfoil.store.urls import locate
+from counterfoil.store.sql.urls import locate
 
 T = TypeVar("T")
 

@@ -12,10 +12,10 @@ import sqlalchemy as sa
 from counterfoil.common.loops import backoff
 from counterfoil.core.errors import StoreError
 from counterfoil.core.record import Moment
-from counterfoil.store.errors import ConnectionUnusable, Fault, RowLocked, explain
-from counterfoil.store.group_commit import GroupCommit
-from counterfoil.store.records import Records
-from counterfoil.store.unit_of_work import (
+from counterfoil.store.sql.errors import ConnectionUnusable, Fault, RowLocked, explain
+from counterfoil.store.sql.group_commit import GroupCommit
+from counterfoil.store.sql.records import Records
+from counterfoil.store.sql.unit_of_work import (
     KEPT_CHANGING,
     MAX_ROUNDS,
     Rule,
@@ -23,7 +23,7 @@ from counterfoil.store.unit_of_work import (
     Updated,
     isolate,
 )
-from counterfoil.store.versioned import LOG_LOCK_SECONDS, Row, RowChange, VersionedTable
+from counterfoil.store.sql.versioned import LOG_LOCK_SECONDS, Row, RowChange, VersionedTable
 
 # A caller waits this long for a locked row. It may be holding an activity slot meanwhile.
 LOCKED_ROW_SECONDS = 3.0

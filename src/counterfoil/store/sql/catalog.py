@@ -2,9 +2,9 @@
 
 import sqlalchemy as sa
 
-from counterfoil.store.await_schema import AwaitTables
-from counterfoil.store.delay_schema import DelayTables
-from counterfoil.store.schema import Names, Tables
+from counterfoil.store.sql.await_schema import AwaitTables
+from counterfoil.store.sql.delay_schema import DelayTables
+from counterfoil.store.sql.schema import Names, Tables
 
 
 def all_tables(names: Names) -> dict[str, sa.Table]:

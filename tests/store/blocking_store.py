@@ -13,9 +13,9 @@ from counterfoil.core.admission import Caller
 from counterfoil.delay import DelayClient
 from counterfoil.engine.engine import Engine
 from counterfoil.store import SqlStore
-from counterfoil.store.catalog import all_tables
+from counterfoil.store.sql.catalog import all_tables
 from tests.cli import shop
-from tests.delay.yard import Yard
+from tests.delay.shard_rig import ShardRig
 from tests.support.jobs import run_command
 
 
@@ -23,7 +23,7 @@ def payment(order, card="good", amount=10):
     return shop.Payment(order, Decimal(amount), card=card)
 
 
-class Till:
+class BlockingStore:
     """Its methods block, and each opens the store anew."""
 
     def __init__(self, target, codec=None, **options):
@@ -67,17 +67,17 @@ class Till:
     def get(self, order):
         return self.control("get", f"charge:{order}")
 
-    def yard(self, work):
-        """Run `work(yard)` beside a shard of delayed commands."""
+    def shards(self, work):
+        """Run `work(shards)` beside a shard of delayed commands."""
 
         async def run():
             async with DelayClient(store=self.store) as client:
-                yard = Yard(client)
-                yard.run()
+                shards = ShardRig(client)
+                shards.run()
                 try:
-                    return await work(yard)
+                    return await work(shards)
                 finally:
-                    await yard.stop()
+                    await shards.stop()
 
         return self.do(run)
 

@@ -12,10 +12,10 @@ from counterfoil.core.errors import RefusalCode, Refused
 from counterfoil.core.record import Record
 from counterfoil.core.values import State
 from counterfoil.store import rows
-from counterfoil.store.catalog import all_tables
-from counterfoil.store.delay_schema import LOG_ID
-from counterfoil.store.export_format import HISTORY, IMPORTED, Entry
-from counterfoil.store.sql import SqlStore
+from counterfoil.store.admin.export_format import HISTORY, IMPORTED, Entry
+from counterfoil.store.sql.catalog import all_tables
+from counterfoil.store.sql.delay_schema import LOG_ID
+from counterfoil.store.sql.store import SqlStore
 
 # No real fingerprint equals this one, so a repeat is compared with the stored input itself.
 UNCOMPUTED = "imported"

@@ -12,10 +12,10 @@ from counterfoil.core.errors import RefusalCode, Refused
 from counterfoil.core.record import Record
 from counterfoil.core.values import FINAL
 from counterfoil.store import rows
-from counterfoil.store.delay_schema import DelayTables
-from counterfoil.store.importing import UNCOMPUTED
+from counterfoil.store.admin.importing import UNCOMPUTED
 from counterfoil.store.protocol import Filter
-from counterfoil.store.sql import SqlStore, conditions
+from counterfoil.store.sql.delay_schema import DelayTables
+from counterfoil.store.sql.store import SqlStore, conditions
 
 BATCH = 500
 _SCRUB_WAIT_MS = 2000  # No worker can write while a checkpoint waits.

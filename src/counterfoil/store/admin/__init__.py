@@ -1,0 +1,1 @@
+"""What operators do to a whole store: check, export, import, prune and erase."""
