@@ -65,9 +65,8 @@ def test_workers_keep_going_and_write_nothing_twice(tmp_path, scenario):
     assert counts["faults"] >= 1
     if scenario == "restarts":
         assert counts["calls in flight"] >= len(STREAMS)
-        assert counts["workers"] == WORKERS + counts["faults"]
-    else:
-        assert counts["workers"] == WORKERS
+    added = {"restarts": counts["faults"], "locked-row": 1}.get(scenario, 0)
+    assert counts["workers"] == WORKERS + added
 
 
 def test_the_full_plan_is_large_enough_and_follows_its_seed():

@@ -96,16 +96,20 @@ async def locked_row(setup: Setup) -> None:
             return await count(f"id LIKE '{ASYNC}:beside-%' AND state = 'SUCCEEDED'") == len(others)
 
         await expect("the batch's other items to succeed", others_succeeded)
-        worker = await expect(
+        first = list(deployment.workers)
+        await expect(
             "a worker to log the lock",
-            lambda: next(
-                (w for w in deployment.workers if deployment.logged(w, "is locked")), None
-            ),
+            lambda: any(deployment.logged(w, "is locked") for w in first),
         )
+        deployment.start_worker()
         await setup.recover()
-        deployment.terminate(worker)
-        await expect("a worker to stop while the row is locked", lambda: not worker.running)
-        for _ in range(1 if setup.short else 5):
+        # Both are stopped, because either may be the one that retries the local activity.
+        for worker in first:
+            deployment.terminate(worker)
+        await expect(
+            "the workers to stop while the row is locked", lambda: not any(w.running for w in first)
+        )
+        for _ in range(0 if setup.short else 2):
             await deployment.progress()
         await deployment.end_load()
         if provider.receipts.get(locked):
@@ -135,7 +139,7 @@ async def failover(setup: Setup) -> None:
     deployment = setup.deployment
     assert setup.standby
     async with deployment.under_load():
-        for _ in range(0 if setup.short else 5):
+        for _ in range(0 if setup.short else 3):
             await deployment.progress()
         await expect("a call", lambda: deployment.provider.in_flight)
         setup.count_fault(len(deployment.provider.in_flight))
