@@ -139,7 +139,7 @@ async def failover(setup: Setup) -> None:
     deployment = setup.deployment
     assert setup.standby
     async with deployment.under_load():
-        for _ in range(0 if setup.short else 3):
+        for _ in range(0 if setup.short else 5):
             await deployment.progress()
         await expect("a call", lambda: deployment.provider.in_flight)
         setup.count_fault(len(deployment.provider.in_flight))
