@@ -1,6 +1,7 @@
 import asyncio
 from dataclasses import replace
 from datetime import date
+from decimal import Decimal
 
 import pytest
 from pydantic import BaseModel, Field, PositiveInt, SecretStr, StrictInt, TypeAdapter
@@ -37,6 +38,14 @@ async def test_an_object_keeps_its_variant_whether_it_is_early_or_repeated(sqlit
             await sqlite_rig.control.complete("approval", key, Denied(5))
         assert await outcome(handle) == "Denied"
         assert [await sqlite_rig.run(variant(key)) for key in ("A-1", "early")] == ["Denied"] * 2
+
+
+async def test_an_answer_with_trailing_zeros_is_told_of_the_open_decimal_key(sqlite_rig):
+    async with sqlite_rig.worker():
+        await waiting(sqlite_rig, approval(Decimal("12.50")))
+        kept = await sqlite_rig.control.complete("approval", "12.50", {})
+        other = await sqlite_rig.control.complete("approval", "13.0", {})
+    assert "But approval:12.5 is open" in kept.message and "But" not in other.message
 
 
 async def test_a_variant_is_the_sandboxs_own_class(sqlite_rig):

@@ -1,6 +1,7 @@
 """Takes answers to awaits, however they arrive: check, write, and only then wake."""
 
 import asyncio
+import re
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +14,15 @@ from temporalio.service import RPCError
 
 from counterfoil.awaits import rules
 from counterfoil.awaits.envelope import Envelope, beyond_limits, is_await_id
-from counterfoil.awaits.rules import AnswerResult, Await, Correlation, Stamp, Via, Waiter
+from counterfoil.awaits.rules import (
+    AnswerResult,
+    Await,
+    AwaitState,
+    Correlation,
+    Stamp,
+    Via,
+    Waiter,
+)
 from counterfoil.awaits.tagged_schemas import takes_tag
 from counterfoil.awaits.tokens import BadToken, Tokens
 from counterfoil.common.logs import describe, log
@@ -27,6 +36,7 @@ from counterfoil.temporal.worker.notifier import client_for
 if TYPE_CHECKING:
     from counterfoil.awaits.table import AwaitStore
 
+_TRAILING_ZEROS = re.compile(r"((?<=:)-?\d+\.\d*?)0+(?=:|$)")
 _ASK_FOR = timedelta(seconds=3)
 _SWEEP_EVERY = 1.0
 _LEASE = 10.0
@@ -103,7 +113,18 @@ class AwaitService:
                 continue  # The await was opened meanwhile, so the answer must be checked again.
             if after is not None and after is not before:
                 await self.wake([after], reader)
-            return Completion(id, verdict(before), _message(id, verdict(before), after))
+            message = _message(id, verdict(before), after)
+            hint = await self._spelling_hint(id) if before is None else ""
+            return Completion(id, verdict(before), message + hint)
+
+    async def _spelling_hint(self, id: str) -> str:
+        """Names the open await that an early answer's key would be, if it is a decimal."""
+        # It is not answered in this one's place, since 1.10 and 1.1 may be two keys of text.
+        other = _TRAILING_ZEROS.sub(lambda found: found[1].rstrip("."), id)
+        record = (await self.table.read(other))[0] if other != id else None
+        if record is None or record.state is not AwaitState.OPEN:
+            return ""
+        return f" But {other} is open. Decimal keys have no trailing zeros: was it meant?"
 
     async def _encode(self, record: Await | None, value: Any) -> str:
         nobody = (self.client.namespace if self.client else "default", None)
