@@ -67,7 +67,7 @@ async def test_while_the_store_is_down_no_call_starts_and_only_saves_are_retried
                 return pending and pending[0].last_failure.message
 
             assert "cannot be used" in await eventually(failed_once)
-            await eventually(lambda: "Saving charge:calling failed, and will be" in caplog.text)
+            await eventually(lambda: "Saving charge:calling will be tried again" in caplog.text)
             assert provider.count("later") == (0, 0)
         assert [await outcome(calling), await outcome(later)] == [
             receipt("calling"),

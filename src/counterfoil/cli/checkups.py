@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from temporalio.converter import DataConverter
 
+from counterfoil.common.findings import Finding
 from counterfoil.connectors.framework.health import bindings_among, examine_binding
 from counterfoil.runner.connection import TemporalUnreachable, UnreadableSettings, find, settings
 from counterfoil.runner.user_code import LoadError, load
-from counterfoil.store.admin.health import Finding
 from counterfoil.temporal.worker.health import examine_cluster, examine_sqlite_sharing
 
 

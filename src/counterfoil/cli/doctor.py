@@ -11,7 +11,7 @@ from counterfoil.cli.output import counted, emit, say
 from counterfoil.common.text import printable
 
 if TYPE_CHECKING:
-    from counterfoil.store.admin.health import Finding
+    from counterfoil.common.findings import Finding
 
 
 @click.command()
@@ -54,7 +54,8 @@ def _findings(choice: StoreChoice, modules: tuple[str, ...]) -> Iterator["Findin
     import asyncio
 
     from counterfoil.cli import checkups
-    from counterfoil.store.admin.health import Finding, examine
+    from counterfoil.common.findings import Finding
+    from counterfoil.store.admin.health import examine
 
     yield from asyncio.run(checkups.of_temporal())
     try:

@@ -5,11 +5,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from counterfoil.common.findings import Finding
 from counterfoil.connectors.framework.binding import Binding
 from counterfoil.connectors.framework.config import ConfigError
 from counterfoil.connectors.framework.secrets import Secret
 from counterfoil.core.definition import find_definition
-from counterfoil.store.admin.health import Finding
 
 
 def bindings_among(values: Iterable[Any]) -> list[Binding]:

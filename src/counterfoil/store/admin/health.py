@@ -4,10 +4,10 @@ import shutil
 import sqlite3
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Literal, NamedTuple
 
 import sqlalchemy as sa
 
+from counterfoil.common.findings import Finding
 from counterfoil.core.errors import StoreError
 from counterfoil.store.sql import migrations
 from counterfoil.store.sql.catalog import all_tables
@@ -23,15 +23,6 @@ _WAL_RESET_FIXES: dict[tuple[int, ...], tuple[int, ...]] = {
 }
 _LOW_SPACE = 64 << 20
 _RIGHTS = ("SELECT", "INSERT", "UPDATE", "DELETE")
-
-
-class Finding(NamedTuple):
-    """The result of one check, and what to do if it is not "ok"."""
-
-    check: str
-    level: Literal["ok", "warning", "failed"]
-    message: str
-    fix: str = ""
 
 
 def examine(store: SqlStore, flags: str = "") -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
-from counterfoil.store.admin.health import Finding
+from counterfoil.common.findings import Finding
 from counterfoil.temporal.worker.search_attributes import RPC_TIMEOUT, examine_search_attributes
 
 

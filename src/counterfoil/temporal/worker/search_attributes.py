@@ -7,8 +7,8 @@ from temporalio.api.operatorservice.v1 import ListSearchAttributesRequest
 from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
+from counterfoil.common.findings import Finding
 from counterfoil.common.logs import log
-from counterfoil.store.admin.health import Finding
 from counterfoil.temporal import wire
 
 RPC_TIMEOUT = timedelta(seconds=10)
