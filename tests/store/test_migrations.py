@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
-from counterfoil.store import SqlStore, StoreError
+from counterfoil.store import SqlStore, StoreError, rows
 from counterfoil.store.sql import migrations
 from counterfoil.store.sql.catalog import all_tables
 from tests.cli.program import alone, written  # noqa: F401
@@ -111,10 +111,16 @@ def test_an_older_store_is_upgraded_and_keeps_its_records(store_url, alone):  # 
         "settings",
     }:
         blocking.sql(f"DROP TABLE counterfoil_{name}")
+    for index in blocking.store.tables.records.indexes:
+        if not index.name.endswith(("_state", "_due")):
+            blocking.sql(f"DROP INDEX {index.name}")
+    for column in rows.ADDED_COLUMNS:
+        blocking.sql(f"ALTER TABLE counterfoil_records DROP COLUMN {column}")
     blocking.sql("UPDATE counterfoil_version SET version_num = '0001'")
     with pytest.raises(StoreError, match="Run: counterfoil migrate"):
         BlockingStore(store_url, migrate=False).charge("A")
-    assert "counterfoil_records" not in alone("migrate", "--sql", "--store", store_url).stdout
+    statements = alone("migrate", "--sql", "--store", store_url).stdout
+    assert "CREATE TABLE counterfoil_records" not in statements
     assert alone.json("migrate", "--store", store_url) == [{"from": "0001", "to": LATEST}]
     assert "the latest" in alone("migrate", "--store", store_url).stdout
     assert alone("migrate", "--sql", "--store", store_url).stdout == ""

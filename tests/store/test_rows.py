@@ -6,9 +6,11 @@ import pytest
 import sqlalchemy as sa
 
 from counterfoil import State
+from counterfoil.core.record import Flag
 from counterfoil.store import Change, StoreError, rows
 from counterfoil.store.admin.pruning import Pruner
 from counterfoil.store.protocol import read
+from counterfoil.store.sql.schema import Names, Tables
 from counterfoil.testing.store_suite import claimed, ended
 from tests.store.engines import count_up
 
@@ -21,14 +23,16 @@ DETAIL = (
     '"managed_by":"m","rest_until":6.0,"trace":"00-ab"}'
 )
 COLUMNS = ("a:1", "a", "AMBIGUOUS", 2, 2, "key", "v1:f", "1", "2", "3", "why", "late-success", "w")
+UNSET = (None, None, None, None)
+RECORD = rows.from_row((*COLUMNS, 1.0, 2.0, 3, WAITERS, DETAIL, *UNSET))
 
 
 def test_a_row_of_the_first_release_is_written_back_byte_for_byte():
     row = (*COLUMNS, 1.0, 2.0, 3, WAITERS, DETAIL)
-    record = rows.from_row(row)
+    record = rows.from_row((*row, *UNSET))
     assert (record.claim.deadline, record.terms.backoff.factor) == (61.0, 2.0)
     assert (record.unknown.lookups, record.waiters[0].seen) == (5, "1:AMBIGUOUS")
-    assert rows.to_row(record)[:-1] == row
+    assert rows.to_row(record)[: len(row)] == row
 
 
 def set_json(store, **values):
@@ -83,3 +87,17 @@ async def test_what_no_release_could_have_written_is_damage(store, detail):
     set_json(store, detail=detail)
     with pytest.raises(StoreError, match="is damaged"):
         await read(store, "a:1")
+
+
+def test_new_flags_stay_out_of_the_column_that_an_older_worker_reads():
+    record = RECORD._replace(flag=None).with_flag(Flag.MISSING).with_flag(Flag.DOUBLED)
+    row = dict(zip(Tables(Names()).records.c.keys(), rows.to_row(record), strict=True))
+    assert (row["flag"], row["extra_flags"]) == (None, "missing,doubled")
+    assert rows.from_row(list(row.values())).flags == (Flag.MISSING, Flag.DOUBLED)
+
+
+def test_a_later_releases_extra_fields_and_flags_are_written_back():
+    added = ('{"later":[1]}', "missing,later", "tr_1")
+    stored = rows.from_row([*rows.to_row(RECORD)[:-3], *added])
+    changed = rows.successor(stored, stored.without_flag(Flag.MISSING))
+    assert rows.to_row(changed)[-3:] == ('{"later":[1]}', "later", "tr_1")

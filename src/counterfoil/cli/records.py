@@ -12,6 +12,7 @@ from counterfoil.cli.hints import decision_flags, with_flags
 from counterfoil.cli.options import StoreChoice, Text, converter_option, json_option, store_options
 from counterfoil.cli.output import age, as_text, emit, note, say, table
 from counterfoil.common.text import trimmed
+from counterfoil.core.advice import FLAG_MEANINGS
 from counterfoil.core.values import State
 
 if TYPE_CHECKING:
@@ -19,10 +20,6 @@ if TYPE_CHECKING:
 
 _PAGE = 500
 _VALUE_CHARS = 2000
-_FLAGS = {
-    "late-success": "the write was made after its caller had gone or was told that it failed",
-    "possible-duplicate": "an earlier attempt was still calling after a later one was allowed",
-}
 
 
 @click.command("list")
@@ -173,7 +170,7 @@ def _print_record(record: "RecordDetails", link: str | None) -> None:
     say(f"{record.id} is {record.state}" + f": {record.reason}" * bool(record.reason))
     say()
     facts = (
-        ("Flag", record.flag and f"{record.flag}: {_FLAGS[record.flag]}"),
+        *(("Flag", f"{flag}: {FLAG_MEANINGS[flag]}") for flag in record.flags),
         ("Input", "erased" if record.erased else record.input is not None and value(record.input)),
         ("Output", record.state is State.SUCCEEDED and not record.erased and value(record.output)),
         ("Provider key", f"{record.provider_key} (generation {record.generation})"),

@@ -28,6 +28,11 @@ class RecordView:
     created_at: datetime
     updated_at: datetime
 
+    @property
+    def flags(self) -> tuple[str, ...]:
+        """Each of the flags that `flag` lists."""
+        return tuple(self.flag.split(", ")) if self.flag else ()
+
 
 @dataclass(frozen=True)
 class AttemptView:
@@ -115,7 +120,7 @@ async def view(codec: StorageCodec, record: Record) -> RecordView:
         record.attempt,
         record.generation,
         await _reason(codec, record),
-        record.flag and str(record.flag),
+        ", ".join(record.flags) or None,
         record.workflow_id,
         _datetime(record.created_at),
         _datetime(record.updated_at),

@@ -5,6 +5,15 @@ import shlex
 from counterfoil.core.record import CallGuarantees, Flag, Record
 from counterfoil.core.values import State
 
+FLAG_MEANINGS: dict[str, str] = {
+    Flag.LATE_SUCCESS: "the write was made after its caller had gone or was told that it failed",
+    Flag.POSSIBLE_DUPLICATE: "an earlier attempt was still calling after a later one was allowed",
+    Flag.CONTRADICTED: "it was recorded as made, but the provider says that it failed",
+    Flag.MISSING: "it was recorded as made, but the provider's ledger lacks it",
+    Flag.DOUBLED: "the provider's ledger has it more often than it was sent",
+    Flag.DIFFERENT: "the provider's ledger has it with another value",
+}
+
 
 def next_step(record: Record) -> str:
     """What an operator can do next. Advice that could repeat a write says so first."""

@@ -26,6 +26,14 @@ class Flag(StrEnum):
 
     LATE_SUCCESS = "late-success"
     POSSIBLE_DUPLICATE = "possible-duplicate"
+    CONTRADICTED = "contradicted"
+    MISSING = "missing"
+    DOUBLED = "doubled"
+    DIFFERENT = "different"
+
+
+# Release 0.1 takes any other value of `Record.flag` for damage, so the rest go in `extra_flags`.
+_FIRST_FLAGS = (Flag.LATE_SUCCESS, Flag.POSSIBLE_DUPLICATE)
 
 
 class BackoffSchedule(NamedTuple):
@@ -130,6 +138,8 @@ class Record(NamedTuple):
         may_finish_later: Whether the provider said that it may still make the write at any time.
         unread_until: Is set while no caller has got the output of a success that came late. The
             record is flagged at this time.
+        extra_flags: The flags that release 0.1 does not know. `flags` gives them all.
+        reference: The provider's name for a write that it has accepted.
     """
 
     id: str
@@ -171,6 +181,26 @@ class Record(NamedTuple):
     trace: str | None = None
     may_finish_later: bool = False
     unread_until: float | None = None
+    extra_flags: tuple[Flag, ...] = ()
+    reference: str | None = None
+
+    @property
+    def flags(self) -> tuple[Flag, ...]:
+        """Every flag that the record has."""
+        return self.extra_flags if self.flag is None else (self.flag, *self.extra_flags)
+
+    def with_flag(self, flag: Flag) -> "Record":
+        """The record with `flag`. `possible-duplicate` takes the place of `late-success`."""
+        if flag in self.flags or (flag is Flag.LATE_SUCCESS and self.flag is not None):
+            return self
+        if flag in _FIRST_FLAGS:
+            return self._replace(flag=flag)
+        return self._replace(extra_flags=(*self.extra_flags, flag))
+
+    def without_flag(self, flag: Flag) -> "Record":
+        """The record without `flag`."""
+        rest = tuple(other for other in self.extra_flags if other is not flag)
+        return self._replace(flag=None if self.flag is flag else self.flag, extra_flags=rest)
 
     @property
     def stamp(self) -> str:

@@ -11,7 +11,7 @@ from counterfoil.core import ids
 from counterfoil.core.record import AmbiguityState, Attempt, Cause, Change, Moment, Record
 from counterfoil.core.values import State
 
-PENDING, DISPATCHING, SUCCEEDED, RETRYABLE, AMBIGUOUS, USER_ACTION, DLQ = State
+PENDING, DISPATCHING, SUCCEEDED, RETRYABLE, AMBIGUOUS, USER_ACTION, DLQ, ACCEPTED, UNDONE = State
 
 TRANSITIONS = MappingProxyType(
     {

@@ -16,6 +16,8 @@ class State(StrEnum):
         AMBIGUOUS: Nobody knows whether the write was made.
         USER_ACTION_REQUIRED: The provider needs a person to act first.
         DLQ: The write was refused for good, or an operator gave up on it.
+        ACCEPTED: The provider has taken the write, and will finish it later.
+        UNDONE: The write is no longer wanted. It was reversed, or was never made.
     """
 
     PENDING = "PENDING"
@@ -25,6 +27,8 @@ class State(StrEnum):
     AMBIGUOUS = "AMBIGUOUS"
     USER_ACTION_REQUIRED = "USER_ACTION_REQUIRED"
     DLQ = "DLQ"
+    ACCEPTED = "ACCEPTED"
+    UNDONE = "UNDONE"
 
 
 PARKED = frozenset({State.FAILED_RETRYABLE, State.AMBIGUOUS, State.USER_ACTION_REQUIRED})

@@ -117,9 +117,9 @@ class Recorder:
             self.observer.moved(before, record)
             if wake and self.notifier and waiters.owed(record):
                 self._wake_soon(record)
-        if record.flag is not None and record.flag is not (before and before.flag):
+        if record.flags and not set(before.flags if before else ()).issuperset(record.flags):
             show = f"counterfoil show {shlex.quote(record.id)}"
-            log.error("%s is flagged %s. Run: %s", record.id, record.flag, show)
+            log.error("%s is flagged %s. Run: %s", record.id, ", ".join(record.flags), show)
             self.observer.flagged(record)
 
     def _wake_soon(self, record: Record) -> None:

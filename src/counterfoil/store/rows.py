@@ -3,13 +3,18 @@
 This file fixes the order of the columns and of each list, whatever the order of a class's fields.
 A later release may add keys to `detail`, and items to the end of its lists. This release ignores
 them, and writes them back.
+
+A worker of release 0.1 drops the keys of `detail` that it does not know, but leaves new columns
+alone. So each field that `Record` gains is stored in `extra_detail`, as pydantic's JSON for it.
 """
 
 import json
 from collections.abc import Sequence
+from functools import cache
 from operator import attrgetter
-from typing import Any
+from typing import Any, get_type_hints
 
+from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from counterfoil.core.record import (
@@ -65,14 +70,21 @@ _WAITER = _ListFormat(Waiter, "namespace workflow_id step seen", identity=3)
 _LISTS = {"claim": _CLAIM, "terms": _TERMS, "unknown": _UNKNOWN}
 _BACKOFF_INDEX = 2
 
-# These columns come first. `waiters`, `detail` and `due_at` follow them.
+# These columns come first. `waiters`, `detail`, `due_at` and `ADDED_COLUMNS` follow them.
 _COLUMNS = (
     *("id", "command", "state", "attempt", "generation", "provider_key", "fingerprint"),
     *("input", "output", "error", "reason", "flag", "workflow_id"),
     *("created_at", "updated_at", "version"),
 )
-# Every other field is a key of `detail`, which is left out while the field has its default.
-_DETAIL = {k: v for k, v in Record._field_defaults.items() if k not in (*_COLUMNS, "waiters")}
+ADDED_COLUMNS = ("extra_detail", "extra_flags", "reference")
+_FIRST_ADDED = Record._fields.index("extra_flags")
+# Every other field is a key of `detail` or `extra_detail`, unless it has its default.
+_DEFAULTS = Record._field_defaults
+_DETAIL = {
+    k: _DEFAULTS[k] for k in Record._fields[:_FIRST_ADDED] if k not in (*_COLUMNS, "waiters")
+}
+_EXTRA = {k: _DEFAULTS[k] for k in Record._fields[_FIRST_ADDED:] if k not in ADDED_COLUMNS}
+_NOTHING_ADDED = tuple(_DEFAULTS[k] for k in Record._fields[_FIRST_ADDED:])
 _column_values, _detail_values = attrgetter(*_COLUMNS), attrgetter(*_DETAIL)
 
 
@@ -81,6 +93,8 @@ class _ExtendedRecord(Record):
 
     stored_detail: dict[str, Any] | None = None
     stored_waiters: Sequence[Any] = ()
+    unknown_extra: dict[str, Any] | None = None
+    unknown_flags: Sequence[str] = ()
 
 
 def encode(value: Any) -> str:
@@ -95,7 +109,7 @@ def successor(stored: Record | None, record: Record) -> Record:
     """`record` as the next version of `stored`, with whatever unknown data that has."""
     record = record._replace(version=stored.version + 1 if stored else 1)
     if isinstance(stored, _ExtendedRecord):
-        return _extended(record, stored.stored_detail, stored.stored_waiters)
+        return _extended(record, **vars(stored))
     return record
 
 
@@ -121,6 +135,7 @@ def to_row(record: Record) -> tuple[Any, ...]:
         encode(waiters) if waiters else None,
         encode(detail),
         due_at(record),
+        *_added_values(record),
     )
 
 
@@ -144,13 +159,55 @@ def from_row(row: Sequence[Any]) -> Record:
     fields["state"] = State(fields["state"])
     fields["flag"] = fields["flag"] and Flag(fields["flag"])
     record = Record(**fields, **known, waiters=tuple(map(_WAITER.decode, waiters)))
-    return _extended(record, detail, waiters) if extended else record
+    unknown: dict[str, Any] = (
+        {"stored_detail": detail, "stored_waiters": waiters} if extended else {}
+    )
+    extra_detail, extra_flags, reference = row[len(_COLUMNS) + 3 :][: len(ADDED_COLUMNS)]
+    if extra_detail is not None or extra_flags is not None or reference is not None:
+        record = record._replace(
+            reference=reference, **_read_added(extra_detail, extra_flags, unknown)
+        )
+    return _extended(record, **unknown) if unknown else record
 
 
-def _extended(record: Record, detail: dict[str, Any] | None, waiters: Sequence[Any]) -> Record:
+def _extended(record: Record, **unknown: Any) -> Record:
     extended = _ExtendedRecord(*record)
-    extended.stored_detail, extended.stored_waiters = detail, waiters
+    vars(extended).update(unknown)
     return extended
+
+
+@cache
+def _adapter(field: str) -> TypeAdapter[Any]:
+    return TypeAdapter(get_type_hints(Record)[field])
+
+
+def _added_values(record: Record) -> tuple[str | None, ...]:
+    """The values of `ADDED_COLUMNS`."""
+    extended = record if isinstance(record, _ExtendedRecord) else None
+    if extended is None and record[_FIRST_ADDED:] == _NOTHING_ADDED:
+        return None, None, None
+    extra = {
+        key: _adapter(key).dump_python(value, mode="json", exclude_defaults=True)
+        for key, unset in _EXTRA.items()
+        if (value := getattr(record, key)) != unset
+    }
+    flags: list[str] = [*record.extra_flags]
+    if extended is not None:
+        extra |= extended.unknown_extra or {}
+        flags += extended.unknown_flags
+    return encode(extra) if extra else None, ",".join(flags) or None, record.reference
+
+
+def _read_added(detail: str | None, flags: str | None, unknown: dict[str, Any]) -> dict[str, Any]:
+    """The fields in `extra_detail` and `extra_flags`. What is not known is added to `unknown`."""
+    extra, names = json.loads(detail or "{}"), flags.split(",") if flags else []
+    fields = {k: _adapter(k).validate_python(extra.pop(k)) for k in extra.keys() & _EXTRA.keys()}
+    known = set(map(str, Flag))
+    if extra:
+        unknown["unknown_extra"] = extra
+    if not known.issuperset(names):
+        unknown["unknown_flags"] = [name for name in names if name not in known]
+    return fields | {"extra_flags": tuple(Flag(name) for name in names if name in known)}
 
 
 def _restore_unknown(record: Record, detail: dict[str, Any], stored: dict[str, Any]) -> None:

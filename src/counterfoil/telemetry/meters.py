@@ -45,7 +45,8 @@ class Meters(Observer):
         self._repeats.add(1, {"command": self._bounded(record.command), "outcome": str(how)})
 
     def flagged(self, record: Record) -> None:
-        self._flags.add(1, {"command": self._bounded(record.command), "flag": str(record.flag)})
+        for flag in record.flags:
+            self._flags.add(1, {"command": self._bounded(record.command), "flag": str(flag)})
 
     def published(self, command: str, lateness: float) -> None:
         self._lateness.record(max(lateness, 0.0), {"command": self._bounded(command)})

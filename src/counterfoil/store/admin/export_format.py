@@ -133,6 +133,9 @@ def _entry(value: Any, readers: dict[str, _RowReader]) -> Entry:
     if not isinstance(table, str) or table not in readers or table in HISTORY:
         raise ValueError("the row names no table of the store")
     nested = {kind: given.pop(kind, None) for kind in HISTORY} if table == "records" else {}
+    if table == "records":
+        # An export of release 0.1 lacks these columns.
+        given = dict.fromkeys(rows.ADDED_COLUMNS) | given
     row, history = readers[table].read(given), {}
     for kind, items in nested.items():
         if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):

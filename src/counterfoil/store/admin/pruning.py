@@ -73,7 +73,8 @@ class Pruner:
             self._require_erasable(conn, record)
             if not dry_run:
                 # A fingerprint is a plain hash, from which a short input could be guessed.
-                *_, detail, _ = rows.to_row(rows.successor(record, record._replace(earlier=())))
+                erased = rows.to_row(rows.successor(record, record._replace(earlier=())))
+                detail = erased[records.c.keys().index("detail")]
                 self._clear(conn, [command_id], fingerprint="", detail=detail)
         return True
 
@@ -122,6 +123,7 @@ class Pruner:
             *conditions(self._store, Filter(states=FINAL, command=command, until=until)),
             c.waiters.is_(None),
             c.flag.is_(None),
+            c.extra_flags.is_(None),
         )
         if not self._forget:
             holds_data = sa.or_(

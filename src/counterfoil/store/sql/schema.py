@@ -9,6 +9,7 @@ import sqlalchemy as sa
 ID = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 SERIAL = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 UNSUCCESSFUL = "state <> 'SUCCEEDED'"
+FLAGGED = "(flag IS NOT NULL OR extra_flags IS NOT NULL)"
 # The setting that says since when the store has been on hold.
 HOLD = "hold"
 
@@ -55,8 +56,15 @@ class Tables:
             sa.Column("waiters", sa.Text),
             sa.Column("detail", sa.Text, nullable=False),
             sa.Column("due_at", sa.Double),
+            sa.Column("extra_detail", sa.Text),
+            sa.Column("extra_flags", sa.Text),
+            sa.Column("reference", sa.Text),
             partial_index(names("records_state"), UNSUCCESSFUL, "state", "id"),
             partial_index(names("records_due"), "due_at IS NOT NULL", "due_at"),
+            partial_index(names("records_flagged"), FLAGGED, "id"),
+            partial_index(names("records_reference"), "reference IS NOT NULL", "reference"),
+            sa.Index(names("records_provider_key"), "provider_key"),
+            sa.Index(names("records_workflow"), "workflow_id"),
         )
         self.attempts = sa.Table(
             names("attempts"),

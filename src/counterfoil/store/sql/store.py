@@ -18,7 +18,7 @@ from counterfoil.store.sql.database import Database
 from counterfoil.store.sql.delay_schema import INCARNATION
 from counterfoil.store.sql.forks import ForkAware
 from counterfoil.store.sql.records import Records
-from counterfoil.store.sql.schema import HOLD, UNSUCCESSFUL, Names
+from counterfoil.store.sql.schema import FLAGGED, HOLD, UNSUCCESSFUL, Names
 from counterfoil.store.sql.unit_of_work import UnitOfWork, isolate, transact
 from counterfoil.store.sql.updates import Updater
 from counterfoil.store.sql.versioned import Row, RowChange, VersionedTable
@@ -294,5 +294,5 @@ def conditions(store: SqlStore, where: Filter) -> list[Any]:
     if where.until is not None:
         found.append(c.updated_at < where.until)
     if where.flagged:
-        found.append(c.flag.is_not(None))
+        found.append(sa.text(FLAGGED))
     return found
