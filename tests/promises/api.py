@@ -125,5 +125,32 @@ def lines():
     yield from (f"route {route}" for route in re.findall(r'Route\("([^"]+)"', source))
 
 
+def extends(new, old):
+    """Whether a program that relies on the line `old` works with the line `new`."""
+    if new == old:
+        return True
+    if "(" not in old:
+        name, now = old.replace(":", "").split(), new.replace(":", "").split()
+        head = 3 if old.startswith("$") else 1
+        return name[:head] == now[:head] and set(name) <= set(now)
+    if new.partition("(")[0] != old.partition("(")[0]:
+        return False
+    (positional, named), (positional_now, named_now) = _parameters(old), _parameters(new)
+    added = {*positional_now, *named_now} - {*positional, *named}
+    return (
+        positional_now[: len(positional)] == positional
+        and set(named) <= {*positional_now, *named_now}
+        and all("=" in each or each.startswith("*") for each in added)
+    )
+
+
+def _parameters(line):
+    """The parameters of a signature that can be given by position, and the others."""
+    every = re.split(r", (?![^()]*\))", line.partition("(")[2].removesuffix(")"))
+    stars = [index for index, each in enumerate(every) if each.startswith("*")]
+    split = stars[0] if stars else len(every)
+    return [each for each in every[:split] if each], [each for each in every[split:] if each != "*"]
+
+
 if __name__ == "__main__":
     SNAPSHOT.write_text("\n".join(lines()) + "\n")

@@ -90,9 +90,32 @@ async def test_released_histories_replay(release, sqlite_url):
     assert {"plain", "many", "awaited", "delayed", "pipeline"} <= set(replayed)
 
 
-def test_the_public_api_is_as_it_was():
-    # Only add: a line may gain an optional argument, and none may go.
+def test_the_snapshot_lists_todays_api():
+    # After adding to the API, run: python -m tests.promises.api
     assert list(api.lines()) == api.SNAPSHOT.read_text().splitlines()
+
+
+@each_release
+def test_a_released_api_has_only_been_added_to(release):
+    today = list(api.lines())
+    released = (release / "api.txt").read_text().splitlines()
+    assert [old for old in released if not any(api.extends(new, old) for new in today)] == []
+
+
+@pytest.mark.parametrize(
+    ("new", "kept"),
+    [
+        ("f(a, b=1, *, c=2, d=None)", True),
+        ("f(a, b=1, e=3, *, c=2)", True),
+        ("f(a, e=3, b=1, *, c=2)", False),
+        ("f(a, b=1, *, c=2, d)", False),
+        ("f(a, b=2, *, c=2)", False),
+        ("f(a, *, c=2)", False),
+        ("g(a, b=1, *, c=2)", False),
+    ],
+)
+def test_only_an_optional_argument_extends_a_signature(new, kept):
+    assert api.extends(new, "f(a, b=1, *, c=2)") is kept
 
 
 def test_the_reference_application_imports_only_public_names():
