@@ -20,7 +20,7 @@ if TYPE_CHECKING:
         UserActionRequired,
     )
     from counterfoil.core.values import Backoff, OnDuplicate, State
-    from counterfoil.engine.attempt import current_attempt
+    from counterfoil.engine.attempt import current_attempt, current_attempts
     from counterfoil.plugin import CounterfoilPlugin
     from counterfoil.temporal.command import command
     from counterfoil.temporal.worker.lifecycle import run_worker
@@ -46,6 +46,7 @@ __all__ = [
     "UserActionRequired",
     "command",
     "current_attempt",
+    "current_attempts",
     "execute",
     "execute_detailed",
     "execute_many",
@@ -73,6 +74,7 @@ _MODULES = {
     "UserActionRequired": "core.outcomes",
     "command": "temporal.command",
     "current_attempt": "engine.attempt",
+    "current_attempts": "engine.attempt",
     "execute": "temporal.workflow.execute",
     "execute_detailed": "temporal.workflow.execute",
     "execute_many": "temporal.workflow.many",

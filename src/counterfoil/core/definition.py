@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from counterfoil.core import ids
+from counterfoil.core.batches import Batch
 from counterfoil.core.errors import InvalidCommand
 from counterfoil.core.record import BackoffSchedule, CallGuarantees
 from counterfoil.core.values import OnDuplicate
@@ -54,6 +55,7 @@ class Definition:
     lookup: Callable[..., Any] | None = None
     target: Callable[..., str] | None = None
     lifespans: tuple[Lifespan, ...] = ()
+    batch: Batch | None = None
 
     def guarantees(self, args: Sequence[Any]) -> CallGuarantees:
         """What a call with `args` can rely on if its outcome turns out to be unknown."""

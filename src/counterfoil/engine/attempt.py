@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -44,11 +44,31 @@ class TooLate(Exception):
 
 @dataclass(slots=True)
 class ActiveCall:
-    """A claim on `record`, which lets the command's function be entered once, until `expires`."""
+    """A claim on `record`, which lets the command's function be entered once, until `expires`.
+
+    Inside a batch function, `batch` has the claim of each item.
+    """
 
     record: Record
     expires: float
     entered: bool = False
+    batch: Sequence["ActiveCall"] = ()
+
+    @property
+    def command(self) -> str:
+        return self.record.command
+
+    def attempt(self) -> CurrentAttempt:
+        record = self.record
+        assert record.claim is not None
+        return CurrentAttempt(
+            record.id,
+            record.attempt,
+            record.generation,
+            record.provider_key,
+            datetime.fromtimestamp(record.claim.deadline, UTC),
+            datetime.fromtimestamp(record.created_at, UTC),
+        )
 
 
 ACTIVE_CALL: ContextVar[ActiveCall | None] = ContextVar("counterfoil_active_call", default=None)
@@ -63,7 +83,7 @@ def enter(name: str) -> None:
             "plugin. Pass plugins=[CounterfoilPlugin(store)] to Client.connect. In a test, use "
             "counterfoil.testing."
         )
-    if active.entered or active.record.command != name:
+    if active.entered or active.command != name:
         raise InvalidCommand(
             f"{name} was not run: it was called from inside {active.record.id}, and one command "
             "makes one write. Run each from the workflow."
@@ -79,18 +99,23 @@ def current_attempt() -> CurrentAttempt:
     """Inside a command, the attempt being made. Inside a lookup, the one being asked about.
 
     Raises:
-        RuntimeError: It was called outside a command and its lookup.
+        RuntimeError: It was called outside a command and its lookup, or in a batch function.
     """
     active = ACTIVE_CALL.get()
     if active is None:
         raise RuntimeError("current_attempt() works only inside a command or its lookup.")
-    record = active.record
-    assert record.claim is not None
-    return CurrentAttempt(
-        record.id,
-        record.attempt,
-        record.generation,
-        record.provider_key,
-        datetime.fromtimestamp(record.claim.deadline, UTC),
-        datetime.fromtimestamp(record.created_at, UTC),
-    )
+    if active.batch:
+        raise RuntimeError("A batch has an attempt for each item: use current_attempts().")
+    return active.attempt()
+
+
+def current_attempts() -> list[CurrentAttempt]:
+    """Inside a batch function, the attempt of each item, in their order. In a command, its one.
+
+    Raises:
+        RuntimeError: It was called outside a command and its batch function.
+    """
+    active = ACTIVE_CALL.get()
+    if active is None:
+        raise RuntimeError("current_attempts() works only inside a command or its batch function.")
+    return [call.attempt() for call in active.batch or [active]]

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 from types import TracebackType
 from typing import Any
@@ -57,7 +58,7 @@ class CallTask:
         self._request = request
         self._claimed = claimed
         self._has_generated_defaults = has_generated_defaults
-        self._active = ActiveCall(claimed, expires)
+        self._active = job.begun.active if job.begun else ActiveCall(claimed, expires)
         self._calling = True
         self._result: Applied | Exception | None = None
         self._loop = asyncio.get_running_loop()
@@ -82,9 +83,10 @@ class CallTask:
         return self._result
 
     async def _call_and_save(self) -> None:
-        recorder, claimed = self._recorder, self._claimed
+        recorder, claimed, begun = self._recorder, self._claimed, self._job.begun
+        attempting = nullcontext(begun.trace) if begun else recorder.observer.attempting(claimed)
         try:
-            with recorder.observer.attempting(claimed) as trace:
+            with attempting as trace:
                 rule = await self._call(trace)
                 recorder.reached(Point.AFTER_CALL, claimed.id)
                 # Saving a success needs no exact time, so the store can skip its read.
@@ -113,7 +115,7 @@ class CallTask:
                 self._calling = False
                 if self._overrun_reporter is not None:
                     self._overrun_reporter.cancel()
-                if self._active.entered:
+                if self._active.entered and not job.begun:
                     self._recorder.observer.called(claimed, clock() - began)
         except (KeyboardInterrupt, GeneratorExit):
             raise
@@ -121,7 +123,7 @@ class CallTask:
             self.traceback = error.__traceback__
             return partial(reports.failed, claimed, await self._failure(error))
         codec = self._recorder.codec
-        success, self.payload = await encode_output(
+        success, self.payload = (job.begun and job.begun.encoded) or await encode_output(
             codec, job.input, self.output, job.caller_context
         )
         return partial(reports.succeeded, claimed, success._replace(trace=trace))

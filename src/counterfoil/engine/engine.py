@@ -78,7 +78,7 @@ class Engine(Recorder):
 
     async def _run(self, job: Job) -> CommandResult:
         deadline = clock() + job.timeout
-        request, kept_defaults = await self._request_for(job)
+        request, kept_defaults = job.prepared or await self.request_for(job)
         self.reached(Point.BEFORE_CLAIM, request.id)
         request, applied, asked_at = await self._try_to_claim(job, request)
         record = applied.record
@@ -90,8 +90,24 @@ class Engine(Recorder):
         # Counted from before the store read its clock, this is never later than the store's time.
         remaining = record.claim.deadline - applied.now if record.state is State.DISPATCHING else 0
         expires = asked_at + remaining
-        self._last_deadline = max(self._last_deadline, expires)
+        self.note_claim(expires)
         self.reached(Point.AFTER_CLAIM, record.id)
+        return await self.finish(job, request, record, expires, kept_defaults, deadline)
+
+    def note_claim(self, expires: float) -> None:
+        """Have `drain` wait for a call that may run until `expires`."""
+        self._last_deadline = max(self._last_deadline, expires)
+
+    async def finish(
+        self,
+        job: Job,
+        request: ClaimRequest,
+        record: Record,
+        expires: float,
+        kept_defaults: bool,
+        deadline: float,
+    ) -> CommandResult:
+        """The rest of `run`, once `record` is claimed: call, save the outcome, and answer."""
         call = CallTask(self, job, request, record, expires, kept_defaults)
         try:
             applied = await call.outcome()
@@ -115,7 +131,7 @@ class Engine(Recorder):
         await self.wait_for_tasks(max(self._last_deadline - clock(), 0.0) + grace)
         await self.close()
 
-    async def _request_for(self, job: Job) -> tuple[ClaimRequest, bool]:
+    async def request_for(self, job: Job) -> tuple[ClaimRequest, bool]:
         """The request for a claim, and whether its input holds generated defaults.
 
         All of it is read from the input now, before the function has a chance to change that.

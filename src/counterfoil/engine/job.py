@@ -9,12 +9,22 @@ from typing import Any, NamedTuple
 
 from temporalio.api.common.v1 import Payload
 
-from counterfoil.core.admission import Caller
+from counterfoil.core.admission import Caller, ClaimRequest
+from counterfoil.core.reports import CallSuccess
+from counterfoil.engine.attempt import ActiveCall
 from counterfoil.engine.codec import Context
 from counterfoil.engine.inputs.reading import CommandInput
 from counterfoil.engine.recorder import ClaimTransaction
 
 Invoke = Callable[[Sequence[Any]], Awaitable[Any]]
+
+
+class Begun(NamedTuple):
+    """A call that `run_many` has begun and observes. `encoded` is its output, if it has one."""
+
+    active: ActiveCall
+    trace: str | None
+    encoded: tuple[CallSuccess, Payload | None] | None
 
 
 @dataclass(slots=True)
@@ -39,6 +49,8 @@ class Job:
         check_output: Whether a recorded output must fit the command's return annotation.
         max_output_bytes: The largest output that can reach the caller.
         returns_within: The seconds within which the caller can come back after a failure.
+        prepared: What `Engine.request_for` gave, if `run_many` has asked it already.
+        begun: The call, if `run_many` has made it. `invoke` then only waits for its end.
     """
 
     fn: Callable[..., Any]
@@ -57,6 +69,8 @@ class Job:
     check_output: bool = True
     max_output_bytes: int | None = None
     returns_within: float = float("inf")
+    prepared: tuple[ClaimRequest, bool] | None = None
+    begun: Begun | None = None
 
     @property
     def caller_context(self) -> Context:

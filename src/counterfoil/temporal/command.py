@@ -11,6 +11,7 @@ from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, cast, o
 from temporalio import activity
 
 from counterfoil.core import ids
+from counterfoil.core.batches import Batch
 from counterfoil.core.definition import ATTRIBUTE, Definition, Selector, definition_of
 from counterfoil.core.record import BackoffSchedule
 from counterfoil.core.values import Backoff, OnDuplicate, seconds
@@ -38,6 +39,30 @@ class Command(Protocol[P, R_co]):
         """Declare how to ask the provider whether the write happened.
 
         The lookup takes the command's arguments, and returns its output or raises `NotFound`.
+        """
+
+    def batch(
+        self,
+        *,
+        size: int,
+        retryable: Errors = (),
+        terminal: Errors = (),
+        resend_within: timedelta | None = None,
+    ) -> Callable[[Lookup], Lookup]:
+        """Declare how to make several of these writes in one call to the provider.
+
+        The function takes a list of inputs, each a tuple if the command has several parameters.
+        It returns a list of the same length, with an output or an exception for each.
+
+        Args:
+            size: The most inputs in one call.
+            retryable: Exception types that prove, when raised, that no item was written.
+            terminal: Exception types that prove, when raised, that every item was refused.
+            resend_within: For how long the provider drops repeats of each item's own key.
+
+        Raises:
+            TypeError: An option has the wrong type, or the function does not take one list.
+            ValueError: An option has a value that is not allowed.
         """
 
     @overload
@@ -127,6 +152,7 @@ def _build(fn: Callable[P, R], definition: Definition) -> Command[P, R]:
     guarded = _guarded(fn, definition)
     setattr(guarded, ATTRIBUTE, definition)
     guarded.lookup = functools.partial(_declare_lookup, guarded)
+    guarded.batch = functools.partial(_declare_batch, guarded)
     # A thread that is interrupted in mid-call would lose its result.
     activity.defn(name=definition.activity_name, no_thread_cancel_exception=True)(guarded)
     return cast("Command[P, R]", guarded)
@@ -178,6 +204,43 @@ def _declare_lookup(cmd: object, fn: Lookup) -> Lookup:
         raise TypeError(f"The lookup of {definition.name} must take the same arguments") from None
     setattr(cmd, ATTRIBUTE, dataclasses.replace(definition, lookup=fn))
     return fn
+
+
+def _declare_batch(
+    cmd: object,
+    bare: object = None,
+    /,
+    *,
+    size: int | None = None,
+    retryable: Errors = (),
+    terminal: Errors = (),
+    resend_within: timedelta | None = None,
+) -> Callable[[Lookup], Lookup]:
+    name = definition_of(cmd).name
+    if bare is not None or type(size) is not int:
+        raise TypeError(f"The batch of {name} needs a whole number as its size: .batch(size=100)")
+    if size < 1:
+        raise ValueError(f"The size of the batch of {name} must be 1 or more")
+    kinds = _errors("retryable", retryable), _errors("terminal", terminal)
+    if set(kinds[0]) & set(kinds[1]):
+        raise ValueError(f"The batch of {name} lists one exception as both retryable and terminal")
+    window = None if resend_within is None else seconds("resend_within", resend_within)
+
+    def declare(fn: Lookup) -> Lookup:
+        definition = definition_of(cmd)
+        if definition.batch is not None:
+            raise TypeError(f"{name} already has a batch function")
+        if inspect.isgeneratorfunction(fn) or inspect.isasyncgenfunction(fn):
+            raise TypeError(f"The batch of {name} returns a list, and cannot be a generator")
+        try:
+            inspect.signature(fn).bind(*[None] * (1 + definition.is_method))
+        except TypeError:
+            raise TypeError(f"The batch of {name} must take one argument, a list") from None
+        batch = Batch(fn, size, *kinds, window)
+        setattr(cmd, ATTRIBUTE, dataclasses.replace(definition, batch=batch))
+        return fn
+
+    return declare
 
 
 def _selector(option: str, selector: object) -> Selector:
