@@ -3,6 +3,7 @@
 import time
 
 from counterfoil.connectors import Call
+from counterfoil.connectors.framework.binding import invoker_of
 from counterfoil.testing import Fault
 
 # The state and the count of writes that a connector must reach under each fault.
@@ -29,6 +30,13 @@ def call(key="A-1", provider_key="key-1", seconds=60):
 async def send(bound, value, **options):
     async with bound.binding.lifespan():
         return await bound.send(value, call(**options))
+
+
+async def send_many(bound, values):
+    """Sends a dict of values by key as one batch, and returns a dict of their results."""
+    async with bound.binding.lifespan():
+        results = await invoker_of(bound).send_many([*values.values()], [*map(call, values)])
+    return dict(zip(values, results, strict=True))
 
 
 async def look_up(bound, value, **options):

@@ -10,7 +10,7 @@ from counterfoil import AmbiguousOutcome, NotFound, RetryableFailure, TerminalFa
 from counterfoil.connectors import Binding, ConfigError
 from counterfoil.connectors.opensearch import DocumentResult, OpenSearch
 from counterfoil.testing import Subject, check_conformance
-from tests.connectors.calls import EXPECTED_OUTCOMES, look_up, outcomes, send
+from tests.connectors.calls import EXPECTED_OUTCOMES, look_up, outcomes, send, send_many
 from tests.connectors.servers.opensearch import opensearch_node
 from tests.connectors.servers.web import web_server
 
@@ -307,3 +307,85 @@ async def test_a_bad_id_or_version_is_refused_with_nothing_sent(document):
 def test_an_index_name_is_checked_without_a_server(name):
     with pytest.raises(ConfigError, match="name one index"):
         Binding("search", OpenSearch).operation(INDEX, {"index": name})
+
+
+def kinds(results):
+    return {key: getattr(result, "result", type(result)) for key, result in results.items()}
+
+
+async def test_each_document_of_a_batch_has_its_own_outcome(node, index):
+    create = bound(node.port, INDEX, index, mode="create", verify=True)
+    await send_many(create, {"same": {"total": 1}, "other": {"total": 1}})
+    batch = {
+        'new"\\é': {"total": 1, "note": "two\nlines"},
+        "same": {"total": 1},
+        "other": {"total": 2},
+        "unmapped": {"total": "many"},
+        "x" * 513: {},
+        "not json": {"total": float("nan")},
+    }
+    refused = dict.fromkeys(list(batch)[2:], TerminalFailure)
+    assert (
+        kinds(await send_many(create, batch)) == {'new"\\é': "created", "same": "present"} | refused
+    )
+    assert stored(node, index, 'new"\\é')["_source"] == batch['new"\\é']
+    assert stored(node, index, "other")["_source"] == {"total": 1}
+
+
+async def test_a_batch_keeps_versions_and_routing(node, index):
+    options = {"version_field": "v", "routing_field": "tenant"}
+    write, delete = (bound(node.port, op, index, **options) for op in (INDEX, DELETE))
+
+    def versions(a, b):
+        return {"a": {"v": a, "tenant": "t"}, "b": {"v": b, "tenant": "u"}}
+
+    await send_many(write, versions(5, 5))
+    assert kinds(await send_many(write, versions(4, 6))) == {"a": "superseded", "b": "updated"}
+    assert kinds(await send_many(delete, versions(6, 5))) == {"a": "deleted", "b": "superseded"}
+    assert stored(node, index, "b", "?routing=u")["_routing"] == "u"
+
+
+async def test_a_batch_finds_each_document_behind_an_alias(node, alias):
+    write = bound(node.port, INDEX, alias)
+    await send(write, {"n": 1}, key="old")
+    roll_over(node, alias)
+    results = await send_many(write, {"new": {"n": 2}, "old": {"n": 3}})
+    assert kinds(results) == {"new": "created", "old": "updated"}
+    assert sorted(copy["n"] for copy in copies(node, alias)) == [2, 3]
+
+
+async def test_a_write_block_makes_each_item_retryable(node, index):
+    node.ask("PUT", f"/{index}/_settings", {"index.blocks.write": True})
+    results = await send_many(bound(node.port, INDEX, index), {"a": {}, "b": {}})
+    assert set(kinds(results).values()) == {RetryableFailure}
+
+
+def item(name, status=201):
+    return {"index": {"_id": name, "status": status, "result": "created"}}
+
+
+@pytest.mark.parametrize(
+    ("status", "items", "outcomes", "singly"),
+    [
+        (200, [item("a"), item("b")], ["created", "created"], 0),
+        (200, [item("a", 503), item("b", 429)], [AmbiguousOutcome, RetryableFailure], 0),
+        (200, [item("a")], [AmbiguousOutcome] * 2, 0),
+        (200, [item("b"), item("a")], [AmbiguousOutcome] * 2, 0),
+        (504, None, [AmbiguousOutcome] * 2, 0),
+        (429, None, [RetryableFailure] * 2, 0),
+        (413, None, ["updated"] * 2, 2),
+    ],
+)
+async def test_a_batch_is_one_request_and_only_a_refusal_of_it_sends_the_items_alone(
+    status, items, outcomes, singly
+):
+    def answer(request):
+        if request.path == "/_bulk":
+            return web.json_response({"items": items}, status=status)
+        return web.json_response({"result": "updated"})
+
+    async with web_server() as site:
+        site.answer = answer
+        results = await send_many(bound(site.port, INDEX, "i"), {"a": {}, "b": {}})
+        assert list(kinds(results).values()) == outcomes
+        assert [seen.method for seen in site.requests] == ["GET", "POST", *["PUT"] * singly]

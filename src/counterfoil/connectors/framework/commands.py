@@ -10,8 +10,14 @@ from counterfoil.connectors.framework.config import ConfigError
 from counterfoil.connectors.framework.invoker import Invoker
 from counterfoil.connectors.framework.provider import Call
 from counterfoil.core.definition import Selector
-from counterfoil.core.outcomes import TerminalFailure
-from counterfoil.engine.attempt import ACTIVE_CALL, clock, current_attempt
+from counterfoil.core.outcomes import AmbiguousOutcome, TerminalFailure
+from counterfoil.engine.attempt import (
+    ACTIVE_CALL,
+    CurrentAttempt,
+    clock,
+    current_attempt,
+    current_attempts,
+)
 from counterfoil.temporal.command import Command, command, derive
 
 _RESERVED_OPTIONS = ("resend_within", "settle", "retryable", "terminal")
@@ -54,6 +60,23 @@ def as_command(
         call = sending_call()
         return await invoker.send(prepared(_counterfoil_input), call)
 
+    async def send_many(inputs: list[Any]) -> list[Any]:
+        results: dict[int, Any] = {}
+        ready: dict[int, Any] = {}
+        for at, given in enumerate(inputs):
+            try:
+                ready[at] = prepared(given)
+            except TerminalFailure as error:
+                results[at] = error
+        if ready:
+            deadline, attempts = _deadline(), current_attempts()
+            calls = [_call(attempts[at], deadline) for at in ready]
+            outputs = await invoker.send_many(list(ready.values()), calls)
+            if len(outputs) != len(ready):
+                raise AmbiguousOutcome(f"{len(outputs)} results came for {len(ready)} writes")
+            results.update(zip(ready, outputs, strict=True))
+        return [results[at] for at in range(len(inputs))]
+
     async def look_up(given: Any) -> Any:
         return await invoker.look_up(prepared(given), lookup_call())
 
@@ -69,24 +92,30 @@ def as_command(
     )(send)
     if offered.lookup:
         declared.lookup(look_up)
+    if batch := invoker.operation.batch_call:
+        window = offered.resend_within if batch.keys_per_item else None
+        declared.batch(size=batch.size, resend_within=window)(send_many)
     return derive(declared, target=lambda _: invoker.target())
 
 
 def sending_call() -> Call:
     """Return the `Call` for the attempt that is running."""
-    running = ACTIVE_CALL.get()
-    assert running is not None
-    # The attempt's own deadline is on the database's clock, which ours may not match.
-    return _call(time.monotonic() + running.expires - clock())
+    return _call(current_attempt(), _deadline())
 
 
 def lookup_call() -> Call:
     """Return the `Call` for the lookup that is running, which has no deadline."""
-    return _call(math.inf)
+    return _call(current_attempt(), math.inf)
 
 
-def _call(deadline: float) -> Call:
-    attempt = current_attempt()
+def _deadline() -> float:
+    running = ACTIVE_CALL.get()
+    assert running is not None
+    # The attempt's own deadline is on the database's clock, which ours may not match.
+    return time.monotonic() + running.expires - clock()
+
+
+def _call(attempt: CurrentAttempt, deadline: float) -> Call:
     return Call(
         attempt.command_id,
         attempt.provider_key,

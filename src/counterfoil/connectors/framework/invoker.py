@@ -41,9 +41,31 @@ class Invoker:
         try:
             result = await self._run(self.operation.method, value, call)
         except RetryableFailure as error:
-            if self.guarantees.redrive or isinstance(error, NotStarted):
-                raise
-            raise TerminalFailure(str(error), conclusive=error.conclusive) from None
+            result = error
+        return self._accept(result)
+
+    async def send_many(self, values: list[Any], calls: list[Call]) -> list[Any]:
+        """Call the operation's batch method. Returns an output or an exception for each value."""
+        assert self.operation.batch_call is not None
+        try:
+            results = await self._run(self.operation.batch_call.method, values, calls)
+        except RetryableFailure as error:
+            results = [error] * len(values)
+        outputs = []
+        for result in results:
+            try:
+                outputs.append(self._accept(result))
+            except Exception as error:
+                outputs.append(error)
+        return outputs
+
+    def _accept(self, result: Any) -> Any:
+        """The output that the policy makes of `result`. An exception in its place is raised."""
+        may_retry = self.guarantees.redrive or isinstance(result, NotStarted)
+        if isinstance(result, RetryableFailure) and not may_retry:
+            raise TerminalFailure(str(result), conclusive=result.conclusive)
+        if isinstance(result, Exception):
+            raise result
         if not isinstance(result, Confirmed):
             result = Confirmed(result, self.guarantees.confirmation)
         return self._policy.accept(result)
@@ -72,7 +94,7 @@ class Invoker:
     def _adapter(self) -> TypeAdapter[Any]:
         return TypeAdapter(self.operation.input_type)
 
-    async def _run(self, method: Callable[..., Any], value: Any, call: Call) -> Any:
+    async def _run(self, method: Callable[..., Any], value: Any, call: Call | list[Call]) -> Any:
         try:
             running = self._running()
         except ConfigError as error:

@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
 from counterfoil.connectors.framework.config import (
     Config,
@@ -56,6 +56,14 @@ class Call:
         return max(0.001, min(at_most, self.deadline - time.monotonic()))
 
 
+class BatchCall(NamedTuple):
+    """What `Operation.batch` declared."""
+
+    method: Callable[..., Any]
+    size: int
+    keys_per_item: bool
+
+
 class Operation:
     """One kind of write that a provider offers. `@operation` creates it."""
 
@@ -84,6 +92,7 @@ class Operation:
         self.output_type: Any = get_args(output)[0] if get_origin(output) is Confirmed else output
         self.method = method
         self.lookup_method: Callable[..., Any] | None = None
+        self.batch_call: BatchCall | None = None
         self.depends_on_config = not isinstance(proves, Guarantees)
         self._proves = proves
 
@@ -91,6 +100,20 @@ class Operation:
         """Declare the method that returns the write's output, or raises `NotFound`."""
         self.lookup_method = method
         return method
+
+    def batch(self, *, size: int, keys_per_item: bool = False) -> Callable[[Method], Method]:
+        """Declare a method that makes up to `size` of these writes in one request.
+
+        It takes a list of inputs, the config and a list of `Call`s, and returns an output or an
+        exception for each input. Pass `keys_per_item` if the provider drops the repeat of an item
+        whichever others it is sent with. Without it, an item of a batch is never resent.
+        """
+
+        def declare(method: Method) -> Method:
+            self.batch_call = BatchCall(method, size, keys_per_item)
+            return method
+
+        return declare
 
     def guarantees(self, config: Config) -> Guarantees:
         """What the operation can prove with this config."""

@@ -32,8 +32,10 @@ class RunningProvider:
         self._calls: set[asyncio.Task[Any]] = set()
         self._closed = False
 
-    async def run(self, method: Callable[..., Any], value: Any, config: Config, call: Call) -> Any:
-        await self._take_slot(call)
+    async def run(
+        self, method: Callable[..., Any], value: Any, config: Config, call: Call | list[Call]
+    ) -> Any:
+        await self._take_slot(call if isinstance(call, Call) else call[0])
         task = asyncio.create_task(self._invoke(method, self._provider, value, config, call))
         self._calls.add(task)
         task.add_done_callback(self._finished)
