@@ -20,6 +20,7 @@ if TYPE_CHECKING:
         UserActionRequired,
     )
     from counterfoil.core.values import Backoff, OnDuplicate, State
+    from counterfoil.effects import Effects
     from counterfoil.engine.attempt import current_attempt, current_attempts
     from counterfoil.plugin import CounterfoilPlugin
     from counterfoil.temporal.command import command
@@ -37,6 +38,7 @@ __all__ = [
     "Control",
     "CounterfoilPlugin",
     "DuplicateCommand",
+    "Effects",
     "Interaction",
     "NotFound",
     "OnDuplicate",
@@ -65,6 +67,7 @@ _MODULES = {
     "Control": "control",
     "CounterfoilPlugin": "plugin",
     "DuplicateCommand": "core.errors",
+    "Effects": "effects",
     "Interaction": "awaits.rules",
     "NotFound": "core.outcomes",
     "OnDuplicate": "core.values",
