@@ -26,6 +26,8 @@ def next_step(record: Record) -> str:
             return "It is waiting for a caller to send it."
         case State.DISPATCHING:
             return "A call is in progress: wait for its outcome."
+        case State.ACCEPTED:
+            return "The provider has accepted the write but not finished it: wait for its word."
         case State.SUCCEEDED if record.output is None and not record.erased:
             return f"{_flag_advice(record)} To supply the output, run: {happened}".lstrip()
         case State.SUCCEEDED if record.flag is not None:
@@ -45,6 +47,8 @@ def next_step(record: Record) -> str:
             return f"Check the provider, then run: {resolve}"
         case State.USER_ACTION_REQUIRED:
             return f"Do what it asks, then run: {resolve}"
+        case State.UNDONE:
+            return "The write is no longer wanted, and nothing of it remains."
         case State.DLQ if record.unknown:
             return (
                 "The write may have been made, so a redo could make it twice. Check the provider, "
