@@ -51,6 +51,8 @@ def test_a_short_run_keeps_every_guarantee_where_plain_activities_write_twice(tm
     assert ours["violations"] == []
     assert [ours["faults"][fault] for fault in Fault] == [5, 1, 1, 1, 1]
     assert ours["faults"]["faults with a call in flight"] > 0 < ours["faults"]["lost replies"]
+    batch_mishaps = ("refused items", "batches broken half-way", "lost batch replies")
+    assert sum(ours["faults"].get(mishap, 0) for mishap in batch_mishaps) > 0
     assert ours["lookup"]["frozen duplicates flagged"] == ours["lookup"]["frozen duplicates"] >= 1
     assert ours["bare"]["left for a person"] > 0 < plain["bare"]["duplicates"]
 

@@ -16,7 +16,15 @@ from temporalio.exceptions import FailureError
 
 from benchmarks.chaos import plan
 from benchmarks.chaos.plan import BARE, KEYED, LOOKUP, Job
-from counterfoil import Backoff, NotFound, command, current_attempt, execute, execute_many
+from counterfoil import (
+    Backoff,
+    NotFound,
+    command,
+    current_attempt,
+    current_attempts,
+    execute,
+    execute_many,
+)
 
 TIMEOUT = timedelta(seconds=plan.TIMEOUT)
 RETRIES = RetryPolicy(maximum_interval=timedelta(seconds=2))
@@ -42,17 +50,32 @@ class Sender:
         facts = {"verb": "write", "key": provider_key, "began": began, "deadline": deadline}
         return str(await self._ask(provider, key, facts))
 
+    async def write_many(self, provider: str, keys: list[str]) -> list[str | Exception]:
+        items = [
+            {
+                "write": f"{provider}:{key}",
+                "key": one.provider_key,
+                "deadline": one.deadline.timestamp(),
+            }
+            for key, one in zip(keys, current_attempts(), strict=True)
+        ]
+        request = {"verb": "write_many", "write": items[0]["write"], "items": items}
+        reply = await self._exchange(provider, request | {"began": time.time()})
+        return [receipt or Busy() for receipt in reply["receipts"]]
+
     async def find(self, key: str) -> str | None:
         return await self._ask(LOOKUP, key, {"verb": "find"})
 
-    async def _ask(self, provider: str, key: str, facts: dict[str, Any]) -> str | None:
+    async def _exchange(self, provider: str, request: dict[str, Any]) -> Any:
         reader, writer = await asyncio.open_connection("127.0.0.1", self._ports[provider])
         try:
-            request = facts | {"write": f"{provider}:{key}", "pid": os.getpid()}
-            writer.write(json.dumps(request).encode() + b"\n")
-            reply = json.loads(await reader.readuntil())
+            writer.write(json.dumps(request | {"pid": os.getpid()}).encode() + b"\n")
+            return json.loads(await reader.readuntil())
         finally:
             writer.close()
+
+    async def _ask(self, provider: str, key: str, facts: dict[str, Any]) -> str | None:
+        reply = await self._exchange(provider, facts | {"write": f"{provider}:{key}"})
         if reply.get("busy"):
             raise Busy
         receipt: str | None = reply["receipt"]
@@ -86,6 +109,22 @@ class Commands:
     def _write(self, provider: str, key: str) -> Awaitable[str]:
         attempt = current_attempt()
         return self._sender.write(provider, key, attempt.provider_key, attempt.deadline.timestamp())
+
+
+def declare_batches() -> None:
+    """Have this process send the items of `execute_many` through the providers' batch calls."""
+
+    @Commands.keyed.batch(size=plan.BATCH, resend_within=timedelta(hours=1))
+    async def keyed(self: Commands, keys: list[str]) -> list[str | Exception]:
+        return await self._sender.write_many(KEYED, keys)
+
+    @Commands.lookup.batch(size=plan.BATCH)
+    async def lookup(self: Commands, keys: list[str]) -> list[str | Exception]:
+        return await self._sender.write_many(LOOKUP, keys)
+
+    @Commands.bare.batch(size=plan.BATCH)
+    async def bare(self: Commands, keys: list[str]) -> list[str | Exception]:
+        return await self._sender.write_many(BARE, keys)
 
 
 class Activities:

@@ -7,6 +7,7 @@ from enum import StrEnum
 KEYED, LOOKUP, BARE = PROVIDERS = ("keyed", "lookup", "bare")
 WAYS = ("execute", "execute_activity", "local", "execute_many")
 WORKERS = 3
+BATCH = 3  # the most writes in one batch call
 QUEUE = "chaos"
 
 TIMEOUT = 3.0

@@ -6,6 +6,7 @@ import json
 import random
 import time
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,8 @@ from benchmarks.chaos.plan import BARE, KEYED, LOOKUP, PROVOKED, TIMEOUT
 
 # The share of calls that meet each mishap.
 LOST_REQUEST, BUSY, LOST_REPLY, LATE_REPLY = 0.005, 0.02, 0.02, 0.002
+# A run makes few batch calls, so theirs are more frequent.
+BUSY_ITEM, BROKEN_BATCH, LOST_BATCH_REPLY, SHORT_BATCH_REPLY = 0.15, 0.08, 0.1, 0.03
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,10 @@ class Provider:
         await asyncio.sleep(dice.uniform(0, 0.05))
         if meets("lost requests", LOST_REQUEST):
             return None
+        if request["verb"] == "write_many":
+            receipts = self._write_many(request, meets)
+            await asyncio.sleep(dice.uniform(0.02, 0.1))
+            return None if receipts is None else {"receipts": receipts}
         if request["verb"] == "find":
             assert self.name == LOOKUP
             entries = self.ledger.get(write)
@@ -79,6 +86,21 @@ class Provider:
         if meets("late replies", LATE_REPLY):
             await asyncio.sleep(TIMEOUT + 1)
         return None if meets("lost replies", LOST_REPLY) else reply
+
+    def _write_many(
+        self, request: dict[str, Any], meets: Callable[[str, float], bool]
+    ) -> list[str | None] | None:
+        """A receipt for each item, with None for one that was refused. None for no reply at all."""
+        self.mishaps["batch calls"] += 1
+        receipts: list[str | None] = []
+        for item in request["items"]:
+            if receipts and meets("batches broken half-way", BROKEN_BATCH):
+                return None
+            refused = self.name != BARE and meets("refused items", BUSY_ITEM)
+            receipts.append(None if refused else self._write(request | item))
+        if meets("lost batch replies", LOST_BATCH_REPLY):
+            return None
+        return receipts[:-1] if meets("short batch replies", SHORT_BATCH_REPLY) else receipts
 
     def _write(self, request: dict[str, Any]) -> str:
         if self.name == KEYED and request["key"] in self._by_key:

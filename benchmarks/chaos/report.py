@@ -22,6 +22,11 @@ _FAULTS = (
     "lost replies",
     "late replies",
     "refusals",
+    "batch calls",
+    "refused items",
+    "batches broken half-way",
+    "lost batch replies",
+    "short batch replies",
 )
 _SCENARIO_COUNTS = (
     "writes",

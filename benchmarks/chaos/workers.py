@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import multiprocessing
 import os
 import signal
@@ -15,7 +16,14 @@ from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from benchmarks.chaos import plan
-from benchmarks.chaos.application import Activities, Commands, Sender, WithActivities, WithCommands
+from benchmarks.chaos.application import (
+    Activities,
+    Commands,
+    Sender,
+    WithActivities,
+    WithCommands,
+    declare_batches,
+)
 from counterfoil import CounterfoilPlugin
 
 # Forked with these loaded, or a run would spend most of its time importing them.
@@ -50,6 +58,8 @@ class Workers:
         self._context = multiprocessing.get_context("forkserver")
         self._context.set_forkserver_preload(list(_PRELOADED))
         self._processes: list[BaseProcess] = []
+        # Every other worker has batch functions, so one write may be tried in both ways.
+        self._has_batches = itertools.cycle((True, False))
 
     @property
     def pids(self) -> list[int]:
@@ -60,7 +70,8 @@ class Workers:
         while True:
             self._processes = [p for p in self._processes if p.is_alive()]
             while len(self._processes) < plan.WORKERS:
-                process = self._context.Process(target=_main, args=(self._settings,), daemon=True)
+                args = self._settings, next(self._has_batches)
+                process = self._context.Process(target=_main, args=args, daemon=True)
                 process.start()
                 self._processes.append(process)
             await asyncio.sleep(0.25)
@@ -87,11 +98,13 @@ class Workers:
             process.join()
 
 
-def _main(settings: Settings) -> None:
+def _main(settings: Settings, has_batches: bool) -> None:
     with (settings.folder / "workers.log").open("ab") as log:
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
     threading.Thread(target=_end_with_parent, daemon=True).start()
+    if has_batches:
+        declare_batches()
     asyncio.run(_work(settings))
 
 
