@@ -17,7 +17,7 @@ from counterfoil.engine.observer import Observer
 from counterfoil.store import EffectStore, as_store
 from counterfoil.telemetry.observer import Telemetry
 from counterfoil.temporal.worker.features import Feature
-from counterfoil.temporal.worker.installation import Installation
+from counterfoil.temporal.worker.installation import PLUGIN_NAME, Installation
 
 if TYPE_CHECKING:
     from sqlalchemy import URL, Engine
@@ -63,7 +63,7 @@ class CounterfoilPlugin(SimplePlugin):
         resume_keys: str | Iterable[str] | None = None,
         callback_url: str | None = None,
     ) -> None:
-        super().__init__("counterfoil.CounterfoilPlugin")
+        super().__init__(PLUGIN_NAME)
         if adopted_at is not None and adopted_at.utcoffset() is None:
             raise ValueError("adopted_at needs a time zone, such as tzinfo=UTC")
         self.store = as_store(store)

@@ -5,6 +5,7 @@ Each of these has a test, so that a new version of the SDK cannot break one in s
 
 import asyncio
 import copy
+import inspect
 from typing import Any
 
 from temporalio.converter import DataConverter, PayloadConverter
@@ -33,3 +34,19 @@ def shutdown_event(worker: Any) -> asyncio.Event:
     """The event that `worker.shutdown()` sets, before any activity is cancelled."""
     event: asyncio.Event = worker._shutdown_event
     return event
+
+
+def plugins_being_applied(worker_class: type) -> list[Any] | None:
+    """The list of plugins that the worker under construction is going through, if there is one.
+
+    The SDK has no hook that runs after every plugin, but it does reach one added to this list.
+    """
+    frame = inspect.currentframe()
+    while frame is not None:
+        if frame.f_code.co_name == "__init__":
+            worker = frame.f_locals.get("self")
+            plugins = getattr(worker, "_plugins", None)
+            if isinstance(worker, worker_class) and isinstance(plugins, list):
+                return plugins
+        frame = frame.f_back
+    return None

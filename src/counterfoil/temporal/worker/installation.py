@@ -7,10 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import partial
 from typing import TypeVar
 
 from temporalio.client import Client
 from temporalio.converter import DataConverter
+from temporalio.plugin import SimplePlugin
 from temporalio.worker import Interceptor, ReplayerConfig, Worker, WorkerConfig
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
@@ -18,7 +20,7 @@ from counterfoil.core.definition import Lifespan, commands_among, definition_of
 from counterfoil.engine.engine import Engine
 from counterfoil.engine.observer import Observer
 from counterfoil.store.protocol import EffectStore
-from counterfoil.temporal import wire
+from counterfoil.temporal import sdk_internals, wire
 from counterfoil.temporal.worker.batch import BatchActivity
 from counterfoil.temporal.worker.features import Feature, WorkerParts
 from counterfoil.temporal.worker.handoff import Handoffs
@@ -33,6 +35,8 @@ from counterfoil.temporal.workflow.interceptor import StepsInterceptor
 from counterfoil.temporal.workflow.system_workflows import Convert, Send
 
 F = TypeVar("F", bound=Feature)
+
+PLUGIN_NAME = "counterfoil.CounterfoilPlugin"
 
 # The sandbox would otherwise import these afresh for each workflow run.
 _PASSED_THROUGH = (
@@ -88,11 +92,21 @@ class Installation:
         return Engine(self.store, client.data_converter, self.observer(), notifier)
 
     def configure_worker(self, config: WorkerConfig) -> None:
+        """Install once every other plugin has run, since any of them may add activities."""
         if (installed := _Installed.among(config)) is not None:
             if installed.installation is not self:
                 raise ValueError("This worker has two CounterfoilPlugins. Keep only the client's.")
             return
-        runtime, parts = self._runtime(config), WorkerParts()
+        installed = _Installed(self)
+        config["interceptors"] = [*config.get("interceptors", ()), installed]
+        if (plugins := sdk_internals.plugins_being_applied(Worker)) is None:
+            self._install(config, installed)
+        else:
+            plugins.append(_LastPlugin(partial(self._install, installed=installed)))
+
+    def _install(self, config: WorkerConfig, installed: "_Installed") -> None:
+        runtime, parts = self._runtime(config), installed.parts
+        installed.runtime = runtime
         for feature in self.features:
             feature.add_to_worker(runtime, parts)
         operator = OperatorActivities(runtime)
@@ -113,7 +127,7 @@ class Installation:
         ]
         config["activities"] = [*activities, *ours]
         parts.interceptors.append(CommandInterceptor(runtime))
-        self._add_workflow_code(config, _Installed(self, runtime, parts))
+        self._add_workflow_code(config, installed)
         if runtime.engine.codec.is_portable:
             config["client"] = NotingClient(runtime.client)
         if config.get("plugin_shutdown_timeout") == _DEFAULT_PLUGIN_SHUTDOWN:
@@ -122,7 +136,7 @@ class Installation:
 
     def configure_replayer(self, config: ReplayerConfig) -> None:
         if _Installed.among(config) is None:
-            self._add_workflow_code(config, _Installed(self, None, WorkerParts()))
+            self._add_workflow_code(config, _Installed(self))
 
     async def run_worker(self, worker: Worker, run: Callable[[Worker], Awaitable[None]]) -> None:
         installed = _Installed.among(worker.config(active_config=True))
@@ -175,12 +189,11 @@ class Installation:
             feature.add_workflow_code(parts)
         commands = installed.runtime.commands.values() if installed.runtime else ()
         steps = StepsInterceptor(map(definition_of, commands))
-        config["interceptors"] = [
-            *config.get("interceptors", ()),
-            installed,
-            steps,
-            *parts.interceptors,
-        ]
+        # Ours keep the plugin's own place among the interceptors of other plugins.
+        others = list(config.get("interceptors", ()))
+        place = others.index(installed) if installed in others else len(others)
+        others[place : place + 1] = [installed, steps, *parts.interceptors]
+        config["interceptors"] = others
         if parts.workflows:
             config["workflows"] = [*(config.get("workflows") or ()), *parts.workflows]
         runner = config["workflow_runner"]
@@ -189,13 +202,25 @@ class Installation:
             config["workflow_runner"] = dataclasses.replace(runner, restrictions=restrictions)
 
 
-@dataclass
+class _LastPlugin(SimplePlugin):
+    """Finishes a worker's config after the user's plugins have changed it."""
+
+    def __init__(self, finish: Callable[[WorkerConfig], None]) -> None:
+        super().__init__(PLUGIN_NAME)
+        self._finish = finish
+
+    def configure_worker(self, config: WorkerConfig) -> WorkerConfig:
+        self._finish(config)
+        return config
+
+
+@dataclass(eq=False)
 class _Installed(Interceptor):
     """Intercepts nothing. It keeps what was installed in the worker's config until that runs."""
 
     installation: Installation
-    runtime: WorkerRuntime | None
-    parts: WorkerParts
+    runtime: WorkerRuntime | None = None
+    parts: WorkerParts = field(default_factory=WorkerParts)
 
     @staticmethod
     def among(config: WorkerConfig | ReplayerConfig) -> "_Installed | None":
