@@ -56,6 +56,17 @@ class Definition:
     target: Callable[..., str] | None = None
     lifespans: tuple[Lifespan, ...] = ()
     batch: Batch | None = None
+    transactional: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.transactional:
+            return
+        for option in ("resend_within", "completes_within", "lookup", "batch"):
+            if getattr(self, option, None) is not None:
+                raise ValueError(
+                    f"{self.name} is transactional, so each write is known to be made or not as "
+                    f"its own transaction ends. Remove its {option}."
+                )
 
     def guarantees(self, args: Sequence[Any]) -> CallGuarantees:
         """What a call with `args` can rely on if its outcome turns out to be unknown."""

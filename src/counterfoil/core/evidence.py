@@ -1,5 +1,6 @@
 """How an unknown outcome is settled without a person: deadlines, resends and lookups."""
 
+from counterfoil.core import transactional
 from counterfoil.core.record import Change, Decision, Moment, Record
 from counterfoil.core.transitions import to_ambiguous, to_retryable
 from counterfoil.core.values import State
@@ -19,6 +20,8 @@ def expire(record: Record | None, at: Moment, *, given_up: bool = False) -> Chan
         return None
     if at.now <= record.claim.deadline and not given_up:
         return None
+    if transactional.can_cut_short(record, at):
+        return transactional.cut_short(record, record, at)
     return Change(to_ambiguous(record, at.now, reason=STOPPED))
 
 

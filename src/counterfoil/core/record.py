@@ -65,6 +65,10 @@ class CallGuarantees(NamedTuple):
         return self.target in (None, target)
 
 
+# A token's prefix says this, since a field could outlive its claim under a worker of release 0.1.
+TRANSACTIONAL = "tx-"
+
+
 class Claim(NamedTuple):
     """One worker's right to make one call, from `at` until `deadline`.
 
@@ -77,6 +81,11 @@ class Claim(NamedTuple):
     step: str
     activity: str
     activity_try: int
+
+    @property
+    def transactional(self) -> bool:
+        """Whether the call's write commits only together with the record."""
+        return self.token.startswith(TRANSACTIONAL)
 
 
 class AmbiguityState(NamedTuple):

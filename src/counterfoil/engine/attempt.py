@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
+from typing import Any
 
 from counterfoil.core.errors import InvalidCommand
 from counterfoil.core.record import Record
@@ -37,6 +38,20 @@ class CurrentAttempt:
     deadline: datetime
     first_sent_at: datetime
 
+    @property
+    def connection(self) -> Any:
+        """In a transactional command, the SQLAlchemy connection that also writes the record.
+
+        It is a `Connection`, or in an async command an `AsyncConnection`. Do not commit it.
+
+        Raises:
+            RuntimeError: The command was not declared with `transactional=True`.
+        """
+        active = ACTIVE_CALL.get()
+        if active is None or active.connection is None:
+            raise RuntimeError("Only a command with transactional=True is given a connection.")
+        return active.connection
+
 
 class TooLate(Exception):
     """The claim's deadline passed before the call could begin."""
@@ -53,6 +68,7 @@ class ActiveCall:
     expires: float
     entered: bool = False
     batch: Sequence["ActiveCall"] = ()
+    connection: Any = None
 
     @property
     def command(self) -> str:

@@ -92,7 +92,7 @@ class CallTask:
                 # Saving a success needs no exact time, so the store can skip its read.
                 on_time = self.payload is not None and self._overrun_reporter is None
                 rule = partial(self._for_caller, rule)
-                applied = await recorder.save(claimed.id, rule, claimed if on_time else None)
+                applied = await self._save(rule, claimed if on_time else None)
                 recorder.observer.saved(applied.record or claimed)
                 recorder.reached(Point.AFTER_SAVE, claimed.id)
                 self._finish(applied)
@@ -102,6 +102,9 @@ class CallTask:
             self._finish_unsaved()
             for timer in self._timers:
                 timer.cancel()
+
+    async def _save(self, rule: Step, known: Record | None) -> Applied:
+        return await self._recorder.save(self._claimed.id, rule, known)
 
     async def _call(self, trace: str | None) -> Step:
         """Call the command, and return the rule that records what came of it."""

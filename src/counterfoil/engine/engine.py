@@ -14,10 +14,10 @@ from counterfoil.common.loops import backoff
 from counterfoil.core import evidence, reports
 from counterfoil.core.admission import ClaimRequest, admit, matches, next_try
 from counterfoil.core.definition import definition_of
-from counterfoil.core.errors import DamagedRecord, RecordLocked, StoreError
-from counterfoil.core.record import Applied, Record
+from counterfoil.core.errors import DamagedRecord, InvalidCommand, RecordLocked, StoreError
+from counterfoil.core.record import TRANSACTIONAL, Applied, Record
 from counterfoil.core.values import State
-from counterfoil.engine import answers
+from counterfoil.engine import answers, transactional
 from counterfoil.engine.attempt import clock
 from counterfoil.engine.call import CallTask
 from counterfoil.engine.codec import Context
@@ -108,7 +108,8 @@ class Engine(Recorder):
         deadline: float,
     ) -> CommandResult:
         """The rest of `run`, once `record` is claimed: call, save the outcome, and answer."""
-        call = CallTask(self, job, request, record, expires, kept_defaults)
+        kind = transactional.TransactionalCall if job.input.definition.transactional else CallTask
+        call = kind(self, job, request, record, expires, kept_defaults)
         try:
             applied = await call.outcome()
         finally:
@@ -141,6 +142,11 @@ class Engine(Recorder):
         guarantees = given.definition.guarantees(given.args)
         if not self.store.keeps_history:
             guarantees = guarantees._replace(resend_within=None, backoff=None)
+        token = f"{_token_prefix(os.getpid())}{next(_token_numbers):x}"
+        if given.definition.transactional:
+            if problem := transactional.unsupported(given.definition, self.store):
+                raise InvalidCommand(problem)
+            token = TRANSACTIONAL + token
         payloads = defaults.keep(given.payloads, given.generated)
         request = ClaimRequest(
             command_id,
@@ -150,7 +156,7 @@ class Engine(Recorder):
             own_key,
             guarantees,
             job.caller,
-            f"{_token_prefix(os.getpid())}{next(_token_numbers):x}",
+            token,
             job.timeout,
         )
         return request, payloads is not given.payloads
@@ -211,6 +217,9 @@ class Engine(Recorder):
             if clock() >= deadline:
                 break
             definition = job.input.definition
+            if definition.transactional and await transactional.end_if_abandoned(self, record, now):
+                applied = await self.update(record.id, partial(admit, request))
+                continue
             if definition.lookup and lookup is None and evidence.lookup_due(record, now):
                 lookup = self.spawn(look_up(self, job.fn, definition, record.id))
             looking = lookup is not None and not lookup.done()

@@ -5,7 +5,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from temporalio.converter import DataConverter
 
@@ -18,6 +18,9 @@ from counterfoil.core.waiters import Postponed, Wake, WorkflowKey
 from counterfoil.engine.codec import StorageCodec
 from counterfoil.engine.observer import CompositeObserver, Observer, Point
 from counterfoil.store.protocol import EffectStore
+
+if TYPE_CHECKING:
+    from counterfoil.store.sql.command_pool import CommandPool
 
 T = TypeVar("T")
 
@@ -53,6 +56,7 @@ class Recorder:
         self.observe_with(observer)
         # Once this is set, bulk senders claim nothing more, and no caller waits for another's call.
         self.stopping = False
+        self.command_pool: CommandPool | None = None
         self._crash_hook = crash_hook
         self._tasks: set[asyncio.Task[Any]] = set()
         self._closed = False
@@ -178,6 +182,8 @@ class Recorder:
         for task in self._tasks:
             task.cancel()
         await self.wait_for_tasks(5.0)
+        if self.command_pool is not None:
+            await self.command_pool.close()
 
     def _task_ended(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)

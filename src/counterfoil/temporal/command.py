@@ -87,6 +87,7 @@ def command(
     fingerprint: Selector | None = None,
     provider_key: Selector | None = None,
     activity_name: str | None = None,
+    transactional: bool = False,
 ) -> Callable[[Callable[P, R]], Command[P, R]]:
     """Declare a function that makes one external write. Use it in place of `@activity.defn`.
 
@@ -103,6 +104,8 @@ def command(
         fingerprint: The part of the input that must match on a repeat, given like `key`.
         provider_key: The idempotency key that you already send, given like `key`.
         activity_name: The activity's type, if it is not the function's name.
+        transactional: The write goes to the store's own database, through
+            `current_attempt().connection`, and commits together with the record.
 
     Raises:
         TypeError: An option has the wrong type, or the function cannot be a command.
@@ -113,6 +116,7 @@ def command(
         raise TypeError("retry= takes a Backoff, such as Backoff(attempts=5)")
     options: dict[str, Any] = {
         "name": name,
+        "transactional": bool(transactional),
         "key": _selector("key", key),
         "fingerprint": None if fingerprint is None else _selector("fingerprint", fingerprint),
         "provider_key": None if provider_key is None else _selector("provider_key", provider_key),

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from datetime import timedelta
 from typing import Any, Self
 
+import sqlalchemy as sa
 from temporalio.converter import DataConverter
 
 from counterfoil.control.deciding import UNSET
@@ -44,6 +45,11 @@ class CommandTester:
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()
+
+    @property
+    def database(self) -> sa.Engine:
+        """The tester's SQLite file, in which to create the tables of transactional commands."""
+        return self._worker.store.database.engine
 
     def run(
         self, cmd: Callable[..., Any], *args: Any, timeout: timedelta = timedelta(seconds=60)

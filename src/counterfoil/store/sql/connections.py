@@ -29,6 +29,7 @@ _FORK_WAIT_SECONDS = 5.0
 _TCP_LIMITS = {"connect_timeout": "10", "keepalives_idle": "10", "tcp_user_timeout": "30000"}
 # Without this, libpq takes the first host that answers, even if it is a standby.
 _PRIMARY = {"target_session_attrs": "read-write"}
+_REQUIRED = {"prepare_threshold": None, "client_encoding": "utf8"}
 _ENCODINGS = "SELECT current_setting('server_encoding'), current_setting('client_encoding')"
 # These are keys of `Connection.info`, which lives as long as the driver's connection.
 _GENERATION, _SESSION, _WATCH = "counterfoil_generation", "counterfoil_session", "counterfoil_watch"
@@ -42,6 +43,9 @@ class Connections(ForkAware, ABC):
     A caller that asks to `keep` its connection gets one that has stayed out of the pool since its
     last use, which saves a checkout for each group of commands.
     """
+
+    # What psycopg is given beside the URL. It is None on SQLite, and for the user's own engine.
+    driver_arguments: dict[str, Any] | None = None
 
     def __init__(self, engine: sa.Engine, name: str, owned: bool) -> None:
         self.engine, self.owned = engine, owned
@@ -103,7 +107,7 @@ class SqliteConnections(Connections):
                 "cached_statements": 16,  # Each size of group is a large statement of its own.
             },
         )
-        sa.event.listen(engine, "connect", _make_durable)
+        sa.event.listen(engine, "connect", make_durable)
         self._changed = threading.Condition()
         self._in_use = 0
         self._forking = False
@@ -173,9 +177,9 @@ class PostgresConnections(Connections):
             given = {**location.url.query, **location.arguments}
             hosts = f"{location.url.host}{given.get('host')}".count(",") + 1
             defaults = _TCP_LIMITS | (_PRIMARY if hosts > 1 else {})
-            engine = _postgres_engine(
-                location, {k: v for k, v in defaults.items() if k not in given}
-            )
+            missing = {k: v for k, v in defaults.items() if k not in given}
+            self.driver_arguments = {**missing, **location.arguments, **_REQUIRED}
+            engine = _postgres_engine(location, self.driver_arguments)
             with suppress(ValueError):  # The driver will refuse a timeout that is not a number.
                 self._connect_seconds = hosts * float(str((defaults | given)["connect_timeout"]))
         else:
@@ -286,9 +290,7 @@ class PostgresConnections(Connections):
         raise DatabaseError(f"The store {self._name} cannot be used: {fix}.")
 
 
-def _postgres_engine(location: Location, defaults: dict[str, str]) -> sa.Engine:
-    required = {"prepare_threshold": None, "client_encoding": "utf8"}
-    arguments = {**defaults, **location.arguments, **required}
+def _postgres_engine(location: Location, arguments: dict[str, Any]) -> sa.Engine:
     try:
         return sa.create_engine(
             location.url, isolation_level="AUTOCOMMIT", hide_parameters=True, connect_args=arguments
@@ -312,7 +314,7 @@ def _end_statement(conn: sa.Connection, *_: Any) -> None:
         watch.end()
 
 
-def _make_durable(connection: sqlite3.Connection, _record: object) -> None:
+def make_durable(connection: sqlite3.Connection, _record: object) -> None:
     give_up = time.monotonic() + SQLITE_WAIT_SECONDS
     while True:
         try:

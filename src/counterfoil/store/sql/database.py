@@ -61,6 +61,7 @@ class Database:
             self._connections = SqliteConnections(location)
             self.now_sql = "((julianday('now') - 2440587.5) * 86400.0)"
         self.engine = self._connections.engine
+        self.driver_arguments = self._connections.driver_arguments
 
     @property
     def now(self) -> sa.ColumnElement[float]:

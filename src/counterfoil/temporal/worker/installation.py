@@ -17,6 +17,7 @@ from temporalio.worker import Interceptor, ReplayerConfig, Worker, WorkerConfig
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
 from counterfoil.core.definition import Lifespan, commands_among, definition_of
+from counterfoil.engine import transactional
 from counterfoil.engine.engine import Engine
 from counterfoil.engine.observer import Observer
 from counterfoil.store.protocol import EffectStore
@@ -163,6 +164,9 @@ class Installation:
 
     def _runtime(self, config: WorkerConfig) -> WorkerRuntime:
         client, commands = config["client"], commands_among(config.get("activities") or ())
+        for fn in commands.values():
+            if problem := transactional.unsupported(definition_of(fn), self.store):
+                raise ValueError(problem)
         executor = config.get("activity_executor")
         if executor is not None and not isinstance(executor, ThreadPoolExecutor):
             for name, fn in commands.items():
