@@ -1,0 +1,165 @@
+"""Makes the calls of the ids that a set has claimed, under one timer for the whole set."""
+
+import asyncio
+import contextvars
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
+
+from counterfoil.engine.attempt import ACTIVE_CALL, clock
+from counterfoil.engine.bulk.batches import Batched, Failure, deliver
+from counterfoil.engine.bulk.items import NO_ANSWER, Item
+from counterfoil.engine.bulk.observing import Observation
+from counterfoil.engine.engine import Engine
+from counterfoil.engine.job import Begun, CommandResult
+from counterfoil.engine.observer import Point
+from counterfoil.engine.outcome_codec import encode_output
+
+
+class Calls:
+    """Passes each item on once: to `succeeded` if a set can save it, and else to `hand_over`.
+
+    Attributes:
+        batches: The batch calls that are running, and are not past their deadline.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        batched: Batched | None,
+        succeeded: Callable[[Item], None],
+        hand_over: Callable[[Item], None],
+    ) -> None:
+        self.batches: set[asyncio.Task[Any]] = set()
+        self.context = contextvars.copy_context()
+        self._engine, self._batched = engine, batched
+        self._succeeded, self._hand_over = succeeded, hand_over
+        self._loop = asyncio.get_running_loop()
+        self._sets: list[tuple[list[Item], asyncio.TimerHandle]] = []
+
+    def start(self, items: list[Item], since: float) -> None:
+        """Call `items`, each of whose timeouts counts from the time `since`."""
+        engine, context, create_task = self._engine, self.context, self._loop.create_task
+        for item in items:
+            item.expires = since + item.job.timeout
+            item.is_calling = True
+            if engine.is_observed:
+                item.observation = Observation(engine, item, context.copy())
+        if self._batched is None:
+            for item in items:
+                own = item.observation.context if item.observation else context.copy()
+                item.task = create_task(self._call(item), context=own)
+        else:
+            for start in range(0, len(items), self._batched.size):
+                batch = items[start : start + self._batched.size]
+                task = create_task(self._call_batch(self._batched, batch), context=context.copy())
+                self.batches.add(task)
+                for item in batch:
+                    item.task = task
+        engine.note_claim(max([item.expires for item in items]))
+        self._forget_ended_sets()
+        self._watch(items)
+
+    def hand_over_all(self) -> list[asyncio.Task[None]]:
+        """Hand over every item that is still calling, and return the tasks that make the calls."""
+        sets, self._sets = self._sets, []
+        calling = [item for items, _ in sets for item in items if item.is_calling]
+        for _, timer in sets:
+            timer.cancel()
+        for item in calling:
+            self._give_up(item)
+        return [item.task for item in calling]
+
+    def _watch(self, items: list[Item]) -> None:
+        left = min([item.expires for item in items]) - clock()
+        timer = self._loop.call_later(left, self._deadline_passed, items, context=self.context)
+        self._sets.append((items, timer))
+
+    def _forget_ended_sets(self) -> None:
+        for items, timer in self._sets:
+            while items and not items[-1].is_calling:
+                items.pop()
+            if not items:
+                timer.cancel()
+        self._sets = [one for one in self._sets if one[0]]
+
+    def _deadline_passed(self, items: list[Item]) -> None:
+        now = clock()
+        for item in items:
+            if item.is_calling and item.expires <= now:
+                self._give_up(item)
+        rest = [item for item in items if item.is_calling]
+        items.clear()
+        if rest:
+            self._watch(rest)
+
+    def _give_up(self, item: Item) -> None:
+        item.is_calling = False
+        self.batches.discard(item.task)
+        self._hand_over(item)
+
+    async def _call(self, item: Item) -> None:
+        ACTIVE_CALL.set(item)
+        began = clock()
+        try:
+            item.answer = await item.job.call(item.job.input.args)
+        except (KeyboardInterrupt, GeneratorExit):
+            raise
+        except BaseException as error:
+            item.answer = Failure(error, error.__traceback__)
+        if item.observation and item.entered:
+            self._engine.observer.called(item.record, clock() - began)
+        await self._pass_on(item)
+
+    async def _call_batch(self, batched: Batched, items: list[Item]) -> None:
+        began = clock()
+        answers = await batched.call(items[0].job, items, [item.job.input.args for item in items])
+        self.batches.discard(items[0].task)
+        seconds = clock() - began
+        for item, answer in zip(items, answers, strict=True):
+            item.answer = answer
+            if item.observation and item.entered:
+                item.observation.context.run(self._engine.observer.called, item.record, seconds)
+        if self._engine.codec.may_be_slow:
+            await asyncio.gather(*map(self._pass_on, items))
+        else:
+            for item in items:
+                await self._pass_on(item)
+
+    async def _pass_on(self, item: Item) -> None:
+        job, stored = item.job, None
+        if item.is_calling and type(item.answer) is not Failure:
+            codec = self._engine.codec
+            item.encoded = await encode_output(codec, job.input, item.answer, job.caller_context)
+            stored = item.encoded[0].output
+        if not item.is_calling:
+            return
+        item.is_calling = False
+        # A character has at most four bytes. A longer output may be too large to deliver.
+        if stored is None or len(stored) * 4 > (job.max_output_bytes or len(stored) * 4):
+            self._hand_over(item)
+            return
+        if item.observation:
+            self._engine.reached(Point.AFTER_CALL, item.request.id)
+        self._succeeded(item)
+
+    async def finish(self, item: Item) -> CommandResult:
+        """Have the engine's steps for one record take over the call that has begun."""
+        assert item.prepared is not None
+        job, (request, kept_defaults) = item.job.copy(), item.prepared
+        job.begun = Begun(item, item.observation or nullcontext(), item.encoded)
+        job.invoke = partial(self._answer_of, item)
+        return await self._engine.finish(
+            job, request, item.record, item.expires, kept_defaults, item.expires
+        )
+
+    async def _answer_of(self, item: Item, _args: Sequence[Any]) -> Any:
+        while item.answer is NO_ANSWER:
+            if item.task.done():
+                raise asyncio.CancelledError
+            try:
+                await asyncio.wait([item.task])
+            except asyncio.CancelledError:
+                item.task.cancel()
+        return deliver(self._batched, item.job, item.answer)

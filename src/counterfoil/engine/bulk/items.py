@@ -1,0 +1,102 @@
+"""One job of a run of many, and whether it can be claimed as part of a set."""
+
+import asyncio
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from temporalio.api.common.v1 import Payload
+
+from counterfoil.core import first_tries
+from counterfoil.core.admission import ClaimRequest
+from counterfoil.core.record import Record
+from counterfoil.core.reports import CallSuccess
+from counterfoil.engine.attempt import ActiveCall, CurrentAttempt
+from counterfoil.engine.engine import Engine
+from counterfoil.engine.job import Job
+from counterfoil.store.row_forms import FirstClaim
+from counterfoil.store.sql.first_tries import FirstTries
+from counterfoil.store.sql.store import SqlStore
+
+if TYPE_CHECKING:
+    from counterfoil.engine.bulk.observing import Observation
+
+NO_ANSWER: Any = object()
+
+
+def sets_of(engine: Engine) -> FirstTries | None:
+    """What claims and saves sets for `engine`, unless all must go through its store's `update`."""
+    store = engine.store
+    # A subclass that replaces `update` expects to see every change.
+    if getattr(store.update, "__func__", None) is not SqlStore.update or engine.may_crash:
+        return None
+    return store.first_tries if isinstance(store, SqlStore) and store.is_open else None
+
+
+def takes_sets(job: Job) -> bool:
+    """Whether the first try of `job` is a plain claim, a plain call and a plain save."""
+    definition = job.input.definition
+    if any(getattr(definition, name, None) for name in ("undo", "transactional")):
+        return False
+    if getattr(job.caller, "saga", None) is not None:
+        return False
+    return job.transaction is None and job.invoke is None and not job.outlast_cancel
+
+
+class Item(ActiveCall):
+    """A job, and its claim once a set has made one. A `Record` is made only if one is asked for.
+
+    Attributes:
+        prepared: What `Engine.request_for` gave.
+        maybe_claimed: A statement that may have claimed it failed.
+        task: Makes its call. The items of a batch share one.
+        answer: What the call returned, or a `Failure`.
+        encoded: That output, ready to be saved.
+        is_calling: Its task has yet to pass it on, to be saved or to `Engine.finish`.
+    """
+
+    prepared: tuple[ClaimRequest, bool] | None = None
+    maybe_claimed = False
+    claim: FirstClaim
+    task: asyncio.Task[None]
+    answer: Any = NO_ANSWER
+    encoded: tuple[CallSuccess, Payload | None] | None = None
+    is_calling = False
+    observation: "Observation | None" = None
+    trace: str | None = None
+    entered = False
+    batch = ()
+    _record: Record | None = None
+
+    __hash__ = object.__hash__
+    __eq__ = object.__eq__
+
+    def __init__(self, index: int, job: Job) -> None:
+        self.index, self.job = index, job
+
+    @property
+    def request(self) -> ClaimRequest:
+        assert self.prepared is not None
+        return self.prepared[0]
+
+    @property
+    def record(self) -> Record:  # type: ignore[override]
+        if self._record is None:
+            self._record = first_tries.claimed(self.claim.request, self.claim.forms.at)
+            assert self._record is not None
+        return self._record
+
+    @property
+    def success(self) -> first_tries.Success:
+        assert self.encoded is not None and self.encoded[0].output is not None
+        return first_tries.Success(self.encoded[0].output, self.trace)
+
+    @property
+    def command(self) -> str:
+        return self.claim.request.command
+
+    def attempt(self) -> CurrentAttempt:
+        claim = self.claim
+        request, now = claim.request, claim.forms.at.now
+        deadline = datetime.fromtimestamp(now + request.timeout, UTC)
+        sent_at = datetime.fromtimestamp(now, UTC)
+        return CurrentAttempt(request.id, 1, 1, claim.provider_key, deadline, sent_at)

@@ -1,0 +1,117 @@
+"""Makes the rows of many first tries by filling in the row of one stand-in record."""
+
+from functools import cached_property
+from typing import Any
+
+from counterfoil.core import first_tries, ids
+from counterfoil.core.admission import ClaimRequest
+from counterfoil.core.first_tries import Success
+from counterfoil.core.record import Moment, Record
+from counterfoil.store import rows
+
+# The columns that a first try fills, in the order of the rows made here. All others stay null.
+_OWN = ("id", "provider_key", "fingerprint", "input", "output", "updated_at")
+_MARKED = ("waiters", "detail", "extra_detail")
+_SHARED = (
+    *("command", "state", "attempt", "generation"),
+    *("workflow_id", "created_at", "version", "due_at"),
+)
+COLUMNS = (*_OWN, *_MARKED, *_SHARED)
+# The columns in which a success differs from its claim.
+SAVED_COLUMNS = ("state", "output", "updated_at", "version", "due_at", *_MARKED)
+
+Row = tuple[Any, ...]
+
+
+class _RowForm:
+    """The row of a stand-in record, with a `%` field in the place of each mark."""
+
+    def __init__(self, record: Record, columns: list[str]) -> None:
+        row = dict(zip(columns, rows.to_row(record), strict=True))
+        row["state"] = str(row["state"])
+        self.is_complete = all(row[name] is None for name in row.keys() - COLUMNS)
+        self._shared = tuple(row[name] for name in _SHARED)
+        self._marked = [row[name] and _with_fields(row[name]) for name in _MARKED]
+
+    def fill(self, claim: "FirstClaim", output: str | None, now: float) -> Row:
+        request, values = claim.request, claim.values
+        waiters, detail, extra = self._marked
+        return (
+            request.id,
+            claim.provider_key,
+            request.fingerprint,
+            request.input,
+            output,
+            now,
+            waiters and waiters % values,
+            detail % values,
+            extra and extra % values,
+            *self._shared,
+        )
+
+
+class Forms:
+    """The rows of the requests that have one shape and are claimed at the time `at`."""
+
+    def __init__(self, request: ClaimRequest, at: Moment, columns: list[str]) -> None:
+        self.at = at
+        self._columns = columns
+        self._request = first_tries.stand_in(request)
+        self._record = first_tries.claimed(self._request, at)
+        form = self._record and _RowForm(self._record, columns)
+        # This is None if the rules want more than a plain claim, as they do under a hold.
+        self.claimed = form if form and form.is_complete else None
+
+    @cached_property
+    def saved(self) -> _RowForm:
+        return self._saved(None)
+
+    @cached_property
+    def traced(self) -> _RowForm:
+        return self._saved(first_tries.TRACE)
+
+    def _saved(self, trace: str | None) -> _RowForm:
+        assert self._record is not None
+        record = first_tries.saved(self._request, self._record, Success("", trace), self.at)
+        return _RowForm(record, self._columns)
+
+
+class FirstClaim:
+    """The claim of a new id. It stands in for a `Record`, which would take much longer to make."""
+
+    __slots__ = ("forms", "provider_key", "request", "values")
+
+    def __init__(self, request: ClaimRequest, forms: Forms) -> None:
+        self.request, self.forms = request, forms
+        own_key = request.own_key
+        self.provider_key = ids.provider_key(request.id, 1, own_key)
+        self.values = {
+            "i": _escaped(request.id),
+            "s": _escaped(request.caller.step),
+            "t": request.token,
+            "k": own_key and _escaped(own_key),
+        }
+
+    def claimed_row(self) -> Row:
+        assert self.forms.claimed is not None
+        return self.forms.claimed.fill(self, None, self.forms.at.now)
+
+    def saved_row(self, success: Success, now: float) -> Row:
+        if success.trace is None:
+            return self.forms.saved.fill(self, success.output, now)
+        self.values["r"] = _escaped(success.trace)
+        return self.forms.traced.fill(self, success.output, now)
+
+
+def _with_fields(text: str) -> str:
+    text = text.replace("%", "%%")
+    for mark, field in zip(first_tries.MARKS, "istkr", strict=True):
+        text = text.replace(mark, f"%({field})s")
+    return text
+
+
+def _escaped(text: str) -> str:
+    """`text` as it stands between the quotes of a JSON string."""
+    if text.isprintable() and '"' not in text and "\\" not in text:
+        return text
+    return rows.encode(text)[1:-1]
