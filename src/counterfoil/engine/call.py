@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import nullcontext
 from functools import partial
 from types import TracebackType
 from typing import Any
@@ -84,7 +83,7 @@ class CallTask:
 
     async def _call_and_save(self) -> None:
         recorder, claimed, begun = self._recorder, self._claimed, self._job.begun
-        attempting = nullcontext(begun.trace) if begun else recorder.observer.attempting(claimed)
+        attempting = begun.attempting if begun else recorder.observer.attempting(claimed)
         try:
             with attempting as trace:
                 rule = await self._call(trace)

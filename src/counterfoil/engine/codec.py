@@ -29,6 +29,8 @@ class StorageCodec:
 
     def __init__(self, converter: DataConverter) -> None:
         self.data_converter = converter
+        # A payload codec may call a key service, so many values are best encoded at once.
+        self.may_be_slow = converter.payload_codec is not None
         bound = self._bound(("default", "counterfoil"))
         self.is_portable = bound.payload_converter is converter.payload_converter
 

@@ -21,6 +21,7 @@ from counterfoil.engine import answers, transactional
 from counterfoil.engine.attempt import clock
 from counterfoil.engine.call import CallTask
 from counterfoil.engine.codec import Context
+from counterfoil.engine.gate import SetGate
 from counterfoil.engine.inputs import defaults
 from counterfoil.engine.inputs.comparing import matching_fingerprint
 from counterfoil.engine.inputs.reading import CommandInput
@@ -93,6 +94,14 @@ class Engine(Recorder):
         self.note_claim(expires)
         self.reached(Point.AFTER_CLAIM, record.id)
         return await self.finish(job, request, record, expires, kept_defaults, deadline)
+
+    def set_gate(self, job: Job) -> SetGate | None:
+        """What must allow each set of claims for the command of `job`, if anything."""
+        return None
+
+    async def answer_repeat(self, job: Job, request: ClaimRequest, found: Applied) -> CommandResult:
+        """The rest of `run`, for a success that `request` has found and does not change."""
+        return await self._answer(job, request, found, 0.0)
 
     def note_claim(self, expires: float) -> None:
         """Have `drain` wait for a call that may run until `expires`."""

@@ -4,7 +4,9 @@ import asyncio
 import contextvars
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, fields
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from temporalio.api.common.v1 import Payload
@@ -20,10 +22,10 @@ Invoke = Callable[[Sequence[Any]], Awaitable[Any]]
 
 
 class Begun(NamedTuple):
-    """A call that `run_many` has begun and observes. `encoded` is its output, if it has one."""
+    """A call that `run_many` has begun. `encoded` is its output, if it has one."""
 
     active: ActiveCall
-    trace: str | None
+    attempting: AbstractContextManager[str | None]
     encoded: tuple[CallSuccess, Payload | None] | None
 
 
@@ -76,6 +78,9 @@ class Job:
     def caller_context(self) -> Context:
         return self.caller.namespace, self.caller.workflow_id
 
+    def copy(self) -> "Job":
+        return Job(*_values_of(self))
+
     def call(self, args: Sequence[Any]) -> Awaitable[Any]:
         if self.invoke is not None:
             return self.invoke(args)
@@ -83,6 +88,9 @@ class Job:
             result: Awaitable[Any] = self.fn(*args)
             return result
         return in_thread(self.fn, args, self.executor)
+
+
+_values_of = attrgetter(*(field.name for field in fields(Job)))
 
 
 class CommandResult(NamedTuple):

@@ -58,6 +58,7 @@ class Recorder:
         self.stopping = False
         self.command_pool: CommandPool | None = None
         self._crash_hook = crash_hook
+        self.may_crash = crash_hook is not None
         self._tasks: set[asyncio.Task[Any]] = set()
         self._closed = False
         self._to_wake: dict[str, Record] = {}
@@ -65,6 +66,7 @@ class Recorder:
 
     def observe_with(self, observer: Observer | None) -> None:
         self.observer = Observer() if observer is None else CompositeObserver(observer)
+        self.is_observed = observer is not None
 
     def reached(self, point: Point, command_id: str) -> None:
         self.observer.reached(point, command_id)

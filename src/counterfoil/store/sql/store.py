@@ -16,6 +16,7 @@ from counterfoil.store.protocol import Count, Filter, History
 from counterfoil.store.sql import migrations
 from counterfoil.store.sql.database import Database
 from counterfoil.store.sql.delay_schema import INCARNATION
+from counterfoil.store.sql.first_tries import FirstTries
 from counterfoil.store.sql.forks import ForkAware
 from counterfoil.store.sql.records import Records
 from counterfoil.store.sql.schema import FLAGGED, HOLD, UNSUCCESSFUL, Names
@@ -62,6 +63,7 @@ class SqlStore(ForkAware):
         self.on_commit: Callable[[float, int], None] = lambda _seconds, _records: None
         self._updater = Updater(self.records, lambda *commit: self.on_commit(*commit))
         self._updaters: dict[object, Updater[Any, Any]] = {Records: self._updater}
+        self.first_tries = FirstTries(self.database, self.names, lambda *c: self.on_commit(*c))
         self._migrate = migrate
         self._users = 0
         self._lock = threading.Lock()
@@ -69,6 +71,11 @@ class SqlStore(ForkAware):
 
     def after_fork_in_child(self) -> None:
         self._lock = threading.Lock()
+
+    @property
+    def is_open(self) -> bool:
+        """Whether `open` has been called more often than `close`."""
+        return self._users > 0
 
     async def __aenter__(self) -> Self:
         await self.open()
@@ -113,6 +120,7 @@ class SqlStore(ForkAware):
         with self._lock:
             self._users = max(self._users - 1, 0)
             if not self._users:
+                self.first_tries.close()
                 for updater in list(self._updaters.values()):
                     updater.close()
                 self.database.dispose()

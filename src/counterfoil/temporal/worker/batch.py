@@ -17,7 +17,8 @@ from counterfoil.core.errors import (
     StoreError,
 )
 from counterfoil.core.values import State
-from counterfoil.engine.job import Job
+from counterfoil.engine.bulk import run_many
+from counterfoil.engine.job import CommandResult, Job
 from counterfoil.temporal import wire
 from counterfoil.temporal.messages import (
     Chunk,
@@ -52,19 +53,16 @@ class BatchActivity:
 
 
 class _ChunkRun:
-    """An item is claimed only when it can be called at once, so a crash leaves few in doubt."""
-
     def __init__(self, runtime: WorkerRuntime, chunk: Chunk) -> None:
         self._runtime = runtime
         self._chunk = chunk
         self._fn = runtime.command(chunk.command)
         self._header = HEADER.get()
         self._caller = runtime.caller(self._header)
-        self._todo = iter(chunk.items)
-        self._replies: dict[int, ItemReply] = {}
         self._error: Exception | None = None
         # Threads start only as needed. One whose call overran must not hold up the next item.
         self._threads = ThreadPoolExecutor(len(chunk.items), thread_name_prefix="counterfoil-batch")
+        self._jobs = [self._job(*item) for item in chunk.items]
 
     async def run(self) -> list[ItemReply]:
         sending = asyncio.create_task(self._send_all())
@@ -75,60 +73,58 @@ class _ChunkRun:
                 # A worker that stops cancels its activities, but the workflow still wants a reply.
                 if not self._runtime.engine.stopping:
                     sending.cancel()
-        sending.result()
+        results = sending.result()
         if self._error is not None:
             # Temporal runs the chunk again, and finished items return their recorded outputs.
             raise self._error
-        untried = Unanswered(untried=True)
-        return [self._replies.get(index, untried) for index, _ in self._chunk.items]
+        return list(map(self._reply, self._jobs, results))
 
-    async def _send_all(self) -> None:
+    async def _send_all(self) -> list[CommandResult | Exception | None]:
         watch = WorkflowWatch(self._runtime.client)
+
+        async def wants_more() -> bool:
+            return await watch.wants_more() and self._error is None
+
         try:
-            async with asyncio.TaskGroup() as senders:
-                for number in range(min(self._chunk.concurrency, len(self._chunk.items))):
-                    senders.create_task(self._send_items(watch, first=number == 0))
+            engine, concurrency = self._runtime.engine, self._chunk.concurrency
+            return await run_many(engine, self._jobs, concurrency, wants_more, self._note_error)
         finally:
             watch.stop()
             self._threads.shutdown(wait=False)
 
-    async def _send_items(self, watch: WorkflowWatch, *, first: bool) -> None:
-        for index, payloads in self._todo:
-            if not await watch.wants_more() or self._error:
-                return
-            # A stopping worker leaves the rest to another. It still runs one item, since a workflow
-            # of release 0.1 cannot go on from a reply that answers none.
-            if self._runtime.engine.stopping and not first:
-                return
-            first = False
-            try:
-                self._replies[index] = await self._send(index, payloads)
-            except Exception as error:
-                self._error = error
-
-    async def _send(self, index: int, payloads: Sequence[Payload]) -> ItemReply:
+    def _job(self, index: int, payloads: Sequence[Payload]) -> Job:
         caller, runtime = self._caller, self._runtime
-        given = runtime.engine.input_for(self._fn, payloads, (caller.namespace, caller.workflow_id))
-        job = Job(
+        return Job(
             self._fn,
-            given,
+            runtime.engine.input_for(self._fn, payloads, (caller.namespace, caller.workflow_id)),
             caller._replace(step=f"{caller.step}/{index}"),
             self._header.timeout or wire.DEFAULT_TIMEOUT,
             executor=self._threads,
-            may_wait=lambda seconds: seconds < _WAIT_SECONDS,
+            may_wait=_may_wait,
             max_output_bytes=runtime.max_output_bytes,
         )
-        try:
-            result = await runtime.engine.run(job)
-        except (DamagedRecord, RecordLocked) as error:
-            return _parked_by(error, given.identify().command_id)
-        except StoreError:
-            raise
-        except CounterfoilError as error:
-            extra = {"indexed": runtime.indexed} if isinstance(error, CommandFailed) else {}
-            return ItemError(error.type, error.message, error.facts | extra)
-        receipt = Receipt(result.command_id, result.attempt, result.recorded)
-        return ItemOutput(receipt, result.payload)
+
+    def _note_error(self, _index: int, result: CommandResult | Exception) -> None:
+        """Keep an error that is not about its own item, and so ends the whole chunk."""
+        if isinstance(result, CommandResult | DamagedRecord | RecordLocked):
+            return
+        if isinstance(result, StoreError) or not isinstance(result, CounterfoilError):
+            self._error = result
+
+    def _reply(self, job: Job, result: CommandResult | Exception | None) -> ItemReply:
+        if isinstance(result, CommandResult):
+            receipt = Receipt(result.command_id, result.attempt, result.recorded)
+            return ItemOutput(receipt, result.payload)
+        if isinstance(result, DamagedRecord | RecordLocked):
+            return _parked_by(result, job.input.identify().command_id)
+        if isinstance(result, CounterfoilError):
+            extra = {"indexed": self._runtime.indexed} if isinstance(result, CommandFailed) else {}
+            return ItemError(result.type, result.message, result.facts | extra)
+        return Unanswered(untried=True)
+
+
+def _may_wait(seconds: float) -> bool:
+    return seconds < _WAIT_SECONDS
 
 
 def _parked_by(error: StoreError, command_id: str) -> ItemError:
