@@ -1,0 +1,93 @@
+"""The table of evidence that no record has used yet."""
+
+import asyncio
+from typing import Any
+
+import sqlalchemy as sa
+
+from counterfoil.core.record import Record
+from counterfoil.store.evidence import KeptEvidence
+from counterfoil.store.sql.database import Database
+from counterfoil.store.sql.schema import ID, Names, Tables, partial_index
+
+# A key or a reference should name one record. This many are enough to say that it does not.
+_MAX_NAMED = 20
+
+
+class EvidenceTables:
+    def __init__(self, names: Names) -> None:
+        self.metadata = sa.MetaData(schema=names.schema)
+        self.evidence = sa.Table(
+            names("evidence"),
+            self.metadata,
+            sa.Column("digest", ID, primary_key=True),
+            sa.Column("outcome", sa.Text, nullable=False),
+            sa.Column("command", sa.Text),
+            sa.Column("command_id", sa.Text),
+            sa.Column("provider_key", sa.Text),
+            sa.Column("reference", sa.Text),
+            sa.Column("receipt", sa.Text),
+            sa.Column("source", sa.Text, nullable=False),
+            sa.Column("output", sa.Text),
+            sa.Column("observed_at", sa.Double, nullable=False),
+            *(
+                partial_index(names(f"evidence_{column}"), f"{column} IS NOT NULL", column)
+                for column in ("command_id", "provider_key", "reference")
+            ),
+        )
+
+
+class SqlEvidence:
+    """An `EvidenceStore` in the database of a `SqlStore`."""
+
+    def __init__(self, database: Database, names: Names, tables: Tables) -> None:
+        self._database = database
+        self._tables = tables
+        self._table = EvidenceTables(names).evidence
+
+    async def keep(self, evidence: KeptEvidence) -> None:
+        row = evidence._asdict() | {"digest": evidence.digest, "observed_at": self._database.now}
+        insert = self._database.insert(self._table).values(row)
+        output = sa.func.coalesce(insert.excluded.output, self._table.c.output)
+        await self._write(
+            insert.on_conflict_do_update(index_elements=["digest"], set_={"output": output})
+        )
+
+    async def drop(self, digest: str) -> bool:
+        return await self._write(self._table.delete().where(self._table.c.digest == digest))
+
+    async def about(self, record: Record) -> list[KeptEvidence]:
+        c = self._table.c
+        names = [c.provider_key == record.provider_key]
+        if record.reference is not None:
+            names.append(c.reference == record.reference)
+        unnamed = c.command_id.is_(None) & (c.command.is_(None) | (c.command == record.command))
+        where = sa.or_(c.command_id == record.id, *(name & unnamed for name in names))
+        return await self._read(sa.select(self._table).where(where).order_by(c.observed_at))
+
+    async def page(self, after: str | None, limit: int) -> list[KeptEvidence]:
+        digest = self._table.c.digest
+        query = sa.select(self._table).where(digest > (after or "")).order_by(digest)
+        return await self._read(query.limit(limit))
+
+    async def ids_named(self, provider_key: str | None, reference: str | None) -> list[str]:
+        records, attempts = self._tables.records.c, self._tables.attempts.c
+        for c, column, value in (
+            (records, "reference", reference),
+            (records, "provider_key", provider_key),
+            (attempts, "provider_key", provider_key),
+        ):
+            query = sa.select(c.id).where(c[column] == value).distinct().limit(_MAX_NAMED)
+            if value is not None and (found := await self._database.rows(query)):
+                return sorted(row.id for row in found)
+        return []
+
+    async def _read(self, query: Any) -> list[KeptEvidence]:
+        return [KeptEvidence(*row[1:]) for row in await self._database.rows(query)]
+
+    async def _write(self, statement: Any) -> bool:
+        def write() -> bool:
+            with self._database.write(brief=True) as conn:
+                return bool(conn.execute(statement).rowcount)
+
+        return await asyncio.to_thread(write)
