@@ -13,6 +13,7 @@ if TYPE_CHECKING:
         DuplicateCommand,
     )
     from counterfoil.core.outcomes import (
+        Accepted,
         AmbiguousOutcome,
         NotFound,
         RetryableFailure,
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from counterfoil.temporal.workflow.many import execute_many
 
 __all__ = [
+    "Accepted",
     "AmbiguousOutcome",
     "AwaitTimedOut",
     "Backoff",
@@ -59,6 +61,7 @@ __all__ = [
 
 # Each name is imported on first use, so that `counterfoil --help` does not load Temporal's SDK.
 _MODULES = {
+    "Accepted": "core.outcomes",
     "AmbiguousOutcome": "core.outcomes",
     "AwaitTimedOut": "core.errors",
     "Backoff": "core.values",

@@ -3,7 +3,8 @@
 from counterfoil.awaits.service import Completion
 from counterfoil.awaits.views import AnswerRefused, AwaitView
 from counterfoil.control.control import Control
-from counterfoil.control.views import RecordDetails, RecordView, Report
+from counterfoil.control.observing import EvidenceView, Observation
+from counterfoil.control.views import RecordDetails, RecordValues, RecordView, Report
 from counterfoil.core.errors import Refused
 
 __all__ = [
@@ -11,7 +12,10 @@ __all__ = [
     "AwaitView",
     "Completion",
     "Control",
+    "EvidenceView",
+    "Observation",
     "RecordDetails",
+    "RecordValues",
     "RecordView",
     "Refused",
     "Report",

@@ -6,6 +6,7 @@ from collections import ChainMap
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import AbstractAsyncContextManager, aclosing
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any, Self, TypedDict, Unpack
 
 from temporalio.client import Client
@@ -15,16 +16,20 @@ from counterfoil.awaits.feature import AwaitsFeature
 from counterfoil.awaits.service import AwaitService, Completion
 from counterfoil.awaits.tokens import Tokens
 from counterfoil.awaits.views import AwaitView, complete, find_open, get_await
-from counterfoil.control import views
+from counterfoil.control import observing, views
 from counterfoil.control.callers import waiting_for
 from counterfoil.control.deciding import UNSET, Decider, OperatorAction
+from counterfoil.control.observing import EvidenceView, Observation
 from counterfoil.control.views import RecordDetails, RecordView, Report
-from counterfoil.core.decisions import Resolution, existing
+from counterfoil.core import flags
+from counterfoil.core.decisions import DecisionRequest, Resolution, existing
 from counterfoil.core.definition import commands_among
 from counterfoil.core.errors import RefusalCode, Refused
+from counterfoil.core.record import Flag
 from counterfoil.core.values import PARKED, State, seconds
 from counterfoil.engine.engine import Engine
 from counterfoil.store import Count, Filter, as_store
+from counterfoil.store.evidence import KeptEvidence, evidence_store
 from counterfoil.store.protocol import read
 from counterfoil.temporal.worker.installation import Installation
 from counterfoil.temporal.worker.notifier import WorkflowNotifier
@@ -43,6 +48,8 @@ class Filters(TypedDict, total=False):
     since: datetime | None
     until: datetime | None
     flagged: bool
+    provider_key: str | None
+    reference: str | None
 
 
 class Control:
@@ -76,7 +83,7 @@ class Control:
             installed.observer() if installed else None,
             WorkflowNotifier(client) if client else None,
         )
-        self._codec = engine.codec
+        self._engine, self._codec = engine, engine.codec
         known = ChainMap(commands_among(commands), installed.commands if installed else {})
         self._decider = Decider(client, engine, known)
         tokens = installed.feature(AwaitsFeature).tokens if installed else Tokens()
@@ -90,15 +97,21 @@ class Control:
         await self._store.close()
 
     async def list(
-        self, *, after: str | None = None, limit: int = 100, **filters: Unpack[Filters]
+        self,
+        *,
+        after: str | None = None,
+        limit: int = 100,
+        values: bool = False,
+        **filters: Unpack[Filters],
     ) -> builtins.list[RecordView]:
         """One page of records, in order of id.
 
         Args:
             after: The last id of the page before.
             limit: The size of the page.
+            values: Give each as a `RecordValues`, with its input, output, key and reference.
             filters: `state`, `command`, `workflow_id`, `older_than`, `newer_than`, `since`,
-                `until` and `flagged`.
+                `until`, `flagged`, `provider_key` and `reference`.
 
         Raises:
             ValueError: An argument or a filter has a bad value.
@@ -106,8 +119,9 @@ class Control:
         if limit < 1:
             raise ValueError("limit must be 1 or more")
         async with self:
-            records = await self._store.find(_filter(filters), after, limit)
-        return [await views.view(self._codec, record) for record in records]
+            records = await self._store.find(self._searchable(_filter(filters)), after, limit)
+        view = views.with_values if values else views.view
+        return [await view(self._codec, record) for record in records]
 
     async def get(self, command_id: str) -> RecordDetails | None:
         """A record with its history and next step, or None if there is no such record.
@@ -213,6 +227,95 @@ class Control:
             Refused: The decision was not applied. Its `code` says why.
         """
         return await self._one(command_id, attempt, _action("redo", by, reason, input), dry_run)
+
+    async def observe(
+        self,
+        outcome: str,
+        *,
+        id: str | None = None,
+        provider_key: str | None = None,
+        reference: str | None = None,
+        output: Any = UNSET,
+        receipt: str | None = None,
+        source: str | None = None,
+        command: str | None = None,
+    ) -> Observation:
+        """Pass on the provider's own word about a write, at any time and any number of times.
+
+        Give every name of the write that you have. The reply's `code` says what came of it.
+
+        Args:
+            outcome: `happened`, or `failed` if the provider refused it for good.
+            id: The command id.
+            provider_key: The idempotency key that was sent.
+            reference: What the command gave to `Accepted`.
+            output: With `happened`, what the command would have returned.
+            receipt: The provider's id for the write. It tells a redelivery from a second write.
+            source: Where the evidence came from. The default is your login name.
+            command: The command's name, if several commands may share a key or a reference.
+
+        Raises:
+            Refused: The key or the reference names several records.
+            ValueError: An argument has a bad value, or no write is named.
+        """
+        names = (command, id, provider_key, reference, receipt)
+        given = KeptEvidence(outcome, *names, _who(source), None)
+        observing.require_valid(given)
+        if output is not UNSET:
+            encoded = await observing.encoded_output(self._engine, outcome, output)
+            given = given._replace(output=encoded)
+        async with self:
+            return await observing.observe(self._engine, self._decider.checked_output, given)
+
+    async def evidence(
+        self, *, after: str | None = None, limit: int = 100
+    ) -> builtins.list[EvidenceView]:
+        """One page of the evidence that no record has used yet, in order of digest.
+
+        Args:
+            after: The last digest of the page before.
+            limit: The size of the page.
+
+        Raises:
+            ValueError: `limit` is less than 1.
+        """
+        if limit < 1:
+            raise ValueError("limit must be 1 or more")
+        async with self:
+            return await observing.kept_page(self._engine, after, limit)
+
+    async def dismiss(
+        self,
+        command_id: str,
+        flag: str | None = None,
+        *,
+        attempt: int | None = None,
+        by: str | None = None,
+        reason: str = "",
+    ) -> Report:
+        """Mark a flag as dealt with. For `contradicted`, this says that the write stands.
+
+        Args:
+            command_id: The id of the record.
+            flag: Which flag, if the record has several.
+            attempt: The attempt that you looked at. The default is the latest.
+            by: Who decides. The default is your login name.
+            reason: Why. It is kept with the decision.
+
+        Raises:
+            Refused: The record does not have the flag, or has moved on. Its `code` says which.
+            ValueError: There is no such flag.
+        """
+        if flag is not None and flag not in tuple(Flag):
+            raise ValueError(f"flag must be one of {', '.join(Flag)}")
+        async with self:
+            record = existing(command_id, await read(self._store, command_id))
+            number = record.attempt if attempt is None else attempt
+            request = DecisionRequest(command_id, number, _who(by), reason)
+            rule = partial(flags.dismiss, request, Flag(flag) if flag else None)
+            record = (await self._engine.update(command_id, rule, wake=False)).record or record
+            await self._engine.deliver([record])
+        return views.report_on(record, "applied", "The flag is marked as dealt with.")
 
     async def complete(
         self, step: str, key: object = None, payload: Any = None, *, by: str | None = None
@@ -366,6 +469,13 @@ class Control:
             )
         return self._each(where, action, dry_run, orphans, rate)
 
+    def _searchable(self, where: Filter) -> Filter:
+        # A user's own store would ignore these filters, and so widen a bulk decision.
+        by_name = where.provider_key is not None or where.reference is not None
+        if by_name and evidence_store(self._store) is None:
+            raise ValueError("Only a SqlStore can search by provider_key or reference.")
+        return where
+
     async def _one(
         self, command_id: str, attempt: int | None, action: OperatorAction, dry_run: bool
     ) -> Report:
@@ -383,7 +493,7 @@ class Control:
     ) -> AsyncIterator[Report]:
         if rate is not None and not rate > 0:
             raise ValueError("rate must be more than zero, or None for no limit")
-        each = self._decider.each(where, action, dry_run, orphans, rate)
+        each = self._decider.each(self._searchable(where), action, dry_run, orphans, rate)
         async with self, aclosing(each) as reports:
             async for report in reports:
                 yield report
@@ -442,6 +552,8 @@ def _filter(filters: Filters, default_states: Iterable[State] = ()) -> Filter:
         since=_instant("since", filters.get("since")),
         until=_instant("until", filters.get("until")),
         flagged=filters.get("flagged", False),
+        provider_key=filters.get("provider_key"),
+        reference=filters.get("reference"),
     )
 
 

@@ -284,6 +284,12 @@ class Decider:
             new = NewInput(*await self._checked(record, True, action.value))
         return partial(decisions.redo, request, new, detached)
 
+    async def checked_output(self, record: Record, value: Any) -> str:
+        """`value` as the record's stored output. Raises `Refused` if it is wrong or unchecked."""
+        if record.command not in self._commands and not record.task_queue:
+            raise _unchecked(record, "no worker is known to have its command. Wait for one")
+        return (await self._checked(record, False, value))[0]
+
     async def _checked(self, record: Record, is_input: bool, value: Any) -> list[str]:
         """Check and encode `value`: here if the command is known, and otherwise on a worker."""
         if (fn := self._commands.get(record.command)) is not None:

@@ -35,6 +35,16 @@ class RecordView:
 
 
 @dataclass(frozen=True)
+class RecordValues(RecordView):
+    """A record in a list, with its values. `input` is a list if there are several arguments."""
+
+    provider_key: str
+    reference: str | None
+    input: Any
+    output: Any
+
+
+@dataclass(frozen=True)
 class AttemptView:
     """One attempt to make a record's write."""
 
@@ -84,6 +94,7 @@ class RecordDetails(RecordView):
     waiters: tuple[WaiterView, ...]
     orphan: bool
     next_step: str
+    reference: str | None = None
 
 
 @dataclass(frozen=True)
@@ -127,6 +138,16 @@ async def view(codec: StorageCodec, record: Record) -> RecordView:
     )
 
 
+async def with_values(codec: StorageCodec, record: Record) -> RecordValues:
+    return RecordValues(
+        **vars(await view(codec, record)),
+        provider_key=record.provider_key,
+        reference=record.reference,
+        input=await decoded(codec, record.input),
+        output=await decoded(codec, record.output),
+    )
+
+
 async def details(
     codec: StorageCodec, record: Record, history: History, waiters: list[WaiterView], orphan: bool
 ) -> RecordDetails:
@@ -136,14 +157,15 @@ async def details(
         namespace=record.namespace,
         task_queue=record.task_queue,
         provider_key=record.provider_key,
-        input=await _decoded(codec, record.input),
-        output=await _decoded(codec, record.output),
+        input=await decoded(codec, record.input),
+        output=await decoded(codec, record.output),
         erased=record.erased,
         history=tuple([await _attempt(codec, a) for a in (*attempts, Attempt.latest(record))]),
         decisions=tuple([await _decision(codec, d) for d in history.decisions]),
         waiters=tuple(waiters),
         orphan=orphan,
         next_step=advice.next_step(record),
+        reference=record.reference,
     )
 
 
@@ -157,20 +179,20 @@ async def _attempt(codec: StorageCodec, attempt: Attempt) -> AttemptView:
         None if attempt.started_at is None else _datetime(attempt.started_at),
         None if attempt.ended_at is None else _datetime(attempt.ended_at),
         await _reason(codec, attempt),
-        await _decoded(codec, attempt.output),
+        await decoded(codec, attempt.output),
     )
 
 
 async def _decision(codec: StorageCodec, decision: Decision) -> DecisionView:
     _, attempt, kind, by, at, reason, data = decision
-    return DecisionView(attempt, kind, by, _datetime(at), reason, await _decoded(codec, data))
+    return DecisionView(attempt, kind, by, _datetime(at), reason, await decoded(codec, data))
 
 
 async def _reason(codec: StorageCodec, source: Record | Attempt) -> str:
     return reason_of(source.reason, await decode_error(codec, source.error))
 
 
-async def _decoded(codec: StorageCodec, stored: str | None) -> Any:
+async def decoded(codec: StorageCodec, stored: str | None) -> Any:
     if stored is None:
         return None
     try:

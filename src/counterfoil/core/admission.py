@@ -3,7 +3,7 @@
 from functools import partial
 from typing import NamedTuple
 
-from counterfoil.core import evidence, ids, waiters
+from counterfoil.core import accepted, evidence, ids, waiters
 from counterfoil.core.fingerprint import share_a_hash
 from counterfoil.core.record import (
     AmbiguityState,
@@ -20,6 +20,10 @@ from counterfoil.core.values import State
 
 RESTORED = "the store is on hold after a restore, and may have forgotten this write"
 ADOPTED = "an earlier try ran before Counterfoil was adopted, and may have written"
+_FROM_CALLER = (
+    *("provider_key", "own_key", "fingerprint", "input", "timeout", "managed_by"),
+    *("namespace", "task_queue", "workflow_id", "step"),
+)
 
 
 class Caller(NamedTuple):
@@ -95,7 +99,11 @@ def _admit(request: ClaimRequest, record: Record | None, at: Moment) -> Change |
     now = at.now
     if record is None:
         return _first(request, at) if request.may_call else None
+    if record.unclaimed:
+        return Change(_with_first_caller(record, request, at))
     match record.state:
+        case State.ACCEPTED:
+            return evidence.expire(record, at)
         case State.DISPATCHING if record.claim and record.claim.token != request.token:
             caller = request.caller
             # Temporal has started this activity again, so it has given up on the earlier try.
@@ -139,6 +147,8 @@ def next_try(request: ClaimRequest, record: Record, now: float) -> float | None:
             return now
         case State.FAILED_RETRYABLE:
             return record.retry_at
+        case State.ACCEPTED:
+            return accepted.next_look(record, now, is_woken=request.caller.waiter is not None)
         case State.AMBIGUOUS if record.unknown and record.terms.hold_for(request.terms.target):
             lookup_at = None if request.terms.settle is None else record.unknown.lookup_at
             times = [t for t in (_resend_at(request, record, now), lookup_at) if t is not None]
@@ -191,6 +201,19 @@ def _first(request: ClaimRequest, at: Moment) -> Change:
     if at.hold is not None:
         return Change(_possibly_called(record, request, RESTORED, at.now, at.now))
     return Change(record)
+
+
+def _with_first_caller(record: Record, request: ClaimRequest, at: Moment) -> Record:
+    """A record that evidence made, with what only a caller can tell. Nothing is claimed."""
+    first = _first(request, at).record
+    unknown = record.unknown and record.unknown._replace(lookup_at=at.now, lookups=0)
+    return record._replace(
+        **{name: getattr(first, name) for name in _FROM_CALLER},
+        terms=CallGuarantees(settle=request.terms.settle, target=request.terms.target),
+        unknown=unknown,
+        unclaimed=False,
+        rest_until=0.0,
+    )
 
 
 def _possibly_called(

@@ -22,12 +22,24 @@ def next_step(record: Record) -> str:
     resolve = f"{happened} | --not-happened | --abandon"
     redo = f"counterfoil redo {name} --reason TEXT"
     match record.state:
+        case _ if record.disputed:
+            stands = f"counterfoil dismiss {name} --flag contradicted"
+            return (
+                "The provider has said that it failed, although it is on record as made. Check the "
+                f"provider. If the write stands, run: {happened if record.confirmed else stands}\n"
+                f"If it does not, run: counterfoil resolve {name} --not-happened | --abandon"
+            )
+        case State.AMBIGUOUS if record.confirmed:
+            return f"The provider has the write. To supply its output, run: {happened}"
         case State.PENDING:
             return "It is waiting for a caller to send it."
         case State.DISPATCHING:
             return "A call is in progress: wait for its outcome."
         case State.ACCEPTED:
-            return "The provider has accepted the write but not finished it: wait for its word."
+            return (
+                "The provider has accepted the write but not finished it: wait for its word, or "
+                f"pass that on with: counterfoil observe {name} --happened --output JSON | --failed"
+            )
         case State.SUCCEEDED if record.output is None and not record.erased:
             return f"{_flag_advice(record)} To supply the output, run: {happened}".lstrip()
         case State.SUCCEEDED if record.flag is not None:
@@ -86,6 +98,8 @@ def missing_option(record: Record, today: CallGuarantees) -> str:
     terms = record.terms
     if record.claim is not None and not record.claim.token:
         # No option can settle a call from before adoption or from before a restore.
+        return ""
+    if record.accepted_until is not None or record.confirmed or record.disputed:
         return ""
     if record.state is State.AMBIGUOUS and not terms.hold_for(today.target):
         return "The command's connection or config has changed: check where it pointed then."

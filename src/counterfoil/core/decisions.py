@@ -47,7 +47,7 @@ class NewInput(NamedTuple):
 
 def retry(request: DecisionRequest, detached: bool, record: Record | None, at: Moment) -> Change:
     """One more attempt. With `detached`, it is sent even though no caller is left."""
-    record = _at_attempt(request, record)
+    record = at_attempt(request, record)
     decision = _decision(request, "retry", at)
     if record.state is State.PENDING and detached and not record.detached:
         return Change(record._replace(detached=True, rest_until=0.0), (), decision)
@@ -73,10 +73,20 @@ def resolve(
     at: Moment,
 ) -> Change:
     """Record what an operator found at the provider, or that they gave up."""
-    record = _at_attempt(request, record)
+    record = at_attempt(request, record)
     state = record.state
     code = _resolution_code(state, outcome)
+    disputed = record.disputed and state in (State.SUCCEEDED, State.AMBIGUOUS, State.ACCEPTED)
+    record = record.without_flag(Flag.CONTRADICTED)
     match outcome:
+        case _ if disputed:
+            record = _after_dispute(record, outcome, output, at.now)
+        case Resolution.NOT_HAPPENED if record.confirmed:
+            _require(record, "resolved as not happened", False, RefusalCode.CONTRADICTION)
+        case Resolution.NOT_HAPPENED if state is State.ACCEPTED:
+            _require(record, "resolved as not happened", False, RefusalCode.TOO_EARLY)
+        case Resolution.HAPPENED if state is State.ACCEPTED:
+            record = to_succeeded(record, at.now, output)
         case Resolution.HAPPENED if state is State.DLQ:
             # Its callers were told that it failed, and may have acted on that.
             flag = record.flag or Flag.LATE_SUCCESS
@@ -98,12 +108,25 @@ def resolve(
             _require_deadline_passed(record, at.now)
             record = to_retryable(record, at.now, reason="an operator said that it did not happen")
         case Resolution.ABANDON:
-            _require(record, "abandoned", state in PARKED or state is State.PENDING, code)
+            _require(record, "abandoned", state in (*PARKED, State.PENDING, State.ACCEPTED), code)
             reason = "an operator gave up on it"
             if record.unknown:
                 reason += ", and whether it happened is unknown"
             record = move(record, State.DLQ, at.now, reason=reason, retry_at=None, detached=False)
     return Change(record, (), _decision(request, outcome, at))
+
+
+def _after_dispute(record: Record, outcome: Resolution, output: str | None, now: float) -> Record:
+    """`record`, of which the provider has said both things, once an operator has chosen one."""
+    if outcome is Resolution.HAPPENED:
+        return to_succeeded(record, now, None if record.erased else output)
+    # The provider has an answer for this key, and may yet repeat that this generation wrote.
+    record = record._replace(
+        output=None, confirmed=False, unread_until=None, new_key=True, unwritten_through=-1
+    )
+    reason = "it was recorded as made, but the provider and an operator say that it failed"
+    state = State.DLQ if outcome is Resolution.ABANDON else State.FAILED_RETRYABLE
+    return move(record, state, now, reason=reason, unknown=None, retry_at=None)
 
 
 def _resolution_code(state: State, outcome: Resolution) -> RefusalCode:
@@ -122,7 +145,7 @@ def redo(
     at: Moment,
 ) -> Change:
     """Make the write again, as a new generation, perhaps with corrected input."""
-    record = _at_attempt(request, record)
+    record = at_attempt(request, record)
     if not request.reason.strip():
         raise Refused(
             "A redo makes a write again, so it needs a reason.", code=RefusalCode.BAD_REQUEST
@@ -161,7 +184,7 @@ def existing(command_id: str, record: Record | None) -> Record:
     return record
 
 
-def _at_attempt(request: DecisionRequest, record: Record | None) -> Record:
+def at_attempt(request: DecisionRequest, record: Record | None) -> Record:
     record = existing(request.id, record)
     if record.attempt != request.attempt:
         raise Refused(

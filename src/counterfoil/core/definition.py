@@ -57,6 +57,7 @@ class Definition:
     lifespans: tuple[Lifespan, ...] = ()
     batch: Batch | None = None
     transactional: bool = False
+    completes_within: float | None = None
 
     def __post_init__(self) -> None:
         if not self.transactional:

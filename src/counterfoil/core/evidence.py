@@ -1,9 +1,9 @@
 """How an unknown outcome is settled without a person: deadlines, resends and lookups."""
 
-from counterfoil.core import transactional
+from counterfoil.core import accepted, observations, transactional
 from counterfoil.core.record import Change, Decision, Moment, Record
 from counterfoil.core.transitions import to_ambiguous, to_retryable
-from counterfoil.core.values import State
+from counterfoil.core.values import UNSETTLED, State
 
 MAX_RESENDS = 10
 MAX_LOOKUPS = 12
@@ -16,13 +16,15 @@ NOT_FOUND = "a lookup found no trace of the write"
 
 def expire(record: Record | None, at: Moment, *, given_up: bool = False) -> Change | None:
     """A claim past its deadline, or whose activity Temporal has `given_up` on, is unknown."""
+    if record is not None and record.state is State.ACCEPTED:
+        return accepted.expire(record, at)
     if record is None or record.state is not State.DISPATCHING or record.claim is None:
         return None
     if at.now <= record.claim.deadline and not given_up:
         return None
     if transactional.can_cut_short(record, at):
         return transactional.cut_short(record, record, at)
-    return Change(to_ambiguous(record, at.now, reason=STOPPED))
+    return Change(observations.after_call(to_ambiguous(record, at.now, reason=STOPPED), at.now))
 
 
 def resend_at(record: Record, now: float, timeout: float, window: float | None) -> float | None:
@@ -43,7 +45,7 @@ def lookup_timeout(record: Record) -> float:
 
 def lookup_due(record: Record, now: float) -> bool:
     unknown = record.unknown
-    if record.state is not State.AMBIGUOUS or unknown is None or unknown.lookup_at is None:
+    if record.state not in UNSETTLED or unknown is None or unknown.lookup_at is None:
         return False
     return unknown.lookup_at <= now
 
@@ -53,7 +55,7 @@ def begin_lookup(record: Record | None, at: Moment) -> Change | None:
     if record is None or record.unknown is None or not lookup_due(record, at.now):
         return None
     count = record.unknown.lookups + 1
-    looking = count <= MAX_LOOKUPS
+    looking = count <= MAX_LOOKUPS or record.state is State.ACCEPTED
     lease = at.now + lookup_timeout(record) + 1 if looking else None
     unknown = record.unknown._replace(lookups=count, looking=looking, lookup_at=lease)
     return Change(record._replace(unknown=unknown))
@@ -65,6 +67,8 @@ def end_lookup(
     """A lookup of `asked`, which `began` at that time, found the write `absent` or else failed."""
     if record is None or record.unknown is None or record.stamp != asked.stamp:
         return None
+    if record.state is State.ACCEPTED:
+        return accepted.polled(record, at.now)
     unknown, settle = record.unknown, record.terms.settle
     # A provider that may still finish the write can be asked, but its "not found" never counts.
     absent = absent and not record.may_finish_later
@@ -79,6 +83,9 @@ def end_lookup(
         # A lookup that came too early to count is not one of the `MAX_LOOKUPS`.
         unknown = unknown._replace(lookups=max(unknown.lookups - 1, 0))
         again = None if settle is None else settled_at
+    elif settle is None and record.confirmed:
+        # With no lookup, the worker only had to look for an output among the kept evidence.
+        again = None
     else:
         again = at.now + 2.0 ** (unknown.lookups - 1) if unknown.lookups < MAX_LOOKUPS else None
     return Change(record._replace(unknown=unknown._replace(looking=False, lookup_at=again)))

@@ -70,5 +70,20 @@ class AmbiguousOutcome(Exception):
         self.may_finish_later = may_finish_later
 
 
+class Accepted(Exception):
+    """The provider has taken the write, and will finish it later. It is never sent again.
+
+    The command must declare `completes_within`. A lookup raises this to say "not yet".
+
+    Args:
+        reference: The provider's name for the write, by which its later word is matched. It
+            is stored as plain text, of up to 255 characters.
+    """
+
+    def __init__(self, reference: str | int | None = None) -> None:
+        super().__init__(reference)
+        self.reference = None if reference is None else str(reference).strip()
+
+
 class NotFound(Exception):
     """Raised by a lookup to say that the provider has no trace of the write."""

@@ -117,6 +117,17 @@ class Waiter(NamedTuple):
     seen: str = ""
 
 
+class Observed(NamedTuple):
+    """Evidence that came during `attempt`. It is `applied` once it has had its effect."""
+
+    outcome: str
+    attempt: int
+    provider_key: str | None = None
+    reference: str | None = None
+    receipt: str | None = None
+    applied: bool = False
+
+
 class Record(NamedTuple):
     """One command id and its latest attempt. A store keeps every field as it is given.
 
@@ -149,6 +160,12 @@ class Record(NamedTuple):
             record is flagged at this time.
         extra_flags: The flags that release 0.1 does not know. `flags` gives them all.
         reference: The provider's name for a write that it has accepted.
+        accepted_until: If the provider accepted the latest call, when it should have finished.
+        confirmed: Whether the provider says that it was made, while its output is still lacking.
+        unclaimed: Whether evidence made the record, and no caller has given its input yet.
+        observed: The latest evidence from the provider.
+        key_since: The first attempt that had the provider key.
+        unwritten_through: The generations up to this one are known to have written nothing.
     """
 
     id: str
@@ -192,6 +209,12 @@ class Record(NamedTuple):
     unread_until: float | None = None
     extra_flags: tuple[Flag, ...] = ()
     reference: str | None = None
+    accepted_until: float | None = None
+    confirmed: bool = False
+    unclaimed: bool = False
+    observed: tuple[Observed, ...] = ()
+    key_since: int = 1
+    unwritten_through: int = 0
 
     @property
     def flags(self) -> tuple[Flag, ...]:
@@ -212,14 +235,19 @@ class Record(NamedTuple):
         return self._replace(flag=None if self.flag is flag else self.flag, extra_flags=rest)
 
     @property
+    def disputed(self) -> bool:
+        """Whether the provider says that a write on record failed, and nobody has decided yet."""
+        return Flag.CONTRADICTED in self.extra_flags
+
+    @property
     def stamp(self) -> str:
         """The attempt and the state, which together change whenever a waiter should look again."""
-        return f"{self.attempt}:{self.state}"
+        return f"{self.attempt}:{self.state}{'?' if self.disputed else ''}"
 
     @property
     def erased(self) -> bool:
         """Whether the user's data is gone. A record may lack only its input, if it was imported."""
-        return self.input is None and self.output is None
+        return self.input is None and self.output is None and not self.confirmed
 
 
 class Attempt(NamedTuple):

@@ -6,17 +6,18 @@ a restored backup has lost it, and it is made again from `claimed`.
 
 from typing import Any, NamedTuple
 
-from counterfoil.core import waiters
-from counterfoil.core.evidence import NOT_FOUND
+from counterfoil.core import accepted, observations, waiters
+from counterfoil.core.evidence import NOT_FOUND, end_lookup
 from counterfoil.core.record import Change, Decision, Flag, Moment, Record
 from counterfoil.core.transitions import move, to_ambiguous, to_retryable, to_succeeded
-from counterfoil.core.values import State
+from counterfoil.core.values import UNSETTLED, State
 
 # A worker's report that its call is still running holds for this many seconds.
 RUNNING_LEASE = 10.0
 # A caller that may come back for a late success has this many seconds, before it is flagged.
 UNREAD_GRACE = 60.0
 OVERRAN = "the call outlived its timeout"
+_MAY_BE_ACCEPTED = (State.DISPATCHING, State.AMBIGUOUS, State.FAILED_RETRYABLE, State.PENDING)
 
 
 class CallFailure(NamedTuple):
@@ -27,8 +28,9 @@ class CallFailure(NamedTuple):
         error: The command's own error, as stored text.
         wait: The least number of seconds before an automatic retry.
         uncounted: The function was never entered, so it is retried without using up a `Backoff`.
+        completes_within: For `ACCEPTED`, the seconds that the provider may take.
 
-    The other fields are as on `RetryableFailure` and `AmbiguousOutcome`.
+    The other fields are as on `RetryableFailure`, `AmbiguousOutcome` and `Accepted`.
     """
 
     state: State
@@ -39,6 +41,8 @@ class CallFailure(NamedTuple):
     conclusive: bool = False
     uncounted: bool = False
     may_finish_later: bool = False
+    reference: str | None = None
+    completes_within: float | None = None
 
 
 class CallSuccess(NamedTuple):
@@ -63,6 +67,9 @@ def succeeded(
     token = "lookup" if success.by_lookup else claimed.claim.token
     if record.state is State.SUCCEEDED and (success.by_lookup or record.settled_by == token):
         return None
+    bare = record.settled_by == observations.BY_BARE_EVIDENCE
+    if bare and record.state is State.SUCCEEDED and _has_claim(claimed, record):
+        return Change(record._replace(output=success.output, settled_by=token, trace=success.trace))
     flag = _flag_for_success(claimed, record)
     settles = record.state is not State.SUCCEEDED and claimed.attempt >= record.redone
     decisions: tuple[Decision, ...] = ()
@@ -83,6 +90,8 @@ def succeeded(
             trace=success.trace,
             unread_until=_unread_until(record, at.now),
         )
+        if record.observed:
+            record = observations.after_success(record)
     return Change(record, (), decisions)
 
 
@@ -113,15 +122,41 @@ def failed(
     claimed: Record, failure: CallFailure, record: Record | None, at: Moment
 ) -> Change | None:
     """The call of `claimed` raised, or never began."""
-    record = record or claimed
-    now, unknown = at.now, failure.state is State.AMBIGUOUS
+    rule = _accepted if failure.state is State.ACCEPTED else _failed
+    change = rule(claimed, failure, record or claimed, at.now)
+    return change and change._replace(record=observations.after_call(change.record, at.now))
+
+
+def _accepted(claimed: Record, failure: CallFailure, record: Record, now: float) -> Change | None:
+    facts = failure.reference, failure.completes_within, now
+    if claimed.attempt < record.chain:
+        if _flag_for_success(claimed, record) is not Flag.LATE_SUCCESS:
+            return _note_stray_call(claimed, record, now)
+        # The retry has not been sent, and now must not be.
+        record = record._replace(claim=claimed.claim, terms=claimed.terms)
+    elif record.accepted_until is not None:
+        return None
+    resending = record.state is State.DISPATCHING and not _has_claim(claimed, record)
+    if resending or record.state not in _MAY_BE_ACCEPTED:
+        return Change(accepted.noted(record, failure.reference or record.reference, *facts[1:]))
+    return Change(accepted.to_accepted(record, *facts, new_key=False))
+
+
+def _failed(claimed: Record, failure: CallFailure, record: Record, now: float) -> Change | None:
+    unknown = failure.state is State.AMBIGUOUS
     fields: dict[str, Any] = {"error": failure.error, "reason": failure.reason}
     if failure.may_finish_later:
         fields["may_finish_later"] = True
+    if record.state is State.SUCCEEDED and _has_claim(claimed, record):
+        return _against_evidence(failure, record)
+    if record.state is State.ACCEPTED and not failure.conclusive:
+        return _note_stray_call(claimed, record, now) if unknown else None
     if not _is_open(claimed, record):
         if unknown and _has_claim(claimed, record) and record.state is State.FAILED_RETRYABLE:
             return Change(to_ambiguous(record, now, quiet_at=now, **fields))
         return _note_stray_call(claimed, record, now) if unknown else None
+    if record.confirmed:
+        return Change(to_ambiguous(record, now, reason=observations.NEEDS_OUTPUT))
     if unknown:
         return Change(to_ambiguous(record, now, quiet_at=now, **fields))
     if record.attempt > record.chain and not failure.conclusive:
@@ -131,6 +166,30 @@ def failed(
         fields |= {"wait": failure.wait, "uncounted": failure.uncounted, "new_key": failure.new_key}
         return Change(to_retryable(record, now, **fields))
     return Change(move(record, failure.state, now, unknown=None, **fields))
+
+
+def _against_evidence(failure: CallFailure, record: Record) -> Change | None:
+    """The call failed, after the provider had reported that its write was made."""
+    by_evidence = record.settled_by in (observations.BY_EVIDENCE, observations.BY_BARE_EVIDENCE)
+    speaks = failure.conclusive or record.attempt == record.chain
+    if by_evidence and speaks and failure.state is State.DLQ:
+        return Change(record.with_flag(Flag.CONTRADICTED))
+    return None
+
+
+def acceptance_found(
+    asked: Record, began: float, failure: CallFailure, record: Record | None, at: Moment
+) -> Change | None:
+    """A lookup of the record `asked` found that the provider is still working on the write."""
+    if record is None or record.stamp != asked.stamp:
+        return None
+    if record.accepted_until is not None:
+        record = record._replace(reference=record.reference or failure.reference)
+        return end_lookup(asked, began, False, record, at)
+    reason = "a lookup found that the provider has accepted the write"
+    decision = Decision(record.id, record.attempt, "accepted", "lookup", at.now, reason)
+    change = failed(record, failure, record, at)
+    return change and change._replace(decisions=(decision,))
 
 
 def refusal_found(
@@ -148,6 +207,8 @@ def refusal_found(
 def still_running(claimed: Record, record: Record | None, at: Moment) -> Change | None:
     """The call is past its deadline and has not ended, so nothing automatic may overlap it."""
     record = record or claimed
+    if record.state is State.ACCEPTED:
+        return _note_stray_call(claimed, record, at.now)
     # A lookup's "not found" was believed only because this call was taken to have ended.
     not_found = _has_claim(claimed, record) and record.reason == NOT_FOUND
     if not _is_open(claimed, record) and not not_found:
@@ -173,7 +234,7 @@ def _has_claim(claimed: Record, record: Record) -> bool:
 
 def _is_open(claimed: Record, record: Record) -> bool:
     """Whether the record is still waiting for the outcome of this very call."""
-    return _has_claim(claimed, record) and record.state in (State.DISPATCHING, State.AMBIGUOUS)
+    return _has_claim(claimed, record) and record.state in (State.DISPATCHING, *UNSETTLED)
 
 
 def _flag_for_success(claimed: Record, record: Record) -> Flag | None:

@@ -8,7 +8,7 @@ from types import MappingProxyType
 from typing import Any
 
 from counterfoil.core import ids
-from counterfoil.core.record import AmbiguityState, Attempt, Cause, Change, Moment, Record
+from counterfoil.core.record import AmbiguityState, Attempt, Cause, Change, Flag, Moment, Record
 from counterfoil.core.values import State
 
 PENDING, DISPATCHING, SUCCEEDED, RETRYABLE, AMBIGUOUS, USER_ACTION, DLQ, ACCEPTED, UNDONE = State
@@ -38,6 +38,21 @@ TRANSITIONS = MappingProxyType(
         (USER_ACTION, SUCCEEDED): "an operator, or an earlier attempt succeeds late",
         (USER_ACTION, RETRYABLE): "an operator says that it did not happen",
         (USER_ACTION, DLQ): "an operator gives up",
+        (DISPATCHING, ACCEPTED): "the provider takes the write, to finish it later",
+        (PENDING, ACCEPTED): "an earlier attempt is accepted late",
+        (RETRYABLE, ACCEPTED): "a call that was given up on is accepted late",
+        (AMBIGUOUS, ACCEPTED): "a lookup, or the call is accepted late",
+        (ACCEPTED, SUCCEEDED): "the provider's word, a lookup or an operator",
+        (ACCEPTED, AMBIGUOUS): "completes_within has passed",
+        (ACCEPTED, RETRYABLE): "a lookup finds that it failed, and may work later",
+        (ACCEPTED, USER_ACTION): "a lookup finds that it needs a person",
+        (ACCEPTED, DLQ): "the provider's word, a lookup, or an operator gives up",
+        (SUCCEEDED, RETRYABLE): "it is contradicted, and an operator says that it did not happen",
+        (SUCCEEDED, DLQ): "it is contradicted, and an operator gives up",
+        (USER_ACTION, AMBIGUOUS): "the provider says that it happened, but gives no output",
+        (DLQ, AMBIGUOUS): "the provider says that it happened, but gives no output",
+        (UNDONE, AMBIGUOUS): "the provider says that it happened, but gives no output",
+        (UNDONE, SUCCEEDED): "the provider says that it happened",
         (DLQ, PENDING): "a redo",
         (DLQ, SUCCEEDED): "a late success, or an operator says that it happened",
     }
@@ -60,7 +75,12 @@ def next_attempt(
     number = record.attempt + 1
     if cause is not Cause.RESEND:
         fields |= {"chain": number, "unknown": None, "may_finish_later": False}
+        fields |= {"accepted_until": None, "confirmed": False}
+        record = record.without_flag(Flag.CONTRADICTED)
     if new_key:
+        fields |= {"key_since": number, "reference": None}
+        if _never_wrote(record):
+            fields["unwritten_through"] = record.generation
         generation = record.generation + 1
         key = ids.provider_key(record.id, generation, record.own_key)
         fields |= {"generation": generation, "provider_key": key}
@@ -73,7 +93,24 @@ def next_attempt(
     return Change(opened, (Attempt.latest(record),))
 
 
+def _never_wrote(record: Record) -> bool:
+    """Whether every generation of `record` so far is known to have written nothing."""
+    return (
+        record.state in (RETRYABLE, DLQ)
+        and record.unwritten_through == record.generation - 1
+        and not record.flags
+        and all(note.outcome != "happened" for note in record.observed)
+    )
+
+
+def never_resent(record: Record) -> Record:
+    """`record` once the provider has its write: it is not sent again, and absence is no proof."""
+    terms = record.terms._replace(resend_within=None, backoff=None)
+    return record._replace(terms=terms, may_finish_later=True)
+
+
 def to_succeeded(record: Record, now: float, output: str | None, **fields: Any) -> Record:
+    fields["confirmed"] = False
     cleared = {"unknown": None, "retry_at": None, "error": None, "reason": None, "detached": False}
     return move(record, SUCCEEDED, now, output=output, **(cleared | fields))
 
@@ -117,7 +154,7 @@ def to_ambiguous(
         since=earlier.since if earlier else record.claim.at,
         quiet_at=max(record.claim.deadline, quiet_at),
         resend_after=now + max(wait, 2.0 ** (record.attempt - record.chain) - 1),
-        lookup_at=None if record.terms.settle is None else now,
+        lookup_at=None if record.terms.settle is None and not record.confirmed else now,
     )
     return move(record, AMBIGUOUS, now, unknown=unknown, retry_at=None, **fields)
 

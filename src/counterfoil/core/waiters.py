@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from counterfoil.core.record import Change, Flag, Moment, Record, Step, Waiter
-from counterfoil.core.values import FINAL, State
+from counterfoil.core.values import FINAL, UNSETTLED, State
 
 WorkflowKey = tuple[str, str]
 """A namespace and a workflow id."""
@@ -59,10 +59,14 @@ def told(
     return Change(record, change.attempts, change.decisions) if change else Change(record)
 
 
+def _is_final(record: Record) -> bool:
+    return record.state in FINAL and not record.disputed
+
+
 def _with(waiter: Waiter, record: Record) -> tuple[Waiter, ...]:
     """The record's waiters once `waiter` has seen it. A step that has its answer is removed."""
     others = [entry for entry in record.waiters if entry[:3] != waiter[:3]]
-    if record.state in FINAL:
+    if _is_final(record):
         return tuple(others)
     entry = Waiter(*waiter[:3], record.stamp)
     if siblings := [other for other in others if other[:2] == waiter[:2]]:
@@ -101,7 +105,7 @@ def delivered(
     for waiter in record.waiters:
         result = tried.get(waiter)
         if result is Wake.SENT and unchanged:
-            entries += [] if record.state in FINAL else [waiter._replace(seen=seen.stamp)]
+            entries += [] if _is_final(record) else [waiter._replace(seen=seen.stamp)]
         elif result is not Wake.GONE:
             entries.append(waiter)
     waits = [result.seconds for result in tried.values() if isinstance(result, Postponed)]
@@ -134,8 +138,10 @@ def due_at(record: Record) -> float | None:
     if record.state is State.DISPATCHING and record.claim:
         return max(record.claim.deadline, record.rest_until)
     times = []
-    if record.state is State.AMBIGUOUS and record.unknown and record.unknown.lookup_at is not None:
+    if record.state in UNSETTLED and record.unknown and record.unknown.lookup_at is not None:
         times.append(record.unknown.lookup_at)
+    if record.state is State.ACCEPTED:
+        times.append(record.accepted_until or 0.0)
     if record.detached:
         times.append(record.updated_at)
     if owed(record):

@@ -9,7 +9,7 @@ from counterfoil.core import advice, typed_json
 from counterfoil.core.admission import ClaimRequest, next_try
 from counterfoil.core.decoding import DecodeError
 from counterfoil.core.errors import CommandFailed, DuplicateCommand
-from counterfoil.core.record import Record
+from counterfoil.core.record import Flag, Record
 from counterfoil.core.values import OnDuplicate, State
 from counterfoil.engine.codec import StorageCodec, size_of
 from counterfoil.engine.job import CommandResult, Job
@@ -23,6 +23,7 @@ _SHORTEST_WAIT = 0.05
 
 def require_deliverable(record: Record, max_bytes: int | None) -> str:
     """The stored output of a success. Raises `CommandFailed` if it cannot reach the caller."""
+    _require_undisputed(record)
     output = record.output
     if output is None:
         reason = record.reason or "its output has been erased"
@@ -40,6 +41,7 @@ def require_deliverable(record: Record, max_bytes: int | None) -> str:
 async def recorded(recorder: Recorder, job: Job, record: Record) -> CommandResult:
     """The result for a caller that finds its write already made."""
     definition, codec, step = job.input.definition, recorder.codec, job.caller.step
+    _require_undisputed(record)
     own = step != "" and step in (record.step, record.claim and record.claim.step)
     if definition.on_duplicate is OnDuplicate.FAIL and not own:
         recorder.observer.repeated(Repeat.REJECTED, record)
@@ -111,6 +113,14 @@ async def failure(
     )
     error.__cause__ = cause
     return error
+
+
+def _require_undisputed(record: Record) -> None:
+    if record.disputed:
+        reason, next_step = advice.FLAG_MEANINGS[Flag.CONTRADICTED], advice.next_step(record)
+        # Nobody knows which is true, so the caller waits for a person as for any unknown outcome.
+        facts = _facts(record, reason, next_step) | {"state": str(State.AMBIGUOUS)}
+        raise CommandFailed(f"{record.id} is contradicted. {next_step}", facts)
 
 
 def _undeliverable(record: Record, reason: str, next_step: str) -> CommandFailed:

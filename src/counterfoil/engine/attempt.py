@@ -29,6 +29,7 @@ class CurrentAttempt:
         provider_key: The idempotency key to send to the provider.
         deadline: When the call's timeout ends.
         first_sent_at: No call for this command id is known to have been made before this time.
+        reference: In a lookup, what the command gave to `Accepted`, if it did.
     """
 
     command_id: str
@@ -37,6 +38,7 @@ class CurrentAttempt:
     provider_key: str
     deadline: datetime
     first_sent_at: datetime
+    reference: str | None = None
 
     @property
     def connection(self) -> Any:
@@ -84,6 +86,7 @@ class ActiveCall:
             record.provider_key,
             datetime.fromtimestamp(record.claim.deadline, UTC),
             datetime.fromtimestamp(record.created_at, UTC),
+            None if record.accepted_until is None else record.reference,
         )
 
 

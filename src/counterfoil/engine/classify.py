@@ -4,9 +4,11 @@ import asyncio
 
 from temporalio.exceptions import ApplicationError
 
+from counterfoil.core.accepted import is_name
 from counterfoil.core.definition import Definition
 from counterfoil.core.errors import CounterfoilError
 from counterfoil.core.outcomes import (
+    Accepted,
     AmbiguousOutcome,
     RetryableFailure,
     TerminalFailure,
@@ -18,6 +20,13 @@ from counterfoil.core.values import State
 
 def classify(error: BaseException, definition: Definition) -> CallFailure:
     match error:
+        case Accepted():
+            return CallFailure(
+                State.ACCEPTED,
+                # A reference that cannot be stored must not lose the fact of the acceptance.
+                reference=error.reference if is_name(error.reference) else None,
+                completes_within=definition.completes_within,
+            )
         case RetryableFailure():
             return CallFailure(
                 State.FAILED_RETRYABLE,

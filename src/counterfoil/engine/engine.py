@@ -17,7 +17,7 @@ from counterfoil.core.definition import definition_of
 from counterfoil.core.errors import DamagedRecord, InvalidCommand, RecordLocked, StoreError
 from counterfoil.core.record import TRANSACTIONAL, Applied, Record
 from counterfoil.core.values import State
-from counterfoil.engine import answers, transactional
+from counterfoil.engine import answers, observing, transactional
 from counterfoil.engine.attempt import clock
 from counterfoil.engine.call import CallTask
 from counterfoil.engine.codec import Context
@@ -124,6 +124,9 @@ class Engine(Recorder):
         finally:
             if call.cancelled and not job.outlast_cancel:
                 raise asyncio.CancelledError
+        if (done := applied.record) and (done.observed or done.accepted_until is not None):
+            definition, token = job.input.definition, request.token
+            applied = await observing.after_call(self, definition, token, call.payload, applied)
         done = applied.record
         if done and done.settled_by == request.token and call.payload is not None:
             answers.require_deliverable(done, job.max_output_bytes)
@@ -229,7 +232,8 @@ class Engine(Recorder):
             if definition.transactional and await transactional.end_if_abandoned(self, record, now):
                 applied = await self.update(record.id, partial(admit, request))
                 continue
-            if definition.lookup and lookup is None and evidence.lookup_due(record, now):
+            has_source = definition.lookup or record.confirmed or record.accepted_until
+            if has_source and lookup is None and evidence.lookup_due(record, now):
                 lookup = self.spawn(look_up(self, job.fn, definition, record.id))
             looking = lookup is not None and not lookup.done()
             if not looking and not _outcome_is_near(request, record, now):

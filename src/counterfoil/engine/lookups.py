@@ -10,8 +10,10 @@ from counterfoil.common.logs import describe, log
 from counterfoil.core import evidence, reports
 from counterfoil.core.decoding import DecodeError
 from counterfoil.core.definition import Definition
-from counterfoil.core.outcomes import NotFound
+from counterfoil.core.outcomes import NotFound, TerminalFailure
 from counterfoil.core.record import Record, Step
+from counterfoil.core.values import State
+from counterfoil.engine import observing
 from counterfoil.engine.attempt import ACTIVE_CALL, ActiveCall
 from counterfoil.engine.classify import classify
 from counterfoil.engine.inputs.comparing import stored_input
@@ -45,6 +47,13 @@ async def look_up(
     before, record, began = await recorder.update(command_id, evidence.begin_lookup)
     if record is None or record is before or not (record.unknown and record.unknown.looking):
         return
+    check = observing.check_by(recorder, definition)
+    if record.accepted_until is not None or record.confirmed:
+        if (await observing.apply_kept(recorder, record, check)).stamp != record.stamp:
+            return
+        if definition.lookup is None or record.unclaimed:
+            await recorder.save(command_id, partial(evidence.end_lookup, record, began, False))
+            return
     context = (record.namespace, record.workflow_id)
     rule: Step
     try:
@@ -57,7 +66,11 @@ async def look_up(
         rule = partial(evidence.end_lookup, record, began, trust_absence and alike)
     except Exception as error:
         failure = classify(error, definition)
-        if failure.conclusive and trust_absence:
+        if isinstance(error, TerminalFailure) and record.accepted_until is not None:
+            failure = failure._replace(conclusive=True)
+        if failure.state is State.ACCEPTED:
+            rule = partial(reports.acceptance_found, record, began, failure)
+        elif failure.conclusive and trust_absence and not record.confirmed:
             failure = failure._replace(error=await encode_error(recorder.codec, error, context))
             rule = partial(reports.refusal_found, record, failure)
         else:

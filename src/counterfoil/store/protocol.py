@@ -21,6 +21,8 @@ class Filter:
         since: Only records from this time on, in epoch seconds.
         until: Only records from before this time.
         flagged: Only records that have a flag.
+        provider_key: Only records whose latest attempt has this provider key.
+        reference: Only records with this reference. A user's own store is never given these two.
     """
 
     states: Collection[State] = ()
@@ -31,6 +33,8 @@ class Filter:
     since: float | None = None
     until: float | None = None
     flagged: bool = False
+    provider_key: str | None = None
+    reference: str | None = None
 
 
 class History(NamedTuple):

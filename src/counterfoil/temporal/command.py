@@ -88,6 +88,7 @@ def command(
     provider_key: Selector | None = None,
     activity_name: str | None = None,
     transactional: bool = False,
+    completes_within: timedelta | None = None,
 ) -> Callable[[Callable[P, R]], Command[P, R]]:
     """Declare a function that makes one external write. Use it in place of `@activity.defn`.
 
@@ -106,6 +107,8 @@ def command(
         activity_name: The activity's type, if it is not the function's name.
         transactional: The write goes to the store's own database, through
             `current_attempt().connection`, and commits together with the record.
+        completes_within: How long the provider may take to finish a write for which the function
+            raised `Accepted`. After that, the outcome is unknown.
 
     Raises:
         TypeError: An option has the wrong type, or the function cannot be a command.
@@ -133,6 +136,8 @@ def command(
         "resend_within": None if resend_within is None else seconds("resend_within", resend_within),
         "settle": seconds("settle", settle, zero=True),
     }
+    if completes_within is not None:
+        options["completes_within"] = seconds("completes_within", completes_within)
     if set(options["retryable"]) & set(options["terminal"]):
         raise ValueError(f"{name} lists one exception as both retryable and terminal")
 

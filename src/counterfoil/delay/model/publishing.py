@@ -62,7 +62,7 @@ def follow(message: MessageRow, record: Record, retry_in: float | None, now: flo
             return moved(message, MessageState.PUBLISHED, now, recorded=not made_by_message)
         case State.DISPATCHING:
             return message._replace(wake_at=now + _RECHECK_AFTER)
-        case State.AMBIGUOUS:
+        case State.AMBIGUOUS | State.ACCEPTED:
             wake_at = None if retry_in is None else now + retry_in
             return _in_state(message, MessageState.UNCERTAIN, now, wake_at, record.reason)
         case State.PENDING:

@@ -4,12 +4,13 @@ import sqlalchemy as sa
 
 from counterfoil.store.sql.await_schema import AwaitTables
 from counterfoil.store.sql.delay_schema import DelayTables
+from counterfoil.store.sql.evidence import EvidenceTables
 from counterfoil.store.sql.schema import Names, Tables
 
 
 def all_tables(names: Names) -> dict[str, sa.Table]:
     """The tables by name, without the prefix. A new feature adds its tables here."""
-    groups = (Tables(names), AwaitTables(names), DelayTables(names))
+    groups = (Tables(names), AwaitTables(names), DelayTables(names), EvidenceTables(names))
     return {
         table.name.removeprefix(names.prefix): table
         for group in groups

@@ -65,6 +65,7 @@ class Tables:
             partial_index(names("records_reference"), "reference IS NOT NULL", "reference"),
             sa.Index(names("records_provider_key"), "provider_key"),
             sa.Index(names("records_workflow"), "workflow_id"),
+            partial_index(names("records_waited_for"), "waiters IS NOT NULL", "id"),
         )
         self.attempts = sa.Table(
             names("attempts"),
@@ -80,6 +81,7 @@ class Tables:
             sa.Column("reason", sa.Text),
             sa.Column("error", sa.Text),
             sa.Column("output", sa.Text),
+            sa.Index(names("attempts_provider_key"), "provider_key"),
         )
         self.decisions = sa.Table(
             names("decisions"),

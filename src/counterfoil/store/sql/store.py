@@ -16,6 +16,7 @@ from counterfoil.store.protocol import Count, Filter, History
 from counterfoil.store.sql import migrations
 from counterfoil.store.sql.database import Database
 from counterfoil.store.sql.delay_schema import INCARNATION
+from counterfoil.store.sql.evidence import SqlEvidence
 from counterfoil.store.sql.first_tries import FirstTries
 from counterfoil.store.sql.forks import ForkAware
 from counterfoil.store.sql.records import Records
@@ -59,6 +60,7 @@ class SqlStore(ForkAware):
         self.names = Names(prefix, schema)
         self.records = Records(self.database, self.names)
         self.tables = self.records.tables
+        self.kept_evidence = SqlEvidence(self.database, self.names, self.tables)
         # The commit thread calls this with the seconds and the number of records of each commit.
         self.on_commit: Callable[[float, int], None] = lambda _seconds, _records: None
         self._updater = Updater(self.records, lambda *commit: self.on_commit(*commit))
@@ -292,7 +294,14 @@ def conditions(store: SqlStore, where: Filter) -> list[Any]:
     if where.workflow_id is not None:
         position = sa.func.strpos if store.database.is_postgres else sa.func.instr
         waiting = position(c.waiters, f",{rows.encode(where.workflow_id)},") > 0
-        found.append((c.workflow_id == where.workflow_id) | waiting)
+        # Each half has its own index, which the planners would not use for an OR.
+        first = sa.select(c.id).where(c.workflow_id == where.workflow_id)
+        waits = sa.select(c.id).where(c.waiters.is_not(None), waiting)
+        found.append(c.id.in_(sa.union_all(first.correlate(None), waits.correlate(None))))
+    if where.provider_key is not None:
+        found.append(c.provider_key == where.provider_key)
+    if where.reference is not None:
+        found.append(c.reference == where.reference)
     if where.older_than is not None:
         found.append(c.updated_at <= now - where.older_than)
     if where.newer_than is not None:
