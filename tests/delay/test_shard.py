@@ -308,6 +308,31 @@ async def test_a_damaged_record_holds_back_its_own_message_alone(shards, monkeyp
     assert shards.remind.calls == ["a", "c", "a"]
 
 
+async def test_messages_that_are_due_together_share_a_batch_call_and_keep_their_own_outcomes(
+    shards,
+):
+    batches, calling = [], []
+
+    @shards.remind.command.batch(size=4)
+    async def remind_many(notes: list[Note]) -> list[str | Exception]:
+        calling.append(1)
+        batches.append((len(calling), [note.id for note in notes]))
+        await asyncio.sleep(0.02)
+        calling.pop()
+        return [TerminalFailure("no") if note.id == "3" else "sent" for note in notes]
+
+    keys = [str(number) for number in range(10)]
+    prepared = [await shards.prepare(key, after=NOW) for key in keys]
+    await shards.client.submit_many([*prepared, await shards.client.prepare_cancel("q/0/remind:5")])
+    shards.run(concurrency=1)
+    for key in keys:
+        state = {"3": "DEAD_LETTER", "5": "CANCELED"}.get(key, "PUBLISHED")
+        await shards.reaches(f"q/0/remind:{key}", state)
+    assert sorted(key for _, sent in batches for key in sent) == sorted(set(keys) - {"5"})
+    assert [(at_once, len(sent)) for at_once, sent in batches] == [(1, 4), (1, 4), (1, 1)]
+    assert shards.remind.calls == []
+
+
 async def test_a_lost_reply_is_uncertain_until_an_operator_says(shards):
     shards.remind.script = [ConnectionResetError()]
     shards.run()
