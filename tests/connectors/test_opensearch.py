@@ -1,12 +1,13 @@
 import asyncio
 import uuid
 from contextlib import nullcontext
+from datetime import timedelta
 from urllib.parse import quote
 
 import pytest
 from aiohttp import web
 
-from counterfoil import AmbiguousOutcome, NotFound, RetryableFailure, TerminalFailure
+from counterfoil import AmbiguousOutcome, NotFound, RetryableFailure, TerminalFailure, execute_many
 from counterfoil.connectors import Binding, ConfigError
 from counterfoil.connectors.opensearch import DocumentResult, OpenSearch
 from counterfoil.testing import Subject, check_conformance
@@ -330,6 +331,33 @@ async def test_each_document_of_a_batch_has_its_own_outcome(node, index):
     )
     assert stored(node, index, 'new"\\é')["_source"] == batch['new"\\é']
     assert stored(node, index, "other")["_source"] == {"total": 1}
+
+
+async def test_execute_many_goes_through_bulk_with_a_record_for_each_document(
+    node, index, sqlite_rig
+):
+    def bulk_requests():
+        usage = node.ask("GET", "/_nodes/usage/rest_actions")["nodes"]
+        return sum(one["rest_actions"].get("bulk_action", 0) for one in usage.values())
+
+    search = Binding("search", OpenSearch, connection={"url": f"http://127.0.0.1:{node.port}"})
+    put = search.command("put", INDEX, key="order", config={"index": index})
+    orders = [{"order": f"o{n}", "total": "many" if n == 7 else n} for n in range(150)]
+
+    async def send_all():
+        results = await execute_many(put, orders, park_for=timedelta(0), return_exceptions=True)
+        return [n for n, result in enumerate(results) if isinstance(result, Exception)]
+
+    before = bulk_requests()
+    async with sqlite_rig.worker(put):
+        assert await sqlite_rig.run(send_all) == [7]
+        first = bulk_requests() - before
+        assert await sqlite_rig.run(send_all) == [7]
+        assert (await sqlite_rig.control.get("put:o7")).state == "DLQ"
+    assert 2 <= first == bulk_requests() - before <= 10
+    node.ask("POST", f"/{index}/_refresh")
+    assert node.ask("GET", f"/{index}/_count")["count"] == 149
+    assert stored(node, index, "o149")["_version"] == 1
 
 
 async def test_a_batch_keeps_versions_and_routing(node, index):
