@@ -1,0 +1,1 @@
+"""Sagas and undos: letting go of writes, and reversing exactly those that were made."""

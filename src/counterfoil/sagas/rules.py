@@ -1,0 +1,385 @@
+"""How a write is let go and then undone. Each rule is a pure function of a record and a moment.
+
+`counterfoil.core.holders` has the other half: what a caller that asks for the write may do.
+"""
+
+import shlex
+from collections.abc import Sequence
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from counterfoil.common.text import trimmed
+from counterfoil.core import ids
+from counterfoil.core.admission import RESTORED
+from counterfoil.core.decisions import DecisionRequest, existing
+from counterfoil.core.errors import RefusalCode, Refused
+from counterfoil.core.holders import (
+    is_in_doubt,
+    latest,
+    never_made,
+    wait_for_age,
+    with_blockers,
+    with_undo,
+)
+from counterfoil.core.record import (
+    AmbiguityState,
+    Change,
+    Claim,
+    Decision,
+    Flag,
+    Moment,
+    Record,
+)
+from counterfoil.core.transitions import from_backup, move
+from counterfoil.core.undo_state import Held, UndoState
+from counterfoil.core.values import State
+
+# A saga runs its own undos. The sweep leaves them to it for this many seconds.
+SAGA_GRACE = 2.0
+ON_HOLD = "Its undo waits until the hold on the store is lifted."
+DISPUTED = "Its undo waits until someone decides whether the write was made."
+_UNDO_FLAGS = (Flag.UNDO_BLOCKED, Flag.UNDO_FAILED)
+
+
+class Release(NamedTuple):
+    """A step lets go of a write.
+
+    Attributes:
+        undo: The name of the command's undo, if it has one.
+        by: The workflow that the step is in.
+        blockers: The later writes of its saga that have no undo, and may have been made.
+        behind: The later write of its saga whose undo goes first.
+    """
+
+    write: Held
+    undo: str | None = None
+    by: str | None = None
+    blockers: Sequence[Held] = ()
+    behind: str | None = None
+
+
+class Verdict(Enum):
+    """What a write that has no undo means for the undos before it."""
+
+    NOT_MADE = auto()
+    UNKNOWN = auto()
+    MADE = auto()
+
+
+def let_go(release: Release, record: Record | None, at: Moment) -> Change | None:
+    """The step never claims again. If it was the last holder, the write is no longer wanted."""
+    step = release.write.step
+    if record is None:
+        return Change(with_undo(_placeholder(release, at), released=(step,)))
+    undo = record.undo or UndoState(kept=True)
+    if undo.has_let_go(step):
+        return None
+    others = tuple(holder for holder in undo.holders if holder != step)
+    record = with_undo(record, holders=others, released=latest(undo.released, step))
+    if step not in undo.holders or undo.kept:
+        return Change(record)
+    record = with_blockers(record, release.blockers)
+    if others:
+        return Change(record)
+    record = with_undo(record, behind=release.behind)
+    request = DecisionRequest(record.id, record.attempt, release.by or "a saga", "its saga failed")
+    return _unwanted(record, request, "let_go", at, SAGA_GRACE)
+
+
+def hold_for_good(write: Held, record: Record | None, _at: Moment) -> Change | None:
+    """The step's saga has completed."""
+    undo = record.undo if record else None
+    if record is None or undo is None or undo.kept or write.step not in undo.holders:
+        return None
+    return Change(with_undo(record, kept=True, blockers=(), crowded=False))
+
+
+def undo_for_step(release: Release, record: Record | None, at: Moment) -> Change | None:
+    """`undo()` in a workflow. It acts once, so a reset does not undo a later generation."""
+    step = release.write.step
+    record = record or _placeholder(release, at)
+    if record.undo and record.undo.has_let_go(step):
+        return None
+    released = latest(record.undo.released if record.undo else (), step)
+    record = with_undo(record, released=released, vacant=False, command=release.undo)
+    if record.state is State.UNDONE:
+        return Change(record)
+    by = release.by or "a workflow"
+    return _taken_from_all(record, DecisionRequest(record.id, record.attempt, by, ""), at)
+
+
+def undo_for_operator(
+    request: DecisionRequest, undo_name: str | None, record: Record | None, at: Moment
+) -> Change:
+    """Undo a write whoever holds it, and whatever held its undo back."""
+    record = _at_attempt(request, record)
+    undo = record.undo or UndoState(kept=True)
+    if (undo_name := undo_name or undo.command) is None:
+        raise Refused(
+            f"No undo is on record for {record.id}. If {record.command} has one now, say where it "
+            "is: --import MODULE:COMMAND, or Control(commands=[…]).",
+            code=RefusalCode.BAD_REQUEST,
+        )
+    held_back = (undo.blockers or undo.crowded) and not undo.begun
+    if record.state is State.UNDONE or (record.unwanted and not held_back):
+        now = "undone" if record.state is State.UNDONE else "being undone"
+        raise Refused(
+            f"{record.id} is already {now}. {undo.waits_for}".rstrip(),
+            code=RefusalCode.ALREADY_APPLIED,
+        )
+    if record.state is State.SUCCEEDED and record.input is None:
+        raise Refused(_no_input(record), code=RefusalCode.WRONG_STATE)
+    return _taken_from_all(with_undo(record, command=undo_name), request, at)
+
+
+def keep(request: DecisionRequest, undo_refused: bool, record: Record | None, at: Moment) -> Change:
+    """An operator lets a write stand although it was let go.
+
+    `undo_refused` says that its undo's record is known to have written nothing, for good.
+    """
+    record = _at_attempt(request, record)
+    if record.state is not State.SUCCEEDED or not record.unwanted:
+        stands = record.state is State.SUCCEEDED
+        raise Refused(
+            f"{record.id} is {record.state}, and no undo of it is waiting.",
+            code=RefusalCode.ALREADY_APPLIED if stands else RefusalCode.WRONG_STATE,
+        )
+    assert record.undo is not None
+    if (record.undo.begun and not undo_refused) or is_in_doubt(record, at):
+        raise Refused(
+            f"The undo of {record.id} may have been sent, so the write cannot be kept. If the undo "
+            "did not happen, abandon its record first. A hold must have been lifted, too.",
+            code=RefusalCode.WRONG_STATE,
+        )
+    undo = UndoState(
+        record.undo.command, kept=True, released=record.undo.released, former=record.undo.former
+    )
+    return _decided(_unflagged(record)._replace(undo=undo), request, "keep", at)
+
+
+def settle(record: Record | None, at: Moment) -> Change | None:
+    """An unwanted write that was never made is `UNDONE`, with nothing sent."""
+    if record is None or not record.unwanted or not never_made(record):
+        return None
+    if from_backup(record, at):
+        return Change(_waiting(record, ON_HOLD, at))
+    return Change(_ended(record, at.now))
+
+
+def verdict(blocker: Held, record: Record | None, at: Moment) -> Verdict:
+    """What the record of `blocker` says, once its step has let go."""
+    if record is None or is_in_doubt(record, at):
+        return Verdict.UNKNOWN
+    # A record begins again only from `UNDONE`, so for a former step it was never made.
+    if record.undo and blocker.step in record.undo.former:
+        return Verdict.NOT_MADE
+    if record.state is State.SUCCEEDED or record.reversed:
+        return Verdict.MADE
+    refused = record.state is State.DLQ and never_made(record)
+    stray_call = record.flag is Flag.POSSIBLE_DUPLICATE
+    gone = record.state is State.UNDONE and not stray_call
+    return Verdict.NOT_MADE if refused or gone else Verdict.UNKNOWN
+
+
+def needs_undo(record: Record | None) -> bool:
+    """Whether the write was made, is no longer wanted, and has an undo."""
+    has_undo = record is not None and record.undo is not None and record.undo.command is not None
+    return record is not None and has_undo and record.unwanted and record.state is State.SUCCEEDED
+
+
+def goes_first(later: Record | None, record: Record) -> bool:
+    """Whether the undo of `later` is about to be tried, so that the undo of `record` waits."""
+    if later is None or later.undo is None or record.undo is None or not needs_undo(later):
+        return False
+    free = {one.id for one in later.undo.blockers} <= {one.id for one in record.undo.blockers}
+    return free and not later.undo.tried
+
+
+def begin(seen: Record, record: Record | None, at: Moment) -> Change | None:
+    """Note that the undo may be sent, unless the record has changed since it was `seen`."""
+    if record is None or record.undo is None or not _is_same(seen, record):
+        return None
+    if at.hold is not None:
+        return Change(_waiting(record, ON_HOLD, at))
+    if Flag.CONTRADICTED in record.flags:
+        return Change(_waiting(record, DISPUTED, at, tried=True))
+    if record.undo.begun and record.undo.waits_for not in (ON_HOLD, DISPUTED):
+        return None
+    return Change(with_undo(record, begun=True, waits_for=""))
+
+
+def may_send(seen: Record, record: Record | None) -> bool:
+    """Whether `begin` has allowed the undo."""
+    if record is None or record.undo is None or not _is_same(seen, record):
+        return False
+    return record.undo.begun and record.undo.waits_for not in (ON_HOLD, DISPUTED)
+
+
+class Wait(NamedTuple):
+    """Why an undo is not done.
+
+    Attributes:
+        seconds: When to look again, if that is known.
+        flag: Lists the write for a person.
+        tried: The undo has had its turn.
+    """
+
+    why: str
+    seconds: float | None = None
+    flag: Flag | None = None
+    tried: bool = False
+
+
+def wait(seen: Record, why: Wait, record: Record | None, at: Moment) -> Change | None:
+    """Note what the undo of `seen` waits for, and when to look again."""
+    if record is None or record.undo is None or not _is_same(seen, record):
+        return None
+    is_news = record.undo.waits_for != why.why
+    record = _waiting(record, why.why, at, why.seconds, tried=record.undo.tried or why.tried)
+    if why.flag is Flag.UNDO_BLOCKED:
+        record = with_undo(record, look_at=None)
+    # A flag that an operator has dismissed comes back only with a new cause.
+    if is_news:
+        record = _unflagged(record) if why.flag is None else record.with_flag(why.flag)
+    return Change(record)
+
+
+def reversed_by(undo_id: str, seen: Record, record: Record | None, at: Moment) -> Change | None:
+    """The undo of `seen` has succeeded."""
+    if record is None or record.generation != seen.generation:
+        return None
+    if record.state is not State.SUCCEEDED:
+        return None
+    # This holds even if an operator has just kept the write, since it no longer stands.
+    unwanted_at = (record.undo and record.undo.unwanted_at) or at.now
+    record = with_undo(record, reversed=True, unwanted_at=unwanted_at)
+    ended = _ended(record.without_flag(Flag.LATE_SUCCESS), at.now, reason=f"{undo_id} reversed it")
+    decision = Decision(record.id, record.attempt, "undone", "worker", at.now, undo_id)
+    return Change(ended, (), (decision,))
+
+
+def look_now(record: Record | None, at: Moment) -> Change | None:
+    """Something that the undo waits for has changed."""
+    if record is None or record.undo is None or record.undo.look_at is None:
+        return None
+    return Change(with_undo(record, look_at=at.now)._replace(rest_until=0.0))
+
+
+def blocked(record: Record, blocker: str | None) -> Wait:
+    """The wait for a person, after `blocker` was made, or with None after too many to follow."""
+    name = shlex.quote(record.id)
+    cause = f"{blocker} was made after it, and has no undo"
+    if blocker is None:
+        cause = "too many later writes that have no undo may have been made"
+    why = (
+        f"It is no longer wanted, but {cause}. To undo it anyway, run: counterfoil undo {name}. "
+        f"To let it stand, run: counterfoil undo {name} --keep"
+    )
+    return Wait(why, flag=Flag.UNDO_BLOCKED, tried=True)
+
+
+def cannot_run(record: Record, why: str | None = None) -> Wait:
+    """The wait for a person, when the undo cannot even be tried."""
+    keep_it = f"counterfoil undo {shlex.quote(record.id)} --keep"
+    text = _no_input(record) if why is None else f"Its undo cannot run, since {why}."
+    return Wait(f"{text} To stop trying, run: {keep_it}", flag=Flag.UNDO_FAILED, tried=True)
+
+
+def _no_input(record: Record) -> str:
+    return (
+        f"The store does not have the input of {record.id}, so it cannot be undone. Reverse it at "
+        "the provider."
+    )
+
+
+def _is_same(seen: Record, record: Record) -> bool:
+    """Whether what was found out about `seen` still applies."""
+    assert seen.undo is not None and record.undo is not None
+    held_back = (seen.undo.blockers, seen.undo.crowded)
+    return (
+        needs_undo(record)
+        and record.stamp == seen.stamp
+        and (record.undo.blockers, record.undo.crowded) == held_back
+    )
+
+
+def _taken_from_all(record: Record, request: DecisionRequest, at: Moment) -> Change:
+    assert record.undo is not None
+    released = latest(record.undo.holders, *record.undo.released)
+    cleared: dict[str, Any] = {"holders": (), "blockers": (), "crowded": False, "behind": None}
+    record = with_undo(record, released=released, kept=False, waits_for="", **cleared)
+    return _unwanted(record.without_flag(Flag.UNDO_BLOCKED), request, "undo", at, 0.0)
+
+
+def _unwanted(
+    record: Record, request: DecisionRequest, kind: str, at: Moment, grace: float
+) -> Change:
+    look_at = at.now + grace if record.state is State.SUCCEEDED else at.now
+    record = with_undo(record, unwanted_at=at.now, look_at=look_at)
+    record = record._replace(detached=False, retry_at=None, rest_until=0.0)
+    if record.undo and record.undo.command:
+        # Its output is no longer owed to anyone.
+        record = record._replace(unread_until=None)
+    settled = settle(record, at)
+    return _decided(settled.record if settled else record, request, kind, at)
+
+
+def _decided(record: Record, request: DecisionRequest, kind: str, at: Moment) -> Change:
+    by, reason = trimmed(request.by, 200), trimmed(request.reason)
+    return Change(record, (), (Decision(record.id, record.attempt, kind, by, at.now, reason),))
+
+
+def _ended(record: Record, now: float, **fields: Any) -> Record:
+    record = with_undo(_unflagged(record), waits_for="", look_at=0.0)
+    return move(record, State.UNDONE, now, retry_at=None, unread_until=None, **fields)
+
+
+def _waiting(
+    record: Record, why: str, at: Moment, seconds: float | None = None, **fields: Any
+) -> Record:
+    look_at = at.now + (wait_for_age(record, at.now) if seconds is None else seconds)
+    return with_undo(record, waits_for=why, look_at=look_at, **fields)._replace(rest_until=0.0)
+
+
+def _unflagged(record: Record) -> Record:
+    for flag in _UNDO_FLAGS:
+        record = record.without_flag(flag)
+    return record
+
+
+def _placeholder(release: Release, at: Moment) -> Record:
+    """The record of a write that is let go before anyone has asked for it."""
+    command_id, now = release.write.id, at.now
+    record = Record(
+        id=command_id,
+        command=command_id.partition(":")[0],
+        state=State.UNDONE,
+        attempt=1,
+        generation=1,
+        provider_key=ids.provider_key(command_id, 1),
+        fingerprint="",
+        input=None,
+        output=None,
+        error=None,
+        reason="it was let go before it was sent",
+        flag=None,
+        workflow_id=release.by,
+        created_at=now,
+        updated_at=now,
+        undo=UndoState(release.undo, vacant=at.hold is None, unwanted_at=now),
+    )
+    if at.hold is None:
+        return record
+    claim, unknown = Claim("", now, now, release.write.step, "", 0), AmbiguityState(now, now)
+    return record._replace(state=State.AMBIGUOUS, reason=RESTORED, claim=claim, unknown=unknown)
+
+
+def _at_attempt(request: DecisionRequest, record: Record | None) -> Record:
+    record = existing(request.id, record)
+    if record.attempt != request.attempt:
+        raise Refused(
+            f"{record.id} is at attempt {record.attempt} ({record.state}), so a decision about "
+            f"attempt {request.attempt} was ignored.",
+            code=RefusalCode.STALE_ATTEMPT,
+        )
+    return record
