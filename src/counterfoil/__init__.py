@@ -10,6 +10,7 @@ if TYPE_CHECKING:
         AwaitTimedOut,
         CommandConflict,
         CommandFailed,
+        CommandUndone,
         DuplicateCommand,
     )
     from counterfoil.core.outcomes import (
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from counterfoil.effects import Effects
     from counterfoil.engine.attempt import current_attempt, current_attempts
     from counterfoil.plugin import CounterfoilPlugin
+    from counterfoil.sagas.workflow import saga, undo
     from counterfoil.temporal.command import command
     from counterfoil.temporal.worker.lifecycle import run_worker
     from counterfoil.temporal.workflow.execute import execute, execute_detailed
@@ -37,6 +39,7 @@ __all__ = [
     "Backoff",
     "CommandConflict",
     "CommandFailed",
+    "CommandUndone",
     "Control",
     "CounterfoilPlugin",
     "DuplicateCommand",
@@ -56,6 +59,8 @@ __all__ = [
     "execute_many",
     "hand_off",
     "run_worker",
+    "saga",
+    "undo",
     "wait_for",
 ]
 
@@ -67,6 +72,7 @@ _MODULES = {
     "Backoff": "core.values",
     "CommandConflict": "core.errors",
     "CommandFailed": "core.errors",
+    "CommandUndone": "core.errors",
     "Control": "control",
     "CounterfoilPlugin": "plugin",
     "DuplicateCommand": "core.errors",
@@ -86,6 +92,8 @@ _MODULES = {
     "execute_many": "temporal.workflow.many",
     "hand_off": "temporal.workflow.handoff",
     "run_worker": "temporal.worker.lifecycle",
+    "saga": "sagas.workflow",
+    "undo": "sagas.workflow",
     "wait_for": "awaits.wait",
 }
 

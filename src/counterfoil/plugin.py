@@ -14,6 +14,7 @@ from counterfoil.awaits.tokens import Tokens
 from counterfoil.delay.feature import DelayFeature
 from counterfoil.delay.model.options import DelayOptions
 from counterfoil.engine.observer import Observer
+from counterfoil.sagas.feature import SagasFeature
 from counterfoil.store import EffectStore, as_store
 from counterfoil.telemetry.observer import Telemetry
 from counterfoil.temporal.worker.features import Feature
@@ -73,6 +74,7 @@ class CounterfoilPlugin(SimplePlugin):
             callback_url or os.environ.get("COUNTERFOIL_CALLBACK_URL"),
         )
         features: list[Feature] = [AwaitsFeature(self.tokens), DelayFeature(delay)]
+        features.append(SagasFeature())
         if files := [pipelines] if isinstance(pipelines, str | PathLike) else [*pipelines]:
             # It is slow to import, and comes first since the others need the commands that it adds.
             from counterfoil.pipeline.feature import PipelineFeature

@@ -16,7 +16,7 @@ from counterfoil.awaits.feature import AwaitsFeature
 from counterfoil.awaits.service import AwaitService, Completion
 from counterfoil.awaits.tokens import Tokens
 from counterfoil.awaits.views import AwaitView, complete, find_open, get_await
-from counterfoil.control import observing, views
+from counterfoil.control import observing, undoing, views
 from counterfoil.control.callers import waiting_for
 from counterfoil.control.deciding import UNSET, Decider, OperatorAction
 from counterfoil.control.observing import EvidenceView, Observation
@@ -86,6 +86,7 @@ class Control:
         self._engine, self._codec = engine, engine.codec
         known = ChainMap(commands_among(commands), installed.commands if installed else {})
         self._decider = Decider(client, engine, known)
+        self._undo = partial(undoing.decide, engine, known)
         tokens = installed.feature(AwaitsFeature).tokens if installed else Tokens()
         self._awaits = AwaitService(client, engine, tokens)
 
@@ -136,7 +137,7 @@ class Control:
             history = await self._store.history(command_id)
         unsettled = record.state in PARKED or record.state is State.PENDING
         waiters = (await waiting_for(self._client, [record]))[record.id]
-        orphan = unsettled and not waiters and record.managed_by is None
+        orphan = unsettled and not waiters and record.managed_by is None and not record.unwanted
         return await views.details(self._codec, record, history, waiters, orphan)
 
     async def stats(self) -> builtins.list[Count]:
@@ -316,6 +317,36 @@ class Control:
             record = (await self._engine.update(command_id, rule, wake=False)).record or record
             await self._engine.deliver([record])
         return views.report_on(record, "applied", "The flag is marked as dealt with.")
+
+    async def undo(
+        self,
+        command_id: str,
+        *,
+        keep: bool = False,
+        attempt: int | None = None,
+        by: str | None = None,
+        reason: str = "",
+        dry_run: bool = False,
+    ) -> Report:
+        """Undo a write, whoever holds it. A worker runs the undo if the write was made.
+
+        Args:
+            command_id: The id of the write's record.
+            keep: The opposite: let a write stand that was let go, and whose undo has not run.
+            attempt: The attempt that you looked at. The decision is refused if the record has
+                moved on. The default is the latest.
+            by: Who decides. The default is your login name.
+            reason: Why. It is kept with the decision.
+            dry_run: Report what would happen, and change nothing.
+
+        Raises:
+            Refused: The decision was not applied. Its `code` says why.
+        """
+        async with self:
+            record = existing(command_id, await read(self._store, command_id))
+            number = record.attempt if attempt is None else attempt
+            request = DecisionRequest(record.id, number, _who(by), reason)
+            return await self._undo(record, request, keep=keep, dry_run=dry_run)
 
     async def complete(
         self, step: str, key: object = None, payload: Any = None, *, by: str | None = None

@@ -13,12 +13,14 @@ from temporalio.client import Client, WorkflowFailureError
 
 from counterfoil.common.text import trimmed
 from counterfoil.control.callers import reset_advice, waiting_for
+from counterfoil.control.undoing import look_at_write_of
 from counterfoil.control.views import Report, report_on
 from counterfoil.core import advice, decisions
 from counterfoil.core.decisions import DecisionRequest, NewInput, Resolution
 from counterfoil.core.definition import definition_of
 from counterfoil.core.errors import DamagedRecord, RecordLocked, RefusalCode, Refused
 from counterfoil.core.record import Change, Moment, Record, Step
+from counterfoil.core.undo_state import UNDO_STEP
 from counterfoil.core.values import PARKED, State
 from counterfoil.core.waiters import WAKE_GRACE
 from counterfoil.engine.engine import Engine
@@ -235,6 +237,8 @@ class Decider:
         except Refused as refusal:
             code = await self._exact_code(refusal.code, record, attempt, action)
             raise Refused(refusal.message, code=code) from None
+        if not dry_run:
+            await look_at_write_of(self._engine, record)
         return planned[-1].record if dry_run and planned[-1] else applied.record or record
 
     async def _exact_code(
@@ -320,6 +324,8 @@ class Decider:
                 f"Nobody is waiting for it, so the workflow {send_workflow_id(record)} sends it, "
                 f"on a worker of task queue {record.task_queue}."
             )
+        elif record.state is State.PENDING and record.step == UNDO_STEP:
+            message = f"A worker sends attempt {record.attempt}, to undo {record.managed_by}."
         elif record.state is State.PENDING and record.managed_by and not record.waiters:
             message = (
                 f"Attempt {record.attempt} is for the delayed message {record.managed_by} to "
@@ -327,7 +333,7 @@ class Decider:
             )
         elif record.state is State.PENDING:
             message = f"Attempt {record.attempt} is for its caller to send."
-        elif record.state is State.FAILED_RETRYABLE and record.retry_at is not None:
+        elif record.state is State.FAILED_RETRYABLE and record.retry_at and not record.unwanted:
             if record.managed_by or (await waiting_for(self._client, [record]))[record.id]:
                 message = (
                     "Its Backoff has attempts left, so a caller that still waits sends it again "

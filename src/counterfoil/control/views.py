@@ -7,6 +7,7 @@ from typing import Any, Literal
 from counterfoil.core import advice
 from counterfoil.core.decoding import DecodeError
 from counterfoil.core.record import Attempt, Decision, Record
+from counterfoil.core.undo_state import UNDO_STEP, undo_id
 from counterfoil.core.values import State
 from counterfoil.engine.codec import StorageCodec
 from counterfoil.engine.outcome_codec import decode_error, reason_of
@@ -80,8 +81,32 @@ class WaiterView:
 
 
 @dataclass(frozen=True)
+class UndoView:
+    """Who wants a write, and how its undo stands.
+
+    Attributes:
+        id: The id that the undo of the latest generation has or would have. None without an undo.
+        holders: How many steps hold the write.
+        kept: Whether some caller holds it for good.
+        unwanted_at: Since when it is no longer wanted.
+        blockers: The ids of later writes that have no undo, and can hold its undo back.
+        reversed: Whether it was made, and has been undone.
+    """
+
+    id: str | None
+    holders: int
+    kept: bool
+    unwanted_at: datetime | None
+    blockers: tuple[str, ...]
+    reversed: bool
+
+
+@dataclass(frozen=True)
 class RecordDetails(RecordView):
-    """A record with its values and history. `input` is a list if there are several arguments."""
+    """A record with its values and history. `input` is a list if there are several arguments.
+
+    `undoes` is set on an undo's own record, to the id of the write that it reverses.
+    """
 
     namespace: str
     task_queue: str
@@ -95,6 +120,8 @@ class RecordDetails(RecordView):
     orphan: bool
     next_step: str
     reference: str | None = None
+    undo: UndoView | None = None
+    undoes: str | None = None
 
 
 @dataclass(frozen=True)
@@ -166,6 +193,21 @@ async def details(
         orphan=orphan,
         next_step=advice.next_step(record),
         reference=record.reference,
+        undo=_undo(record),
+        undoes=record.managed_by if record.step == UNDO_STEP else None,
+    )
+
+
+def _undo(record: Record) -> UndoView | None:
+    if (undo := record.undo) is None:
+        return None
+    return UndoView(
+        undo.command and undo_id(undo.command, record.id, record.generation),
+        len(undo.holders),
+        undo.kept,
+        None if undo.unwanted_at is None else _datetime(undo.unwanted_at),
+        tuple(dict.fromkeys(blocker.id for blocker in undo.blockers)),
+        undo.reversed,
     )
 
 

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import NamedTuple
 
-from counterfoil.core import accepted, evidence, ids, waiters
+from counterfoil.core import accepted, evidence, holders, ids, waiters
 from counterfoil.core.fingerprint import share_a_hash
 from counterfoil.core.record import (
     AmbiguityState,
@@ -16,6 +16,7 @@ from counterfoil.core.record import (
     Waiter,
 )
 from counterfoil.core.transitions import from_backup, move, next_attempt
+from counterfoil.core.undo_state import InSaga, Undo
 from counterfoil.core.values import State
 
 RESTORED = "the store is on hold after a restore, and may have forgotten this write"
@@ -36,6 +37,8 @@ class Caller(NamedTuple):
         waits: Whether the step parks after a failure, and wants to be woken.
         predates: Whether an earlier try may have called before Counterfoil was adopted.
         managed_by: The delayed message that is asking, if it is one.
+        saga: What the step says of its saga, if it is in one.
+        holds: False if it only sends the write for an operator.
     """
 
     namespace: str = ""
@@ -47,6 +50,8 @@ class Caller(NamedTuple):
     waits: bool = False
     predates: bool = False
     managed_by: str | None = None
+    saga: InSaga | None = None
+    holds: bool = True
 
     @property
     def waiter(self) -> Waiter | None:
@@ -75,12 +80,21 @@ class ClaimRequest(NamedTuple):
     timeout: float
     may_call: bool = True
     leaves: bool = False
+    undo: Undo | None = None
+
+    @property
+    def asker(self) -> holders.Asker:
+        caller, (_, name, again) = self.caller, self.undo or (None, None, False)
+        return holders.Asker(caller.step, caller.saga is not None, name, again, caller.holds)
 
 
 def matches(request: ClaimRequest, record: Record) -> bool:
     """Whether the request's input is the record's, or one that a redo has replaced."""
     # A record that was imported without its input has no fingerprint, and matches any.
     if record.fingerprint in (request.fingerprint, ""):
+        return True
+    # A write that is not going to be handed out has no input to conflict with.
+    if record.undo and holders.entry(request.asker, record) is not holders.Entry.USUAL:
         return True
     # An input that is still stored is compared in full by the engine, which is more exact.
     gone = record.earlier if record.input is not None else (record.fingerprint, *record.earlier)
@@ -91,8 +105,31 @@ def admit(request: ClaimRequest, record: Record | None, at: Moment) -> Change | 
     """Claim the record if a call is allowed. A request with another input changes nothing."""
     if record is not None and not matches(request, record):
         return None
-    rule = partial(_admit, request)
+    has_holders = request.undo or request.caller.saga is not None or (record and record.undo)
+    rule = partial(_admit_holder if has_holders else _admit, request)
     return waiters.told(request.caller.waiter, rule, record, at, in_mid_call=request.leaves)
+
+
+def _admit_holder(request: ClaimRequest, record: Record | None, at: Moment) -> Change | None:
+    """As `_admit`, for a write that has an undo or that a saga has asked for."""
+    asker, caller = request.asker, request.caller
+    entry = holders.entry(asker, record)
+    if entry in (holders.Entry.REFUSED, holders.Entry.WAIT):
+        return None
+    if record is not None and holders.may_be_stale(asker, record, at):
+        return holders.marked_restored(record)
+    if record is None or entry is holders.Entry.USUAL:
+        return holders.noted(asker, record, _admit(request, record, at))
+    if not request.may_call:
+        return None
+    if entry is holders.Entry.FIRST:
+        return holders.noted(asker, record, _admit(request, None, at))
+    new = {name: getattr(request, name) for name in ("input", "fingerprint", "own_key", "timeout")}
+    for name in ("namespace", "task_queue", "workflow_id", "step", "managed_by"):
+        new[name] = getattr(caller, name)
+    opened = holders.begin_again(record, at.now, **new)
+    claimed = _admit(request, opened.record, at) or opened
+    return holders.noted(asker, record, opened._replace(record=claimed.record))
 
 
 def _admit(request: ClaimRequest, record: Record | None, at: Moment) -> Change | None:

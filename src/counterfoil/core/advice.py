@@ -2,6 +2,7 @@
 
 import shlex
 
+from counterfoil.core.holders import never_made
 from counterfoil.core.record import CallGuarantees, Flag, Record
 from counterfoil.core.values import State
 
@@ -12,6 +13,8 @@ FLAG_MEANINGS: dict[str, str] = {
     Flag.MISSING: "it was recorded as made, but the provider's ledger lacks it",
     Flag.DOUBLED: "the provider's ledger has it more often than it was sent",
     Flag.DIFFERENT: "the provider's ledger has it with another value",
+    Flag.UNDO_BLOCKED: "it is no longer wanted, but a later write that has no undo was made",
+    Flag.UNDO_FAILED: "it is no longer wanted, and its undo needs a person",
 }
 
 
@@ -21,6 +24,8 @@ def next_step(record: Record) -> str:
     happened = f"counterfoil resolve {name} --happened --output JSON"
     resolve = f"{happened} | --not-happened | --abandon"
     redo = f"counterfoil redo {name} --reason TEXT"
+    if record.unwanted and (about_undo := _undo_advice(record, resolve)):
+        return about_undo
     match record.state:
         case _ if record.disputed:
             stands = f"counterfoil dismiss {name} --flag contradicted"
@@ -71,6 +76,24 @@ def next_step(record: Record) -> str:
                 "If the provider has the write after all, resolve it as happened: a redo would "
                 f"repeat it. To try again, run: {redo} [--input JSON]"
             )
+
+
+def _undo_advice(record: Record, resolve: str) -> str:
+    """The next step for a write that is no longer wanted, if that differs from the usual one."""
+    assert record.undo is not None
+    has_undo = record.undo.command is not None
+    if record.state is State.SUCCEEDED:
+        return (record.undo.waits_for or "A worker is about to run its undo.") if has_undo else ""
+    if record.state is State.UNDONE:
+        return "It was made, and has been undone." if record.reversed else ""
+    lead = "It is no longer wanted, and is never sent again."
+    if never_made(record):
+        return f"{lead} Nothing was written, so a worker is about to mark it UNDONE."
+    if has_undo:
+        lead += " If it turns out to have happened, its undo runs."
+    if record.state in (State.DISPATCHING, State.ACCEPTED):
+        return f"{lead} Wait for its outcome."
+    return f"{lead} Check the provider, then run: {resolve.removesuffix(' | --abandon')}"
 
 
 def _flag_advice(record: Record) -> str:

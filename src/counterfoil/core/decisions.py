@@ -8,6 +8,7 @@ from typing import NamedTuple
 from counterfoil.common.text import trimmed
 from counterfoil.core.advice import next_step
 from counterfoil.core.errors import RefusalCode, Refused
+from counterfoil.core.holders import require_wanted, with_undo
 from counterfoil.core.record import Cause, Change, Decision, Flag, Moment, Record
 from counterfoil.core.transitions import (
     from_backup,
@@ -48,6 +49,7 @@ class NewInput(NamedTuple):
 def retry(request: DecisionRequest, detached: bool, record: Record | None, at: Moment) -> Change:
     """One more attempt. With `detached`, it is sent even though no caller is left."""
     record = at_attempt(request, record)
+    require_wanted(record, "retried")
     decision = _decision(request, "retry", at)
     if record.state is State.PENDING and detached and not record.detached:
         return Change(record._replace(detached=True, rest_until=0.0), (), decision)
@@ -91,6 +93,8 @@ def resolve(
             # Its callers were told that it failed, and may have acted on that.
             flag = record.flag or Flag.LATE_SUCCESS
             record = to_succeeded(record, at.now, None if record.erased else output, flag=flag)
+        case Resolution.HAPPENED if state is State.UNDONE and not record.reversed:
+            record = to_succeeded(record, at.now, None if record.erased else output)
         case Resolution.HAPPENED:
             lacks_output = state is State.SUCCEEDED and record.output is None and not record.erased
             _require(record, "resolved", state in PARKED or lacks_output, code)
@@ -150,6 +154,7 @@ def redo(
         raise Refused(
             "A redo makes a write again, so it needs a reason.", code=RefusalCode.BAD_REQUEST
         )
+    require_wanted(record, "redone")
     _require(record, "redone", record.state in (State.SUCCEEDED, State.DLQ, State.FAILED_RETRYABLE))
     _require_not_restored(record, at)
     _require_deadline_passed(record, at.now)
@@ -169,6 +174,8 @@ def redo(
     if record.state is State.SUCCEEDED:
         # The delayed message that made the write has finished, and would never send this.
         record = record._replace(managed_by=None)
+        # There are then two writes, and a saga's undo would reverse only one.
+        record = with_undo(record, kept=True) if record.undo else record
     change = next_attempt(
         record, State.PENDING, Cause.REDO, at.now, new_key=new_key, tries=0, detached=detached
     )

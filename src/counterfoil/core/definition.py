@@ -4,12 +4,14 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from types import MethodType
 from typing import Any
 
 from counterfoil.core import ids
 from counterfoil.core.batches import Batch
 from counterfoil.core.errors import InvalidCommand
 from counterfoil.core.record import BackoffSchedule, CallGuarantees
+from counterfoil.core.undo_state import Undo
 from counterfoil.core.values import OnDuplicate
 
 ATTRIBUTE = "__counterfoil__"
@@ -34,6 +36,7 @@ class Definition:
         output_type: The return annotation, or None if there is none.
         target: For a connector, gives a digest of where the arguments would be sent today.
         lifespans: What each worker that has the command holds open, such as a connection pool.
+        undoes: For an undo's own command, the name of the command that it undoes.
     """
 
     name: str
@@ -58,6 +61,8 @@ class Definition:
     batch: Batch | None = None
     transactional: bool = False
     completes_within: float | None = None
+    undo: Undo | None = None
+    undoes: str | None = None
 
     def __post_init__(self) -> None:
         if not self.transactional:
@@ -88,6 +93,7 @@ class Definition:
         return [*args, *rest]
 
     def command_id(self, args: Sequence[Any]) -> str:
+        self.require_not_an_undo()
         key = self.select("key", self.key, args)
         try:
             return ids.command_id(self.name, key)
@@ -96,6 +102,13 @@ class Definition:
             raise InvalidCommand(
                 f"{self.name} was not run: its key{named} {error}. Correct the input, or key=."
             ) from None
+
+    def require_not_an_undo(self) -> None:
+        if self.undoes is not None:
+            raise InvalidCommand(
+                f"{self.name} was not run: an undo runs only for a write on record. In a workflow, "
+                f"use saga(), or undo() with the command {self.undoes}."
+            )
 
     def own_provider_key(self, args: Sequence[Any]) -> str | None:
         """The key that the option `provider_key` selects, if the command has that option."""
@@ -157,10 +170,20 @@ def definition_of(fn: object) -> Definition:
     return definition
 
 
+def undo_of(fn: object) -> Callable[..., Any] | None:
+    """The command that undoes `fn`, if it has one. That of a method has the same `self`."""
+    definition = find_definition(fn)
+    if definition is None or definition.undo is None:
+        return None
+    undo = definition.undo.fn
+    is_bound = inspect.ismethod(fn) and definition_of(undo).is_method
+    return MethodType(undo, fn.__self__) if is_bound else undo  # type: ignore[attr-defined]
+
+
 def commands_among(activities: Iterable[Callable[..., Any]]) -> dict[str, Callable[..., Any]]:
-    """The commands among `activities`, by name. Raises `ValueError` if two share a name."""
+    """The commands among `activities` and their undos, by name. Raises if two share a name."""
     commands: dict[str, Callable[..., Any]] = {}
-    for fn in activities:
+    for fn in (one for given in activities for one in (given, undo_of(given)) if one):
         definition = find_definition(fn)
         if definition is not None and commands.setdefault(definition.name, fn) != fn:
             first = commands[definition.name]

@@ -99,6 +99,10 @@ class CommandConflict(_AboutCommand):
         return tuple(self.facts["fields"])
 
 
+class CommandUndone(_AboutCommand):
+    """The write has been undone or is no longer wanted, so it is neither handed out nor sent."""
+
+
 class AwaitTimedOut(CounterfoilError):
     """Nobody answered in time, and no answer will be taken now."""
 
@@ -168,7 +172,7 @@ class Refused(CounterfoilError):
 
 def rebuild(kind: str | None, message: str, facts: object) -> CounterfoilError | None:
     """The error that crossed Temporal as these parts, if it is one of the library's."""
-    for cls in (CommandFailed, DuplicateCommand, CommandConflict):
+    for cls in (CommandFailed, DuplicateCommand, CommandConflict, CommandUndone):
         if kind == cls.__name__ and isinstance(facts, dict) and "command_id" in facts:
             return cls(message, facts)
     if kind == AwaitTimedOut.__name__ and isinstance(facts, dict):

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from enum import StrEnum
 from typing import NamedTuple
 
+from counterfoil.core.undo_state import UndoState
 from counterfoil.core.values import State
 
 
@@ -30,6 +31,8 @@ class Flag(StrEnum):
     MISSING = "missing"
     DOUBLED = "doubled"
     DIFFERENT = "different"
+    UNDO_BLOCKED = "undo-blocked"
+    UNDO_FAILED = "undo-failed"
 
 
 # Release 0.1 takes any other value of `Record.flag` for damage, so the rest go in `extra_flags`.
@@ -166,6 +169,7 @@ class Record(NamedTuple):
         observed: The latest evidence from the provider.
         key_since: The first attempt that had the provider key.
         unwritten_through: The generations up to this one are known to have written nothing.
+        undo: Who holds the write and how its undo stands, if it has one or a saga asked for it.
     """
 
     id: str
@@ -215,6 +219,7 @@ class Record(NamedTuple):
     observed: tuple[Observed, ...] = ()
     key_since: int = 1
     unwritten_through: int = 0
+    undo: UndoState | None = None
 
     @property
     def flags(self) -> tuple[Flag, ...]:
@@ -238,6 +243,16 @@ class Record(NamedTuple):
     def disputed(self) -> bool:
         """Whether the provider says that a write on record failed, and nobody has decided yet."""
         return Flag.CONTRADICTED in self.extra_flags
+
+    @property
+    def unwanted(self) -> bool:
+        """Whether the write is no longer wanted. It is then never sent, or sent again."""
+        return self.undo is not None and self.undo.unwanted_at is not None
+
+    @property
+    def reversed(self) -> bool:
+        """Whether the write was made, and has been undone."""
+        return self.undo is not None and self.undo.reversed
 
     @property
     def stamp(self) -> str:

@@ -65,13 +65,14 @@ def succeeded(
     record = record or claimed
     assert claimed.claim is not None
     token = "lookup" if success.by_lookup else claimed.claim.token
-    if record.state is State.SUCCEEDED and (success.by_lookup or record.settled_by == token):
+    made = record.state is State.SUCCEEDED or record.reversed
+    if made and (success.by_lookup or record.settled_by == token):
         return None
     bare = record.settled_by == observations.BY_BARE_EVIDENCE
     if bare and record.state is State.SUCCEEDED and _has_claim(claimed, record):
         return Change(record._replace(output=success.output, settled_by=token, trace=success.trace))
     flag = _flag_for_success(claimed, record)
-    settles = record.state is not State.SUCCEEDED and claimed.attempt >= record.redone
+    settles = not made and claimed.attempt >= record.redone
     decisions: tuple[Decision, ...] = ()
     if success.by_lookup or flag or record.stamp != claimed.stamp:
         kind, by = ("found", "lookup") if success.by_lookup else ("late_success", "worker")
@@ -101,6 +102,8 @@ def _unread_until(record: Record, now: float) -> float | None:
         return None
     # A delayed message follows its record by itself, and a flag already calls for a person.
     if record.managed_by is not None or record.flag is not None:
+        return None
+    if record.undo and record.undo.command and record.unwanted:
         return None
     terms = record.terms
     if terms.settle is not None or terms.resend_within is not None:
@@ -152,7 +155,8 @@ def _failed(claimed: Record, failure: CallFailure, record: Record, now: float) -
     if record.state is State.ACCEPTED and not failure.conclusive:
         return _note_stray_call(claimed, record, now) if unknown else None
     if not _is_open(claimed, record):
-        if unknown and _has_claim(claimed, record) and record.state is State.FAILED_RETRYABLE:
+        not_made = record.state in (State.FAILED_RETRYABLE, State.UNDONE) and not record.reversed
+        if unknown and _has_claim(claimed, record) and not_made:
             return Change(to_ambiguous(record, now, quiet_at=now, **fields))
         return _note_stray_call(claimed, record, now) if unknown else None
     if record.confirmed:
@@ -241,6 +245,8 @@ def _flag_for_success(claimed: Record, record: Record) -> Flag | None:
     """The flag that a success of `claimed` calls for, given what has been decided since."""
     if claimed.attempt >= record.chain:
         given_up = record.state in (State.FAILED_RETRYABLE, State.USER_ACTION_REQUIRED, State.DLQ)
+        # A write that has an undo needs no person, since that undo now runs.
+        given_up |= record.state is State.UNDONE and not (record.undo and record.undo.command)
         return Flag.LATE_SUCCESS if given_up else None
     retry_not_sent = record.claim is None and record.attempt == claimed.attempt + 1
     if retry_not_sent and claimed.attempt >= record.redone:

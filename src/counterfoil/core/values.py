@@ -34,7 +34,7 @@ class State(StrEnum):
 PARKED = frozenset({State.FAILED_RETRYABLE, State.AMBIGUOUS, State.USER_ACTION_REQUIRED})
 # In these states a call has ended, and a lookup can tell what became of it.
 UNSETTLED = frozenset({State.AMBIGUOUS, State.ACCEPTED})
-FINAL = frozenset({State.SUCCEEDED, State.DLQ})
+FINAL = frozenset({State.SUCCEEDED, State.DLQ, State.UNDONE})
 
 
 class OnDuplicate(StrEnum):

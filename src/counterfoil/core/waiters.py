@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
+from counterfoil.core import holders
 from counterfoil.core.record import Change, Flag, Moment, Record, Step, Waiter
 from counterfoil.core.values import FINAL, UNSETTLED, State
 
@@ -77,6 +78,10 @@ def _with(waiter: Waiter, record: Record) -> tuple[Waiter, ...]:
     return record.waiters if entry in record.waiters else (*others, entry)
 
 
+def _is_final(record: Record) -> bool:
+    return record.state in FINAL and (record.state is State.UNDONE or not record.unwanted)
+
+
 def expects(waiter: Waiter | None, claimed: Record, record: Record | None) -> bool:
     """Whether `waiter` has heard nothing since the claim, and so will get that call's answer.
 
@@ -142,6 +147,8 @@ def due_at(record: Record) -> float | None:
         times.append(record.unknown.lookup_at)
     if record.state is State.ACCEPTED:
         times.append(record.accepted_until or 0.0)
+    if record.undo and (undo_at := holders.due_at(record)) is not None:
+        times.append(undo_at)
     if record.detached:
         times.append(record.updated_at)
     if owed(record):

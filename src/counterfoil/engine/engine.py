@@ -11,7 +11,7 @@ from typing import Any
 from temporalio.api.common.v1 import Payload
 
 from counterfoil.common.loops import backoff
-from counterfoil.core import evidence, reports
+from counterfoil.core import evidence, holders, reports
 from counterfoil.core.admission import ClaimRequest, admit, matches, next_try
 from counterfoil.core.definition import definition_of
 from counterfoil.core.errors import DamagedRecord, InvalidCommand, RecordLocked, StoreError
@@ -21,6 +21,7 @@ from counterfoil.engine import answers, observing, transactional
 from counterfoil.engine.attempt import clock
 from counterfoil.engine.call import CallTask
 from counterfoil.engine.codec import Context
+from counterfoil.engine.earlier_writes import require_standing
 from counterfoil.engine.gate import SetGate
 from counterfoil.engine.inputs import defaults
 from counterfoil.engine.inputs.comparing import matching_fingerprint
@@ -64,6 +65,7 @@ class Engine(Recorder):
 
         Raises:
             CommandFailed: There is no output. Its `state` says what is known of the write.
+            CommandUndone: The write is no longer wanted.
             CommandConflict: The command id is on record with another input.
             DuplicateCommand: The write was made by another step, and repeats are set to fail.
             InvalidCommand: The input is wrong, and nothing was stored or sent.
@@ -80,6 +82,8 @@ class Engine(Recorder):
     async def _run(self, job: Job) -> CommandResult:
         deadline = clock() + job.timeout
         request, kept_defaults = job.prepared or await self.request_for(job)
+        if job.caller.saga is not None:
+            await require_standing(self, request)
         self.reached(Point.BEFORE_CLAIM, request.id)
         request, applied, asked_at = await self._try_to_claim(job, request)
         record = applied.record
@@ -128,7 +132,12 @@ class Engine(Recorder):
             definition, token = job.input.definition, request.token
             applied = await observing.after_call(self, definition, token, call.payload, applied)
         done = applied.record
-        if done and done.settled_by == request.token and call.payload is not None:
+        if (
+            done
+            and done.settled_by == request.token
+            and call.payload is not None
+            and not done.unwanted
+        ):
             answers.require_deliverable(done, job.max_output_bytes)
             return CommandResult(call.payload, call.output, done.id, done.attempt, False)
         try:
@@ -170,6 +179,7 @@ class Engine(Recorder):
             job.caller,
             token,
             job.timeout,
+            undo=given.definition.undo,
         )
         return request, payloads is not given.payloads
 
@@ -224,6 +234,8 @@ class Engine(Recorder):
             _, record, now = applied
             if record is None:
                 raise StoreError(f"The record {request.id} was deleted while it was in use.")
+            if record.undo and (obstacle := holders.obstacle(request.asker, record, now)):
+                raise obstacle
             if record.state is State.SUCCEEDED:
                 return await answers.recorded(self, job, record)
             if clock() >= deadline:
@@ -242,7 +254,7 @@ class Engine(Recorder):
                 # The caller asks again later. One that can be woken is woken before that.
                 rule = partial(admit, request._replace(leaves=True))
                 _, record, now = applied = await self.update(record.id, rule)
-                if record is None or record.state is State.SUCCEEDED:
+                if record is None or record.state is State.SUCCEEDED or record.unwanted:
                     continue
                 raise await answers.failure(self.codec, job, request, record, now, left_early=True)
             if job.heartbeat is not None:

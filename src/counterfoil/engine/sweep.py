@@ -5,7 +5,7 @@ caller does, or the workflow that an operator's retry starts.
 """
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from counterfoil.common.loops import FailureLog, poll_forever
@@ -21,14 +21,19 @@ _MAX_LOOKUPS_AT_ONCE = 32
 
 
 class Sweep:
-    """Sweeps the records of `commands`. `home` is the worker's namespace and task queue."""
+    """Sweeps the records of `commands`. `home` is the worker's namespace and task queue.
+
+    Each of `on_due` is given every record that this sweep takes, and must not block.
+    """
 
     def __init__(
         self,
         recorder: Recorder,
         commands: Mapping[str, Callable[..., Any]],
         home: tuple[str, str] | None = None,
+        on_due: Sequence[Callable[[Record, float], None]] = (),
     ) -> None:
+        self._on_due = on_due
         self._recorder = recorder
         self._commands = commands
         self._home = home
@@ -51,6 +56,8 @@ class Sweep:
             (record, now) for before, record, now in results if record and record is not before
         ]
         for record, now in leased:
+            for hook in self._on_due:
+                hook(record, now)
             if evidence.lookup_due(record, now) and len(self._lookups) < _MAX_LOOKUPS_AT_ONCE:
                 self._start_lookup(record)
         await self._recorder.deliver([record for record, _ in leased if record.rest_until])

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from counterfoil.common.text import trimmed
 from counterfoil.core import ids
 from counterfoil.core.admission import RESTORED
-from counterfoil.core.decisions import DecisionRequest, existing
+from counterfoil.core.decisions import DecisionRequest, at_attempt
 from counterfoil.core.errors import RefusalCode, Refused
 from counterfoil.core.holders import (
     is_in_doubt,
@@ -112,7 +112,7 @@ def undo_for_operator(
     request: DecisionRequest, undo_name: str | None, record: Record | None, at: Moment
 ) -> Change:
     """Undo a write whoever holds it, and whatever held its undo back."""
-    record = _at_attempt(request, record)
+    record = at_attempt(request, record)
     undo = record.undo or UndoState(kept=True)
     if (undo_name := undo_name or undo.command) is None:
         raise Refused(
@@ -137,7 +137,7 @@ def keep(request: DecisionRequest, undo_refused: bool, record: Record | None, at
 
     `undo_refused` says that its undo's record is known to have written nothing, for good.
     """
-    record = _at_attempt(request, record)
+    record = at_attempt(request, record)
     if record.state is not State.SUCCEEDED or not record.unwanted:
         stands = record.state is State.SUCCEEDED
         raise Refused(
@@ -201,7 +201,7 @@ def begin(seen: Record, record: Record | None, at: Moment) -> Change | None:
         return None
     if at.hold is not None:
         return Change(_waiting(record, ON_HOLD, at))
-    if Flag.CONTRADICTED in record.flags:
+    if record.disputed:
         return Change(_waiting(record, DISPUTED, at, tried=True))
     if record.undo.begun and record.undo.waits_for not in (ON_HOLD, DISPUTED):
         return None
@@ -372,14 +372,3 @@ def _placeholder(release: Release, at: Moment) -> Record:
         return record
     claim, unknown = Claim("", now, now, release.write.step, "", 0), AmbiguityState(now, now)
     return record._replace(state=State.AMBIGUOUS, reason=RESTORED, claim=claim, unknown=unknown)
-
-
-def _at_attempt(request: DecisionRequest, record: Record | None) -> Record:
-    record = existing(request.id, record)
-    if record.attempt != request.attempt:
-        raise Refused(
-            f"{record.id} is at attempt {record.attempt} ({record.state}), so a decision about "
-            f"attempt {request.attempt} was ignored.",
-            code=RefusalCode.STALE_ATTEMPT,
-        )
-    return record

@@ -17,6 +17,7 @@ from counterfoil.core.record import BackoffSchedule
 from counterfoil.core.values import Backoff, OnDuplicate, seconds
 from counterfoil.engine.attempt import enter
 from counterfoil.temporal import sdk_internals
+from counterfoil.temporal.undo_declaration import declare_undo
 
 P = ParamSpec("P")
 Rest = ParamSpec("Rest")
@@ -63,6 +64,31 @@ class Command(Protocol[P, R_co]):
         Raises:
             TypeError: An option has the wrong type, or the function does not take one list.
             ValueError: An option has a value that is not allowed.
+        """
+
+    @overload
+    def undo(self, fn: Callable[Rest, R], /) -> "Command[Rest, R]": ...
+
+    @overload
+    def undo(
+        self, *, again: bool = False, name: str | None = None, **options: Any
+    ) -> "Callable[[Callable[Rest, R]], Command[Rest, R]]": ...
+
+    def undo(self, *args: Any, **options: Any) -> Any:
+        """Declare how to reverse the write. The function becomes a command with its own record.
+
+        It takes the command's arguments and then, if it has one more parameter, its output.
+
+        Args:
+            again: Once the write has been undone, a new caller makes it again, and does not get
+                `CommandUndone`.
+            name: The first part of the undo's ids. It defaults to `NAME.undo`. Never change it.
+            options: Those of `command`, except the ones that choose keys or treat duplicates.
+
+        Raises:
+            TypeError: An option is wrong, the function takes other arguments, or the command
+                already has an undo or is one.
+            ValueError: The name or an option has a value that is not allowed.
         """
 
     @overload
@@ -162,6 +188,7 @@ def _build(fn: Callable[P, R], definition: Definition) -> Command[P, R]:
     setattr(guarded, ATTRIBUTE, definition)
     guarded.lookup = functools.partial(_declare_lookup, guarded)
     guarded.batch = functools.partial(_declare_batch, guarded)
+    guarded.undo = functools.partial(declare_undo, command, guarded)
     # A thread that is interrupted in mid-call would lose its result.
     activity.defn(name=definition.activity_name, no_thread_cancel_exception=True)(guarded)
     return cast("Command[P, R]", guarded)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
 
+from counterfoil.core.undo_state import Held, InSaga
 from counterfoil.temporal import wire
 
 
@@ -24,6 +25,7 @@ class StepHeader(NamedTuple):
         waits: The workflow wants to be woken when the record changes.
         detailed: The result is to be a packed `Receipt` and output.
         untyped: The workflow does not read the output as the command's return type.
+        saga: The fields of an `InSaga`, if the step is in a saga.
     """
 
     step: str | None = None
@@ -32,6 +34,12 @@ class StepHeader(NamedTuple):
     waits: bool | None = None
     detailed: bool | None = None
     untyped: bool | None = None
+    saga: Sequence[Any] | None = None
+
+    def in_saga(self) -> InSaga | None:
+        if self.saga is None:
+            return None
+        return InSaga(tuple(Held(*pair) for pair in self.saga[0]), self.saga[1])
 
     def added_to(self, headers: Mapping[str, Payload]) -> dict[str, Payload]:
         fields = {name: value for name, value in self._asdict().items() if value is not None}

@@ -54,6 +54,9 @@ def with_claim(
 def follow(message: MessageRow, record: Record, retry_in: float | None, now: float) -> MessageRow:
     """Update the message to match `record`. A resend or lookup is due in `retry_in` seconds."""
     message = message._replace(effect_id=record.id, effect_version=record.version)
+    if message.attempt is None and record.undo and (record.unwanted or record.undo.restored):
+        # The record is of a write that is being undone, so this message has yet to make its own.
+        return _waiting(message, now, now + (retry_in or UNUSABLE_RETRY), _failure(record))
     match record.state:
         case State.SUCCEEDED:
             made_by_message = message.attempt is not None and (

@@ -14,6 +14,7 @@ from counterfoil.core.definition import definition_of
 from counterfoil.core.errors import (
     CommandConflict,
     CommandFailed,
+    CommandUndone,
     DuplicateCommand,
     InvalidCommand,
     StoreError,
@@ -236,7 +237,7 @@ def _update_after(
     if isinstance(result, CommandResult | DuplicateCommand | CommandFailed):
         retry_in = result.retry_in if isinstance(result, CommandFailed) else None
         return SettleMessage(one.due, one.effect_id, partial(_follow, retry_in))
-    if isinstance(result, CommandConflict | InvalidCommand):
+    if isinstance(result, CommandConflict | CommandUndone | InvalidCommand):
         reason = trimmed(result.message)
         return SettleMessage(
             one.due, None, lambda m, record, now: publishing.refused(m, record, reason, now)

@@ -7,6 +7,7 @@ from typing import Any
 from temporalio.worker import Interceptor
 
 from counterfoil.core.definition import Lifespan
+from counterfoil.core.record import Record
 from counterfoil.temporal.worker.runtime import WorkerRuntime
 
 
@@ -20,6 +21,7 @@ class WorkerParts:
         system_workflows: Run on the library's own task queue, as do `system_activities`.
         lifespans: Are held open while the worker runs and drains. The store is open by then.
         loops: Run beside the worker, and are cancelled when it has stopped.
+        on_due: Are given each record that the sweep takes, and the store's time.
     """
 
     workflows: list[type] = field(default_factory=list)
@@ -30,6 +32,7 @@ class WorkerParts:
     system_activities: list[Callable[..., Any]] = field(default_factory=list)
     lifespans: list[Lifespan] = field(default_factory=list)
     loops: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
+    on_due: list[Callable[[Record, float], None]] = field(default_factory=list)
 
 
 class Feature:

@@ -73,7 +73,8 @@ async def start_parts(runtime: WorkerRuntime, parts: WorkerParts, stack: AsyncEx
         await stack.enter_async_context(lifespan())
     stack.push_async_callback(runtime.engine.drain)
     runtime.ready = True
-    sweep = Sweep(runtime.engine, runtime.commands, (runtime.client.namespace, runtime.task_queue))
+    home = (runtime.client.namespace, runtime.task_queue)
+    sweep = Sweep(runtime.engine, runtime.commands, home, parts.on_due)
     for loop in (sweep.run, *parts.loops):
         await stack.enter_async_context(_in_background(loop))
 

@@ -89,7 +89,7 @@ class OperatorActivities:
         job = Job(
             fn,
             given,
-            self._runtime.caller(),
+            self._runtime.caller()._replace(holds=False),
             record.timeout or wire.DEFAULT_TIMEOUT,
             # Today's key function may make another id of this input.
             command_id=command_id,

@@ -77,6 +77,7 @@ class WorkerRuntime:
             activity_try=info.attempt,
             waits=bool(header and header.waits),
             predates=header is not None and retried_before_adoption,
+            saga=header.in_saga() if header else None,
         )
 
     @contextmanager

@@ -32,6 +32,7 @@ from counterfoil.temporal.workflow.details import summary
 from counterfoil.temporal.workflow.execute import Execution, worker_was_lost
 from counterfoil.temporal.workflow.interceptor import likely_id
 from counterfoil.temporal.workflow.parking import Again, GiveUp
+from counterfoil.temporal.workflow.scope import Member
 from counterfoil.temporal.workflow.steps import ActivityStart, OpenSteps
 
 # Temporal refuses a payload over 2 MB, and a payload codec needs some of that room.
@@ -47,6 +48,7 @@ class ChunkRunner:
 
     label: str | None = None
     local = False
+    member: Member | None = None
 
     def __init__(
         self,
@@ -93,7 +95,11 @@ class ChunkRunner:
         # A reply that had no room for every item shows how many the next chunk should have.
         left = sum(map(_did_not_fit, replies))
         self._size = max(len(replies) - left, 1) if left else min(self._size * 2, CHUNK_ITEMS)
-        return [*refused, *((i, self._answer(i, r)) for i, r in zip(indexes, replies, strict=True))]
+        answers = [(i, self._answer(i, r)) for i, r in zip(indexes, replies, strict=True)]
+        if self.member is not None:
+            for index, answer in answers:
+                self.member.answered(index, answer)
+        return [*refused, *answers]
 
     def _take(self, ready: deque[int]) -> tuple[list[int], int, Answers]:
         """The items of the next chunk, their size in bytes, and the items that cannot be sent."""
@@ -136,10 +142,13 @@ class ChunkRunner:
         } | self._options
         options["summary"] = summary(f"{self.name}: {len(indexes)} items", options.get("summary"))
         items = [(index, self._payloads[index]) for index in indexes]
+        if self.member is not None:
+            self.member.sending(items)
         chunk = Chunk(self.name, self._concurrency, items, compact=True)
         # Items that park are sent again and again, which would soon fill the history.
         packed = chunk.pack(compressed=indexes[0] in self._last_reply)
-        with self._steps.start_with(ActivityStart(self._header, [packed])):
+        header = self.member.header if self.member else self._header
+        with self._steps.start_with(ActivityStart(header, [packed])):
             return workflow.start_activity(
                 wire.BATCH_ACTIVITY, packed, result_type=RawValue, **options
             )

@@ -26,6 +26,7 @@ from counterfoil.temporal.messages import Receipt, StepHeader
 from counterfoil.temporal.workflow.details import summary
 from counterfoil.temporal.workflow.interceptor import likely_id
 from counterfoil.temporal.workflow.parking import Again, Parking
+from counterfoil.temporal.workflow.scope import join
 from counterfoil.temporal.workflow.steps import ActivityStart, OpenSteps
 
 R = TypeVar("R")
@@ -89,6 +90,7 @@ async def execute(cmd: Any, *args: Any, **options: Any) -> Any:  # type: ignore[
     Raises:
         CommandFailed: The write was refused for good, or `park_for` ran out. Its `state` says what
             is known of the write.
+        CommandUndone: The write, or an earlier one of its saga, has been undone.
         CommandConflict: The command id is on record with another input. Nothing was sent.
         DuplicateCommand: Another step made the write, and the command has `OnDuplicate.FAIL`.
         InvalidCommand: The input or its key is wrong, or the plugin is missing. Nothing was sent.
@@ -134,6 +136,7 @@ def _command(
     # which nothing is a command.
     OpenSteps.current()
     definition = definition_of(cmd)
+    definition.require_not_an_undo()
     return run_step(
         definition.activity_name,
         args,
@@ -141,6 +144,7 @@ def _command(
         label=likely_id(definition, args),
         result_type=definition.output_type,
         detailed=detailed,
+        undo=definition.undo and definition.undo.name,
         **options,
     )
 
@@ -156,9 +160,14 @@ async def run_step(
     timeout: timedelta | None = None,
     park_for: timedelta | None = None,
     local: bool = False,
+    undo: str | None = None,
+    label_is_id: bool = False,
     **options: Any,
 ) -> Any:
-    """Run the activity of the command `name`, whose id is `label` if that is known, and park."""
+    """Run the activity of the command `name`, whose id is `label` if that is known, and park.
+
+    `undo` names the command's undo. With `label_is_id`, a worker has worked the label out.
+    """
     steps = OpenSteps.current()
     limit, park_seconds = limits(timeout or options.get("start_to_close_timeout"), park_for)
     # The activity outlives the call, so that it can report an overrun itself.
@@ -166,12 +175,20 @@ async def run_step(
     options["start_to_close_timeout"] = options.get("start_to_close_timeout") or outer
     options["summary"] = summary(label or name, options.get("summary"))
     header = step_header(steps, label or name, limit, park_seconds)
-    start = ActivityStart(header._replace(detailed=detailed or None))
-    runner = _OneCommand(steps, activity, args, name, label, result_type, start, local, options)
-    [answer] = await Parking(steps, runner, 1, park_seconds).finish()
+    with join(name, undo, header, local, options.get("task_queue")) as member:
+        # A saga needs the id that the worker made of the input.
+        needs_id = member is not None and not label_is_id
+        if member is not None:
+            header = member.header
+            member.sending_one(args, label if label_is_id else None)
+        start = ActivityStart(header._replace(detailed=detailed or needs_id or None))
+        runner = _OneCommand(steps, activity, args, name, label, result_type, start, local, options)
+        [answer] = await Parking(steps, runner, 1, park_seconds).finish()
+        if member is not None:
+            member.answered(None, answer)
     if isinstance(answer, FailureError):
         raise answer
-    return answer
+    return answer.output if needs_id and not detailed else answer
 
 
 def limits(timeout: timedelta | None, park_for: timedelta | None) -> tuple[float, float | None]:

@@ -27,6 +27,7 @@ from counterfoil.core.nested import holds_iterator
 from counterfoil.temporal import sdk_internals, wire
 from counterfoil.temporal.messages import StepHeader
 from counterfoil.temporal.workflow.details import parked_details, summary
+from counterfoil.temporal.workflow.scope import require_no_saga
 from counterfoil.temporal.workflow.steps import OpenSteps
 
 Start = TypeVar("Start", StartActivityInput, StartLocalActivityInput)
@@ -110,6 +111,7 @@ class _Outbound(WorkflowOutboundInterceptor):
             input.args = input.args if starting.sent is None else starting.sent
             input.headers = starting.header.added_to(input.headers)
         elif (definition := self._commands.get(input.activity)) is not None:
+            require_no_saga(definition.name)
             label = likely_id(definition, input.args) or definition.name
             untyped = input.ret_type is None or None
             header = StepHeader(self._steps.name_step(label), untyped=untyped)

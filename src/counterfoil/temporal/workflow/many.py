@@ -14,6 +14,7 @@ from counterfoil.temporal import wire
 from counterfoil.temporal.workflow import chunks
 from counterfoil.temporal.workflow.execute import Execution, limits, step_header
 from counterfoil.temporal.workflow.parking import Parking
+from counterfoil.temporal.workflow.scope import join
 from counterfoil.temporal.workflow.steps import OpenSteps
 
 R = TypeVar("R")
@@ -129,9 +130,13 @@ async def run_many(
     # With two chunks under way, calls go on while Temporal turns one round or an item is slow.
     at_once = 2 if concurrency > 1 and len(items) > chunks.CHUNK_ITEMS else 1
     header = step_header(steps, f"{definition.name} *", limit, park_seconds)
+    definition.require_not_an_undo()
     runner = chunks.ChunkRunner(steps, definition, items, concurrency // at_once, header, options)
+    undo = definition.undo and definition.undo.name
     try:
-        return await Parking(steps, runner, len(items), park_seconds).finish(at_once)
+        with join(definition.name, undo, header, False, runner.task_queue, many=True) as member:
+            runner.member = member
+            return await Parking(steps, runner, len(items), park_seconds).finish(at_once)
     except (asyncio.CancelledError, ActivityError):
         # The workflow must not close while a chunk that it has cancelled may still claim items.
         if runner.under_way and workflow.patched("counterfoil-chunks-stop"):
