@@ -346,13 +346,13 @@ async def test_execute_many_goes_through_bulk_with_a_record_for_each_document(
 
     async def send_all():
         results = await execute_many(put, orders, park_for=timedelta(0), return_exceptions=True)
-        return [n for n, result in enumerate(results) if isinstance(result, Exception)]
+        return {n: str(one) for n, one in enumerate(results) if isinstance(one, Exception)}
 
     before = bulk_requests()
     async with sqlite_rig.worker(put):
-        assert await sqlite_rig.run(send_all) == [7]
+        assert list(failures := await sqlite_rig.run(send_all)) == ["7"], failures
         first = bulk_requests() - before
-        assert await sqlite_rig.run(send_all) == [7]
+        assert list(failures := await sqlite_rig.run(send_all)) == ["7"], failures
         assert (await sqlite_rig.control.get("put:o7")).state == "DLQ"
     assert 2 <= first == bulk_requests() - before <= 10
     node.ask("POST", f"/{index}/_refresh")

@@ -60,10 +60,6 @@ def told(
     return Change(record, change.attempts, change.decisions) if change else Change(record)
 
 
-def _is_final(record: Record) -> bool:
-    return record.state in FINAL and not record.disputed
-
-
 def _with(waiter: Waiter, record: Record) -> tuple[Waiter, ...]:
     """The record's waiters once `waiter` has seen it. A step that has its answer is removed."""
     others = [entry for entry in record.waiters if entry[:3] != waiter[:3]]
@@ -79,7 +75,9 @@ def _with(waiter: Waiter, record: Record) -> tuple[Waiter, ...]:
 
 
 def _is_final(record: Record) -> bool:
-    return record.state in FINAL and (record.state is State.UNDONE or not record.unwanted)
+    if record.state not in FINAL or record.disputed:
+        return False
+    return record.state is State.UNDONE or not record.unwanted
 
 
 def expects(waiter: Waiter | None, claimed: Record, record: Record | None) -> bool:

@@ -112,7 +112,8 @@ def _deadline() -> float:
     running = ACTIVE_CALL.get()
     assert running is not None
     # The attempt's own deadline is on the database's clock, which ours may not match.
-    return time.monotonic() + running.expires - clock()
+    expires = min(claim.expires for claim in running.batch or [running])
+    return time.monotonic() + expires - clock()
 
 
 def _call(attempt: CurrentAttempt, deadline: float) -> Call:
