@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import nullcontext
 from datetime import datetime
 from os import PathLike
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ from counterfoil.delay.model.options import DelayOptions
 from counterfoil.engine.observer import Observer
 from counterfoil.sagas.feature import SagasFeature
 from counterfoil.store import EffectStore, as_store
+from counterfoil.store.absent import NEEDS_A_STORE, NoStore
 from counterfoil.telemetry.observer import Telemetry
 from counterfoil.temporal.worker.features import Feature
 from counterfoil.temporal.worker.installation import PLUGIN_NAME, Installation
@@ -31,7 +33,8 @@ class CounterfoilPlugin(SimplePlugin):
 
     Args:
         store: A URL (`sqlite:///effects.db`, `postgresql://…`), a SQLAlchemy engine, or an
-            `EffectStore`. Nothing connects to it until a worker runs.
+            `EffectStore`. Nothing connects to it until a worker runs. None is for a worker that
+            only runs workflows, and uses neither `wait_for`, `hand_off` nor pipelines.
         pipelines: Pipeline files to run on each worker, as paths or as `Pipeline` objects.
         search_attributes: List parked workflows under `CounterfoilState` and `CounterfoilCommand`,
             if the cluster has those two keyword lists.
@@ -53,7 +56,7 @@ class CounterfoilPlugin(SimplePlugin):
 
     def __init__(
         self,
-        store: "str | URL | Engine | EffectStore",
+        store: "str | URL | Engine | EffectStore | None",
         *,
         pipelines: "Iterable[str | PathLike[str] | Pipeline]" = (),
         search_attributes: bool = False,
@@ -67,7 +70,7 @@ class CounterfoilPlugin(SimplePlugin):
         super().__init__(PLUGIN_NAME)
         if adopted_at is not None and adopted_at.utcoffset() is None:
             raise ValueError("adopted_at needs a time zone, such as tzinfo=UTC")
-        self.store = as_store(store)
+        self.store: EffectStore = NoStore() if store is None else as_store(store)
         self.delay = delay
         self.tokens = Tokens(
             os.environ.get("COUNTERFOIL_RESUME_KEYS", "") if resume_keys is None else resume_keys,
@@ -76,6 +79,8 @@ class CounterfoilPlugin(SimplePlugin):
         features: list[Feature] = [AwaitsFeature(self.tokens), DelayFeature(delay)]
         features.append(SagasFeature())
         if files := [pipelines] if isinstance(pipelines, str | PathLike) else [*pipelines]:
+            if store is None:
+                raise ValueError(f"A pipeline's steps are commands. {NEEDS_A_STORE}")
             # It is slow to import, and comes first since the others need the commands that it adds.
             from counterfoil.pipeline.feature import PipelineFeature
 
@@ -85,7 +90,7 @@ class CounterfoilPlugin(SimplePlugin):
             self.store,
             features,
             telemetry.observer,
-            telemetry.watching,
+            nullcontext if store is None else telemetry.watching,
             search_attributes,
             adopted_at,
             max_payload_bytes,

@@ -40,7 +40,7 @@ def test_a_key_is_a_parameter_a_field_a_path_a_tuple_or_a_function(key, expected
         ("a", {"key": ()}, "key= takes"),
         ("a", {"key": write}, "async"),
         ("a", {"retryable": Exception}, "proves nothing"),
-        ("a", {"terminal": ("KeyError",)}, "exception classes"),
+        ("a", {"terminal": (404,)}, "exception classes"),
         ("a", {"retryable": KeyError, "terminal": KeyError}, "both"),
         ("a", {"retry": 3}, "takes a Backoff"),
         ("a", {"resend_within": 60}, "timedelta"),

@@ -69,7 +69,7 @@ class AwaitService:
         from counterfoil.store.sql.store import SqlStore
 
         if not isinstance(self.store, SqlStore):
-            raise InvalidCommand("Awaits need the SQL store, and this store is another kind.")
+            raise InvalidCommand("Awaits need the SQL store, and this is another kind, or None.")
         return AwaitStore(self.store)
 
     async def complete(

@@ -19,6 +19,6 @@ class Batch:
 
     fn: Callable[..., Any]
     size: int
-    retryable: tuple[type[BaseException], ...] = ()
-    terminal: tuple[type[BaseException], ...] = ()
+    retryable: tuple[type[BaseException] | str, ...] = ()
+    terminal: tuple[type[BaseException] | str, ...] = ()
     resend_within: float | None = None

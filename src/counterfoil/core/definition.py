@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from functools import cached_property
 from types import MethodType
 from typing import Any
 
@@ -50,8 +51,8 @@ class Definition:
     fingerprint: Selector | None
     provider_key: Selector | None
     on_duplicate: OnDuplicate
-    retryable: tuple[type[BaseException], ...]
-    terminal: tuple[type[BaseException], ...]
+    retryable: tuple[type[BaseException] | str, ...]
+    terminal: tuple[type[BaseException] | str, ...]
     backoff: BackoffSchedule | None
     resend_within: float | None
     settle: float
@@ -82,11 +83,33 @@ class Definition:
     def target_of(self, args: Sequence[Any]) -> str | None:
         return self.target(*args) if self.target else None
 
+    @cached_property
+    def is_variadic(self) -> bool:
+        """Whether the last parameter is `*args`."""
+        return any(parameter.kind is parameter.VAR_POSITIONAL for parameter in self.parameters)
+
+    @property
+    def takes_several(self) -> bool:
+        """Whether one item of many is a tuple of arguments, and not the only argument."""
+        return len(self.parameters) != 1 or self.is_variadic
+
+    def types_for(self, count: int) -> tuple[Any, ...]:
+        """The types with which to read `count` arguments."""
+        if not self.is_variadic:
+            return self.arg_types
+        return self.arg_types + self.arg_types[-1:] * (count - len(self.arg_types))
+
+    def by_parameter(self, args: Sequence[Any]) -> Sequence[Any]:
+        """One value for each parameter, from complete `args`. That of `*args` is a tuple."""
+        named = len(self.parameters) - 1
+        return [*args[:named], tuple(args[named:])] if self.is_variadic else args
+
     def complete(self, args: Sequence[Any]) -> Sequence[Any]:
         """`args` with the defaults of those that were left out."""
-        if len(args) == len(self.parameters):
+        named = len(self.parameters) - self.is_variadic
+        if len(args) == named or (self.is_variadic and len(args) > named):
             return args
-        rest = [parameter.default for parameter in self.parameters[len(args) :]]
+        rest = [parameter.default for parameter in self.parameters[len(args) : named]]
         if not rest or any(value is inspect.Parameter.empty for value in rest):
             names = ", ".join(parameter.name for parameter in self.parameters)
             raise InvalidCommand(f"{self.name} takes ({names}) but got {len(args)} argument(s).")
@@ -145,7 +168,7 @@ class Definition:
     def _field(self, path: str, args: Sequence[Any]) -> Any:
         names = path.split(".")
         value = args[0] if args else None
-        for parameter, given in zip(self.parameters, args, strict=True):
+        for parameter, given in zip(self.parameters, self.by_parameter(args), strict=True):
             if parameter.name == names[0]:
                 value, names = given, names[1:]
                 break
@@ -159,7 +182,14 @@ class Definition:
 
 def find_definition(fn: object) -> Definition | None:
     definition = getattr(fn, ATTRIBUTE, None)
+    if definition is None and callable(fn):
+        definition = getattr(fn.__call__, ATTRIBUTE, None)
     return definition if isinstance(definition, Definition) else None
+
+
+def as_function(cmd: Callable[..., Any]) -> Callable[..., Any]:
+    """`cmd`, or its bound `__call__` if it is an instance of a class that is a command."""
+    return cmd if hasattr(cmd, ATTRIBUTE) else cmd.__call__  # type: ignore[operator]
 
 
 def definition_of(fn: object) -> Definition:
@@ -183,7 +213,8 @@ def undo_of(fn: object) -> Callable[..., Any] | None:
 def commands_among(activities: Iterable[Callable[..., Any]]) -> dict[str, Callable[..., Any]]:
     """The commands among `activities` and their undos, by name. Raises if two share a name."""
     commands: dict[str, Callable[..., Any]] = {}
-    for fn in (one for given in activities for one in (given, undo_of(given)) if one):
+    functions = map(as_function, activities)
+    for fn in (one for given in functions for one in (given, undo_of(given)) if one):
         definition = find_definition(fn)
         if definition is not None and commands.setdefault(definition.name, fn) != fn:
             first = commands[definition.name]

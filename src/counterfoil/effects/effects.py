@@ -21,7 +21,7 @@ from temporalio import workflow
 from temporalio.converter import DataConverter
 
 from counterfoil.core.admission import Caller
-from counterfoil.core.definition import definition_of
+from counterfoil.core.definition import as_function, definition_of
 from counterfoil.core.errors import InvalidCommand
 from counterfoil.core.values import seconds
 from counterfoil.effects.loops import Loops
@@ -220,7 +220,7 @@ class Effects:
         retry_failed: bool = False,
     ) -> Run:
         _require_no_workflow()
-        definition = definition_of(cmd)
+        definition, cmd = definition_of(cmd), as_function(cmd)
         if definition.is_method and not inspect.ismethod(cmd):
             raise InvalidCommand(f"{definition.name} is a method: pass it from its instance.")
         options = Options(

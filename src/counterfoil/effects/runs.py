@@ -64,7 +64,7 @@ class Run:
     async def many(self, items: Sequence[Any], concurrency: int) -> list[Any]:
         """An output or an error for each item. An item that must wait holds up no other."""
         answers: list[Any] = [None] * len(items)
-        several = len(self._definition.parameters) != 1
+        several = self._definition.takes_several
         writes: dict[int, _Write] = {}
         for index, item in enumerate(items):
             try:

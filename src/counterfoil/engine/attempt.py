@@ -100,7 +100,7 @@ def enter(name: str) -> None:
         raise InvalidCommand(
             f"{name} was not run: a command runs only as an activity, on a worker that has the "
             "plugin. Pass plugins=[CounterfoilPlugin(store)] to Client.connect. In a test, use "
-            "counterfoil.testing."
+            "counterfoil.testing, or set counterfoil_direct_calls = true in pytest's settings."
         )
     if active.entered or active.command != name:
         raise InvalidCommand(

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Sequence
 from functools import partial
-from types import TracebackType
 from typing import Any
 
 from temporalio.api.common.v1 import Payload
@@ -35,7 +34,7 @@ class CallTask:
     Attributes:
         output: What the function returned.
         payload: The output's payload. It is set only if the output could be stored.
-        traceback: Where the function raised, if it did.
+        error: What the function raised, if it did.
         cancelled: Whether the caller was cancelled while it waited.
     """
 
@@ -50,7 +49,7 @@ class CallTask:
     ) -> None:
         self.output: Any = None
         self.payload: Payload | None = None
-        self.traceback: TracebackType | None = None
+        self.error: BaseException | None = None
         self.cancelled = False
         self._recorder = recorder
         self._job = job
@@ -75,7 +74,10 @@ class CallTask:
                 self.cancelled = True
                 self._finished = self._loop.create_future()
                 # A worker that stops cancels every activity, and their calls are still wanted.
-                if self._job.cancel_ends_call and not self._recorder.stopping:
+                wanted = self._recorder.stopping or (
+                    self._job.only_paused and self._job.only_paused()
+                )
+                if self._job.cancel_ends_call and not wanted:
                     self._cancel_after_grace()
         if isinstance(self._result, Exception):
             raise self._result
@@ -122,7 +124,7 @@ class CallTask:
         except (KeyboardInterrupt, GeneratorExit):
             raise
         except BaseException as error:
-            self.traceback = error.__traceback__
+            self.error = error
             return partial(reports.failed, claimed, await self._failure(error))
         codec = self._recorder.codec
         success, self.payload = (job.begun and job.begun.encoded) or await encode_output(

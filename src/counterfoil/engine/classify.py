@@ -47,8 +47,9 @@ def classify(error: BaseException, definition: Definition) -> CallFailure:
         case ApplicationError(non_retryable=True):
             return CallFailure(State.DLQ)
     wait = error.next_retry_delay if isinstance(error, ApplicationError) else None
+    name = (isinstance(error, ApplicationError) and error.type) or type(error).__name__
     # The declared class that is closest to the error's own decides.
-    for kind in type(error).__mro__:
+    for kind in (name, *type(error).__mro__):
         if kind in definition.terminal:
             return CallFailure(State.DLQ)
         if kind in definition.retryable:

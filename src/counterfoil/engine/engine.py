@@ -143,8 +143,10 @@ class Engine(Recorder):
         try:
             return await self._answer(job, request, applied, 0.0 if call.cancelled else deadline)
         except Exception as error:
-            if error.__cause__ is not None and call.traceback is not None:
-                error.__cause__.__traceback__ = call.traceback
+            if error.__cause__ is not None and call.error is not None:
+                error.__cause__.__traceback__ = call.error.__traceback__
+                # Temporal records the cause, as it was stored. Error trackers follow the context.
+                error.__context__, error.__suppress_context__ = call.error, False
             raise
 
     async def drain(self, grace: float = _DRAIN_SECONDS) -> None:

@@ -48,6 +48,7 @@ class Job:
         outlast_cancel: A cancellation in mid-call always waits for the outcome. With this, the
             outcome is then returned or raised in place of the cancellation.
         cancel_ends_call: Whether a cancellation stops an async call before its deadline.
+        only_paused: Is asked whether a cancellation is only a pause, which stops no call.
         check_output: Whether a recorded output must fit the command's return annotation.
         max_output_bytes: The largest output that can reach the caller.
         returns_within: The seconds within which the caller can come back after a failure.
@@ -68,6 +69,7 @@ class Job:
     may_wait: Callable[[float], bool] | None = None
     outlast_cancel: bool = False
     cancel_ends_call: bool = True
+    only_paused: Callable[[], bool] | None = None
     check_output: bool = True
     max_output_bytes: int | None = None
     returns_within: float = float("inf")

@@ -50,16 +50,15 @@ async def checked_input(
 ) -> NewInput:
     """`value`, or a list of the arguments if there are several, as the record's new input."""
     context = (record.namespace, record.workflow_id)
-    several = len(definition.parameters) != 1
+    several = definition.takes_several
     if several and not isinstance(value, list | tuple):
         raise Refused(
             f"{record.command} takes several arguments: give them as a list.",
             code=RefusalCode.BAD_VALUE,
         )
     try:
-        payloads = await _payloads(
-            codec, record, value if several else [value], definition.arg_types
-        )
+        values = value if several else [value]
+        payloads = await _payloads(codec, record, values, definition.types_for(len(values)))
         given = CommandInput(definition, codec.converter(context), payloads)
         command_id, fingerprint, _ = given.identify()
     except (DecodeError, InvalidCommand) as error:

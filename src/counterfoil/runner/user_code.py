@@ -13,7 +13,7 @@ from temporalio.converter import DataConverter, PayloadCodec
 
 from counterfoil.common.suggestions import closest
 from counterfoil.common.text import message_of
-from counterfoil.core.definition import definition_of, find_definition
+from counterfoil.core.definition import as_function, definition_of, find_definition
 from counterfoil.files.schemas import adapter_for
 
 
@@ -62,6 +62,7 @@ def load_command(target: str, *, to_call: bool = True) -> Callable[..., Any]:
     fn: Callable[..., Any] = load(target)
     if find_definition(fn) is None:
         raise LoadError(f"{target} is not a command: declare it with @command(name, key=…).")
+    fn = as_function(fn)
     if to_call and definition_of(fn).is_method and not inspect.ismethod(fn):
         raise LoadError(f"{target} is a method. Name it on an instance: MODULE:INSTANCE.METHOD.")
     return fn

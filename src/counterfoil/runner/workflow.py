@@ -37,7 +37,7 @@ class Slice:
     @workflow.run
     async def run(self, packed: RawValue) -> list[Any]:
         head, payloads = wire.unpack(packed)
-        source, single = map(RawValue, payloads), len(self.definition.parameters) == 1
+        source, single = map(RawValue, payloads), not self.definition.takes_several
         items = [next(source) if single else [*islice(source, width)] for width in head["widths"]]
         answers = await run_many(
             self.definition,

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import inspect
-import typing
 from collections.abc import Callable, Iterable
 from datetime import timedelta
 from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, cast, overload
@@ -15,8 +14,7 @@ from counterfoil.core.batches import Batch
 from counterfoil.core.definition import ATTRIBUTE, Definition, Selector, definition_of
 from counterfoil.core.record import BackoffSchedule
 from counterfoil.core.values import Backoff, OnDuplicate, seconds
-from counterfoil.engine.attempt import enter
-from counterfoil.temporal import sdk_internals
+from counterfoil.temporal import callables, sdk_internals
 from counterfoil.temporal.undo_declaration import declare_undo
 
 P = ParamSpec("P")
@@ -26,7 +24,7 @@ R_co = TypeVar("R_co", covariant=True)
 Owner = TypeVar("Owner")
 Lookup = TypeVar("Lookup", bound=Callable[..., Any])
 
-Errors = type[Exception] | Iterable[type[Exception]]
+Errors = type[Exception] | str | Iterable[type[Exception] | str]
 
 
 class Command(Protocol[P, R_co]):
@@ -124,7 +122,8 @@ def command(
             from either, a tuple of those, or a function of the arguments (without `self`).
         on_duplicate: What another step gets once the command has succeeded.
         retryable: Exception types that prove that nothing was written, and that a retry may work.
-        terminal: Exception types that prove that the write was refused for good.
+        terminal: Exception types that prove that the write was refused for good. Both also take
+            names, which match an `ApplicationError`'s type or an exception's own class.
         retry: Retries failures of the first kind by itself. Without it, they wait for a person.
         resend_within: For how long the provider drops repeats of `current_attempt().provider_key`.
         settle: How long after a call's deadline a lookup's `NotFound` starts to count.
@@ -167,15 +166,15 @@ def command(
     if set(options["retryable"]) & set(options["terminal"]):
         raise ValueError(f"{name} lists one exception as both retryable and terminal")
 
-    def declare(fn: Callable[P, R]) -> Command[P, R]:
+    def declare(fn: Callable[P, R], own_name: str) -> Command[P, R]:
         if sdk_internals.is_activity(fn):
             raise TypeError(f"{name}: use @command in place of @activity.defn, not as well as it")
-        signature = _signature(name, fn)
+        signature = callables.signature_of(name, fn)
         return _build(
-            fn, Definition(activity_name=activity_name or fn.__name__, **signature, **options)
+            fn, Definition(activity_name=activity_name or own_name, **signature, **options)
         )
 
-    return declare
+    return functools.partial(callables.declare_any, name, declare=declare)
 
 
 def derive(cmd: Callable[P, R], **changes: Any) -> Command[P, R]:
@@ -184,7 +183,7 @@ def derive(cmd: Callable[P, R], **changes: Any) -> Command[P, R]:
 
 
 def _build(fn: Callable[P, R], definition: Definition) -> Command[P, R]:
-    guarded = _guarded(fn, definition)
+    guarded = callables.guarded(fn, definition)
     setattr(guarded, ATTRIBUTE, definition)
     guarded.lookup = functools.partial(_declare_lookup, guarded)
     guarded.batch = functools.partial(_declare_batch, guarded)
@@ -192,42 +191,6 @@ def _build(fn: Callable[P, R], definition: Definition) -> Command[P, R]:
     # A thread that is interrupted in mid-call would lose its result.
     activity.defn(name=definition.activity_name, no_thread_cancel_exception=True)(guarded)
     return cast("Command[P, R]", guarded)
-
-
-def _guarded(fn: Callable[..., Any], definition: Definition) -> Any:
-    """`fn`, wrapped so that it runs only under a claim."""
-
-    async def call_async(*args: Any, **kwargs: Any) -> Any:
-        enter(definition.name)
-        return await fn(*args, **kwargs)
-
-    def call_sync(*args: Any, **kwargs: Any) -> Any:
-        enter(definition.name)
-        result = fn(*args, **kwargs)
-        if inspect.iscoroutine(result):
-            result.close()
-            raise TypeError(f"{definition.name} returned a coroutine: declare it with `async def`")
-        return result
-
-    return functools.wraps(fn)(call_async if definition.is_async else call_sync)
-
-
-def _signature(name: str, fn: Callable[..., Any]) -> dict[str, Any]:
-    if inspect.isgeneratorfunction(fn) or inspect.isasyncgenfunction(fn):
-        raise TypeError(f"{name}: a command returns its output, and cannot be a generator")
-    parameters = list(inspect.signature(fn).parameters.values())
-    is_method = bool(parameters) and parameters[0].name == "self"
-    parameters = parameters[is_method:]
-    if any(p.kind not in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) for p in parameters):
-        raise TypeError(f"{name}: a command takes named, positional parameters only")
-    hints = typing.get_type_hints(fn)
-    return {
-        "parameters": tuple(parameters),
-        "arg_types": tuple(hints.get(parameter.name) for parameter in parameters),
-        "output_type": hints.get("return"),
-        "is_async": inspect.iscoroutinefunction(fn),
-        "is_method": is_method,
-    }
 
 
 def _declare_lookup(cmd: object, fn: Lookup) -> Lookup:
@@ -295,11 +258,12 @@ def _selector(option: str, selector: object) -> Selector:
     raise TypeError(f"{option}= takes a field name, a tuple of names or a function")
 
 
-def _errors(option: str, given: Errors) -> tuple[type[Exception], ...]:
-    kinds = (given,) if isinstance(given, type) else tuple(given)
-    if not all(isinstance(kind, type) and issubclass(kind, Exception) for kind in kinds):
-        raise TypeError(f"{option}= takes exception classes")
-    if Exception in kinds:
+def _errors(option: str, given: Errors) -> tuple[type[Exception] | str, ...]:
+    kinds = (given,) if isinstance(given, type | str) else tuple(given)
+    classes = [kind for kind in kinds if not (isinstance(kind, str) and kind.strip())]
+    if not all(isinstance(kind, type) and issubclass(kind, Exception) for kind in classes):
+        raise TypeError(f"{option}= takes exception classes, or the names of error types")
+    if Exception in kinds or "Exception" in kinds:
         raise ValueError(
             f"{option}= cannot list Exception: a timeout or a bug after the write proves nothing. "
             "List the errors that show that nothing was written."

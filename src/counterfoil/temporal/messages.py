@@ -26,6 +26,8 @@ class StepHeader(NamedTuple):
         detailed: The result is to be a packed `Receipt` and output.
         untyped: The workflow does not read the output as the command's return type.
         saga: The fields of an `InSaga`, if the step is in a saga.
+        progress: The heartbeat details of an earlier try, as its failure gave them.
+        activity: For a chunk, the activity type of its command.
     """
 
     step: str | None = None
@@ -35,6 +37,8 @@ class StepHeader(NamedTuple):
     detailed: bool | None = None
     untyped: bool | None = None
     saga: Sequence[Any] | None = None
+    progress: Any = None
+    activity: str | None = None
 
     def in_saga(self) -> InSaga | None:
         if self.saga is None:

@@ -18,6 +18,10 @@ def is_activity(fn: object) -> bool:
     return hasattr(fn, "__temporal_activity_definition")
 
 
+def activity_type_of(fn: object) -> str | None:
+    return getattr(getattr(fn, "__temporal_activity_definition", None), "name", None)
+
+
 def workflow_type_of(workflow: object) -> str | None:
     """The type name of a workflow's class or run method."""
     return getattr(getattr(workflow, "__temporal_workflow_definition", None), "name", None)

@@ -13,7 +13,21 @@ if TYPE_CHECKING:
 _CHECKS = r"(_check_replay_safe|check_conformance|LocalWorker\.run)\b"
 
 
+def pytest_addoption(parser: "pytest.Parser") -> None:
+    parser.addini(
+        "counterfoil_direct_calls",
+        "Let a test call a command as a plain function, with no record and no protection.",
+        type="bool",
+        default=False,
+    )
+
+
 def pytest_configure(config: "pytest.Config") -> None:
+    if config.getini("counterfoil_direct_calls"):
+        from counterfoil.engine import unclaimed
+
+        unclaimed.allowed_in_tests = True
+        config.add_cleanup(lambda: setattr(unclaimed, "allowed_in_tests", False))
     for line in (
         f"error:coroutine '{_CHECKS}' was never awaited:RuntimeWarning",
         f"error:Exception ignored .*{_CHECKS}:pytest.PytestUnraisableExceptionWarning",

@@ -18,7 +18,7 @@ from temporalio.testing import ActivityEnvironment
 from counterfoil.control import Control
 from counterfoil.core.admission import Caller
 from counterfoil.core.decoding import DecodeError, decode
-from counterfoil.core.definition import Definition
+from counterfoil.core.definition import Definition, as_function
 from counterfoil.core.errors import CommandFailed, StoreError
 from counterfoil.core.nested import holds_iterator
 from counterfoil.engine.attempt import current_attempt, enter
@@ -102,7 +102,7 @@ class LocalWorker:
 
         With `new_workflow_each_try`, each retry comes from another workflow that uses the same key.
         """
-        definition, given = given.definition, _fresh_copy(given)
+        cmd, definition, given = as_function(cmd), given.definition, _fresh_copy(given)
         command_id = given.identify().command_id
         self._commands[definition.name] = cmd
         self.longest_timeout = max(self.longest_timeout, timeout)

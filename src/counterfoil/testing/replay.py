@@ -120,7 +120,7 @@ class _ScenarioRun:
         self._writes = writes
         self._marker = f"replay-{uuid.uuid4().hex[:12]}"
         given = sample(self._marker)
-        several = len(scenario.definition.parameters) != 1 and isinstance(given, tuple)
+        several = scenario.definition.takes_several and isinstance(given, tuple)
         self._input = worker.encode(scenario.definition, given if several else (given,))
         self.id = self._input.identify().command_id
 

@@ -128,4 +128,5 @@ def _by_name(definition: Definition, part: Any) -> Any:
         return part
     if len(part) == 1 and isinstance(part[0], dict):
         return part[0]
-    return {p.name: value for p, value in zip(definition.parameters, part, strict=True)}
+    values = definition.by_parameter(part)
+    return {p.name: value for p, value in zip(definition.parameters, values, strict=True)}

@@ -58,7 +58,8 @@ class CommandInput:
 
     def decode(self) -> list[Any]:
         """A new copy of the arguments, which may be changed or used up."""
-        return decode_values(self.converter, self.payloads, self.definition.arg_types)
+        types = self.definition.types_for(len(self.payloads))
+        return decode_values(self.converter, self.payloads, types)
 
     def identify(self, command_id: str | None = None) -> Identity:
         """The input's id, unless `command_id` gives it, and its fingerprint.

@@ -56,8 +56,8 @@ class _ChunkRun:
     def __init__(self, runtime: WorkerRuntime, chunk: Chunk) -> None:
         self._runtime = runtime
         self._chunk = chunk
-        self._fn = runtime.command(chunk.command)
         self._header = HEADER.get()
+        self._fn = runtime.command(chunk.command, self._header.activity)
         self._caller = runtime.caller(self._header)
         self._error: Exception | None = None
         # Threads start only as needed. One whose call overran must not hold up the next item.

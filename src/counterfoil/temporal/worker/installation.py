@@ -16,10 +16,11 @@ from temporalio.plugin import SimplePlugin
 from temporalio.worker import Interceptor, ReplayerConfig, Worker, WorkerConfig
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
-from counterfoil.core.definition import Lifespan, commands_among, definition_of
+from counterfoil.core.definition import Lifespan, commands_among, definition_of, find_definition
 from counterfoil.engine import transactional
 from counterfoil.engine.engine import Engine
 from counterfoil.engine.observer import Observer
+from counterfoil.store.absent import NEEDS_A_STORE, NoStore
 from counterfoil.store.protocol import EffectStore
 from counterfoil.temporal import sdk_internals, wire
 from counterfoil.temporal.worker.batch import BatchActivity
@@ -108,6 +109,11 @@ class Installation:
     def _install(self, config: WorkerConfig, installed: "_Installed") -> None:
         runtime, parts = self._runtime(config), installed.parts
         installed.runtime = runtime
+        has_store = not isinstance(self.store, NoStore)
+        if runtime.commands and not has_store:
+            raise ValueError(
+                f"This worker has the command {min(runtime.commands)}. {NEEDS_A_STORE}"
+            )
         for feature in self.features:
             feature.add_to_worker(runtime, parts)
         operator = OperatorActivities(runtime)
@@ -120,12 +126,9 @@ class Installation:
         if not activities:
             # Our own activities must not make a workflow-only worker take those of other workers.
             config["no_remote_activities"] = True
-        ours: list[Command] = [
-            BatchActivity(runtime).run,
-            operator.decide,
-            handoff,
-            *parts.local_activities,
-        ]
+        ours: list[Command] = [handoff, *parts.local_activities]
+        if has_store:
+            ours += [BatchActivity(runtime).run, operator.decide]
         config["activities"] = [*activities, *ours]
         parts.interceptors.append(CommandInterceptor(runtime))
         self._add_workflow_code(config, installed)
@@ -167,6 +170,7 @@ class Installation:
         for fn in commands.values():
             if problem := transactional.unsupported(definition_of(fn), self.store):
                 raise ValueError(problem)
+        plain = [fn for fn in config.get("activities") or () if find_definition(fn) is None]
         executor = config.get("activity_executor")
         if executor is not None and not isinstance(executor, ThreadPoolExecutor):
             for name, fn in commands.items():
@@ -180,6 +184,7 @@ class Installation:
             self.adopted_at,
             self._max_output_bytes(client.data_converter),
             max_waiting=(config.get("max_concurrent_activities") or _DEFAULT_SLOTS) // 4,
+            plain_activities=set(filter(None, map(sdk_internals.activity_type_of, plain))),
         )
 
     def _max_output_bytes(self, converter: DataConverter) -> int | None:

@@ -1,8 +1,6 @@
 """Runs every activity that is a command through the engine."""
 
-import asyncio
 import dataclasses
-import threading
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from datetime import UTC, datetime
@@ -16,12 +14,14 @@ from temporalio.worker import (
     Interceptor,
 )
 
-from counterfoil.core.definition import find_definition
+from counterfoil.core.definition import as_function, find_definition
 from counterfoil.core.errors import CommandFailed
+from counterfoil.core.values import FINAL
 from counterfoil.engine.inputs.reading import CommandInput
 from counterfoil.engine.job import CommandResult, Invoke, Job
 from counterfoil.temporal import wire
 from counterfoil.temporal.messages import Receipt, StepHeader
+from counterfoil.temporal.worker.heartbeats import Heartbeats
 from counterfoil.temporal.worker.payloads import as_result, payloads_of
 from counterfoil.temporal.worker.runtime import WorkerRuntime
 
@@ -43,7 +43,7 @@ class _Inbound(ActivityInboundInterceptor):
         self._runtime = runtime
 
     def init(self, outbound: ActivityOutboundInterceptor) -> None:
-        self._heartbeats = _Heartbeats(outbound)
+        self._heartbeats = Heartbeats(outbound)
         super().init(self._heartbeats)
 
     async def execute_activity(self, input: ExecuteActivityInput) -> Any:
@@ -59,10 +59,13 @@ class _Inbound(ActivityInboundInterceptor):
         info, codec = activity.info(), self._runtime.engine.codec
         converter = codec.converter((info.namespace, info.workflow_id))
         # The SDK decodes without the types if the caller left out arguments that have defaults.
-        typed = input.args if len(input.args) == len(definition.parameters) else None
+        complete = len(input.args) == len(definition.parameters) and not definition.is_variadic
+        typed = input.args if complete else None
         given = CommandInput(definition, converter, payloads_of(input.args, converter), typed)
+        if header.progress:
+            await self._heartbeats.resume(codec, header.progress)
         result = await run_as_activity(
-            self._runtime, input.fn, given, invoke=invoke, heartbeat=self._heartbeats.keep_alive
+            self._runtime, as_function(input.fn), given, invoke=invoke, heartbeats=self._heartbeats
         )
         if header.detailed:
             receipt = Receipt(result.command_id, result.attempt, result.recorded)
@@ -77,7 +80,7 @@ async def run_as_activity(
     *,
     command_id: str | None = None,
     invoke: Invoke | None = None,
-    heartbeat: Callable[[], None] | None = None,
+    heartbeats: Heartbeats | None = None,
 ) -> CommandResult:
     """Run a command as the whole of the current activity. The options are those of `Job`."""
     info, header = activity.info(), HEADER.get()
@@ -90,12 +93,13 @@ async def run_as_activity(
             header.timeout or _timeout(info),
             command_id=command_id,
             invoke=invoke,
-            heartbeat=heartbeat,
+            heartbeat=heartbeats.keep_alive if heartbeats else None,
             # A caller that cannot come back waits in its slot, as that is its only chance.
             may_wait=may_wait if returns_within > 0 else None,
             outlast_cancel=True,
             # The SDK lets the timer of an earlier try cancel a local activity's later one.
             cancel_ends_call=not info.is_local,
+            only_paused=_only_paused,
             check_output=not header.untyped,
             max_output_bytes=runtime.max_output_bytes,
             returns_within=returns_within,
@@ -105,9 +109,23 @@ async def run_as_activity(
         except CommandFailed as error:
             if not header.parks:
                 raise
-            # The workflow times the next try itself, so that a signal can cut the wait short.
-            final = CommandFailed(error.message, error.facts | {"indexed": runtime.indexed})
-            raise final from error.__cause__
+            failure = error
+    facts = failure.facts | {"indexed": runtime.indexed}
+    if heartbeats and failure.state not in FINAL:
+        codec, context = runtime.engine.codec, job.caller_context
+        if progress := await heartbeats.progress(codec, context, failure.attempt):
+            facts["progress"] = progress
+    # The workflow times the next try itself, so that a signal can cut the wait short.
+    final = CommandFailed(failure.message, facts)
+    final.__cause__, final.__context__ = failure.__cause__, failure.__context__
+    final.__suppress_context__ = failure.__cause__ is None or failure.__suppress_context__
+    raise final
+
+
+def _only_paused() -> bool:
+    """A pause or a reset still wants the write, and cutting it off would leave it unknown."""
+    details = activity.cancellation_details()
+    return bool(details and (details.paused or details.reset) and not details.cancel_requested)
 
 
 def _timeout(info: activity.Info) -> float:
@@ -126,29 +144,3 @@ def _time_for_retries(info: activity.Info) -> float:
         return float("inf")
     closes_at = info.scheduled_time + info.schedule_to_close_timeout
     return (closes_at - datetime.now(UTC)).total_seconds()
-
-
-class _Heartbeats(ActivityOutboundInterceptor):
-    """Keeps the user's latest heartbeat details, and takes heartbeats from any thread."""
-
-    def __init__(self, next: ActivityOutboundInterceptor) -> None:
-        super().__init__(next)
-        self._details: Sequence[Any] | None = None
-        self._loop = asyncio.get_running_loop()
-        self._thread = threading.get_ident()
-
-    def heartbeat(self, *details: Any) -> None:
-        self._details = details
-        if threading.get_ident() == self._thread:
-            self.next.heartbeat(*details)
-        else:
-            self._loop.call_soon_threadsafe(self.next.heartbeat, *details)
-
-    def keep_alive(self) -> None:
-        """Send a heartbeat for an activity that is waiting, without erasing the user's details."""
-        # Temporal cancels no task for a sync activity, so one that waits has to ask.
-        if activity.is_cancelled() and not activity.is_worker_shutdown():
-            raise asyncio.CancelledError
-        info = activity.info()
-        if info.heartbeat_timeout:
-            self.heartbeat(*(info.heartbeat_details if self._details is None else self._details))

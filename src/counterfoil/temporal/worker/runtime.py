@@ -1,7 +1,7 @@
 """What one worker has: its client, its commands, and the engine that runs them."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -35,6 +35,7 @@ class WorkerRuntime:
         ready: Whether the store is open.
         command_from_record: Gives the command of a record that describes its own, as those of a
             pipeline's operations do.
+        plain_activities: The types of the worker's activities that are not commands.
     """
 
     client: Client
@@ -47,10 +48,18 @@ class WorkerRuntime:
     indexed: bool = False
     ready: bool = False
     command_from_record: Callable[[Record], Awaitable[Command | None]] | None = None
+    plain_activities: Collection[str] = ()
     _waiting: set[object] = field(default_factory=set)
 
-    def command(self, name: str) -> Command:
+    def command(self, name: str, activity_type: str | None = None) -> Command:
         if name not in self.commands:
+            # After an earlier try, on another worker, it would be wrong to say that none was sent.
+            if activity_type in self.plain_activities and activity.info().attempt == 1:
+                raise InvalidCommand(
+                    f"{name} was not run: on this worker {activity_type!r} is a plain activity, "
+                    "and many items can be sent only through a command. If it is a mock, declare "
+                    f"it with @command({name!r}, key=…) in place of @activity.defn."
+                )
             # Temporal tries again, since another worker or the next deploy may have the command.
             raise InvalidCommand(
                 f"No command named {name!r} is on this worker of task queue {self.task_queue!r}. "

@@ -130,7 +130,7 @@ class ChunkRunner:
 
     def _args(self, index: int) -> Sequence[Any]:
         item = self._items[index]
-        several = len(self._definition.parameters) != 1
+        several = self._definition.takes_several
         return item if several and isinstance(item, tuple | list) else [item]
 
     def _send(self, indexes: list[int]) -> Awaitable[RawValue]:

@@ -19,7 +19,7 @@ from temporalio.exceptions import (
 from temporalio.workflow import ActivityConfig
 
 from counterfoil.core.definition import definition_of
-from counterfoil.core.errors import rebuild
+from counterfoil.core.errors import CommandFailed, rebuild
 from counterfoil.core.values import seconds
 from counterfoil.temporal import wire
 from counterfoil.temporal.messages import Receipt, StepHeader
@@ -253,7 +253,10 @@ class _OneCommand:
         try:
             result = await handle
         except FailureError as error:
-            return _answer(error)
+            answer = _answer(error)
+            if isinstance(answer, CommandFailed) and "progress" in answer.facts:
+                self.start.header = self.start.header._replace(progress=answer.facts["progress"])
+            return answer
         return self._execution(result) if detailed else result
 
     def _execution(self, result: RawValue) -> Execution[Any]:

@@ -131,6 +131,7 @@ async def run_many(
     at_once = 2 if concurrency > 1 and len(items) > chunks.CHUNK_ITEMS else 1
     header = step_header(steps, f"{definition.name} *", limit, park_seconds)
     definition.require_not_an_undo()
+    header = header._replace(activity=definition.activity_name)
     runner = chunks.ChunkRunner(steps, definition, items, concurrency // at_once, header, options)
     undo = definition.undo and definition.undo.name
     try:
