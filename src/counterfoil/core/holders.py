@@ -135,6 +135,12 @@ def noted(asker: Asker, before: Record | None, change: Change | None) -> Change 
     return (change or Change(record))._replace(record=record._replace(undo=undo))
 
 
+def disputed(command_id: str, write: Held) -> CommandFailed:
+    reason = f"the provider says that {write.id}, an earlier write of its saga, failed"
+    next_step = f"It goes on once someone has decided: counterfoil show {shlex.quote(write.id)}"
+    return _waiting(command_id, 0, reason, next_step, _LOOK_UNDER_HOLD)
+
+
 def is_in_doubt(record: Record | None, at: Moment) -> bool:
     """Whether a hold is on, and the store may have forgotten that this write was undone."""
     return at.hold is not None and (record is None or from_backup(record, at))

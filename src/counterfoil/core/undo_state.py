@@ -29,10 +29,12 @@ class InSaga(NamedTuple):
     Attributes:
         earlier: The saga's latest writes that have an undo. They must still stand.
         many: The caller is one item of `execute_many`.
+        undoable: The workflow's code knows the command to have an undo.
     """
 
     earlier: tuple[Held, ...] = ()
     many: bool = False
+    undoable: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class UndoState:
         look_at: When a worker must next see to the undo. None once it is left to a person.
         waits_for: What the undo waits for, in the library's words.
         tried: Whether the undo has had its turn, so that earlier writes need not wait for it.
+        insisted: An operator has asked for the undo after it was listed.
         begun: Whether the undo may have been sent.
         reversed: Whether the write was made, and its undo has succeeded.
     """
@@ -72,6 +75,7 @@ class UndoState:
     look_at: float | None = 0.0
     waits_for: str = ""
     tried: bool = False
+    insisted: bool = False
     begun: bool = False
     reversed: bool = False
 

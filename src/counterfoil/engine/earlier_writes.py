@@ -14,16 +14,18 @@ from counterfoil.engine.recorder import Recorder
 
 
 async def require_standing(recorder: Recorder, request: ClaimRequest) -> None:
-    """Raises `CommandUndone` for a write that was let go, or `CommandFailed` under a hold."""
+    """Raises `CommandUndone` for a write that was let go, or `CommandFailed` if in doubt."""
     saga = request.caller.saga
     assert saga is not None
     # A write that has no undo is noted before it can be sent. It then holds back their undos even
     # if its own run is reset or terminated, and never lets go.
-    blocker = None if request.undo or saga.many else Held(request.id, request.caller.step)
+    blocker = None if saga.undoable or saga.many else Held(request.id, request.caller.step)
 
     def stands(write: Held, record: Record | None, at: Moment) -> Change | None:
         if holders.is_in_doubt(record, at):
             raise holders.on_hold(request.id, 0)
+        if record and record.disputed and not record.unwanted:
+            raise holders.disputed(request.id, write)
         return holders.still_stands(write, blocker, record)
 
     checks = [recorder.update(write.id, partial(stands, write)) for write in saga.earlier]

@@ -73,18 +73,20 @@ class SagaActivities:
 
     @activity.defn(name=messages.COMPLETE)
     async def complete(self, given: RawValue) -> None:
-        """Check that the writes still stand, or with `keep`, hold them for good."""
+        """Check that some writes still stand, and then hold some for good."""
         self._runtime.caller()
-        pairs, keep = unpacked(given)
+        to_check, to_keep = unpacked(given)
 
         def check(write: Held, record: Record | None, at: Moment) -> Change | None:
             if holders.is_in_doubt(record, at):
                 raise StoreError(f"The saga waits, since the store is on hold and has {write.id}.")
             return holders.still_stands(write, None, record)
 
-        rule = rules.hold_for_good if keep else check
-        writes = [Held(*pair) for pair in pairs]
-        await _each(lambda w: self._engine.update(w.id, partial(rule, w)), writes, _UPDATES_AT_ONCE)
+        async def apply(rule: Callable[..., Change | None], pair: list[str]) -> None:
+            await self._engine.update(pair[0], partial(rule, Held(*pair)))
+
+        await _each(partial(apply, check), to_check, _UPDATES_AT_ONCE)
+        await _each(partial(apply, rules.hold_for_good), to_keep, _UPDATES_AT_ONCE)
 
     @activity.defn(name=messages.UNDO)
     async def undo(self, given: RawValue) -> RawValue:

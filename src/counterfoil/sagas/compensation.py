@@ -165,13 +165,16 @@ async def identify(step: SagaStep) -> list[str]:
 async def complete(steps: Sequence[SagaStep], *, for_good: bool) -> None:
     """Raise `CommandUndone` unless the writes still stand. With `for_good`, then keep them."""
     given = [step.held(index) for step in steps if step.undo for index in step.given]
+    asked = [step.held(index) for step in steps for index in step.ids] if for_good else []
+    # Nothing is kept until all are checked, or a saga that then failed could not undo it.
+    parts = [(part, []) for part in _parts(given)] + [([], part) for part in _parts(asked)]
+    if len(given) + len(asked) <= 2 * _WRITES_AT_ONCE:
+        parts = [(given, asked)]
     try:
-        for writes in _parts(given):
-            await _in_store(messages.COMPLETE, (writes, False), "Check the saga's writes")
+        for part in parts:
+            await _in_store(messages.COMPLETE, part, "Complete the saga")
     except FailureError as error:
         raise CommandUndone.of(error) or error from None
-    for writes in _parts(given if for_good else []):
-        await _in_store(messages.COMPLETE, (writes, True), "Complete the saga")
 
 
 async def _in_store(name: str, message: Any, title: str | None) -> RawValue:

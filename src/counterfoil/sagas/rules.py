@@ -81,7 +81,8 @@ def let_go(release: Release, record: Record | None, at: Moment) -> Change | None
     record = with_blockers(record, release.blockers)
     if others:
         return Change(record)
-    record = with_undo(record, behind=release.behind)
+    # The worker that made the write may have been from before its undo was deployed.
+    record = with_undo(record, behind=release.behind, command=undo.command or release.undo)
     request = DecisionRequest(record.id, record.attempt, release.by or "a saga", "its saga failed")
     return _unwanted(record, request, "let_go", at, SAGA_GRACE)
 
@@ -120,16 +121,15 @@ def undo_for_operator(
             "is: --import MODULE:COMMAND, or Control(commands=[…]).",
             code=RefusalCode.BAD_REQUEST,
         )
-    held_back = (undo.blockers or undo.crowded) and not undo.begun
-    if record.state is State.UNDONE or (record.unwanted and not held_back):
-        now = "undone" if record.state is State.UNDONE else "being undone"
-        raise Refused(
-            f"{record.id} is already {now}. {undo.waits_for}".rstrip(),
-            code=RefusalCode.ALREADY_APPLIED,
-        )
+    if record.state is State.UNDONE:
+        raise Refused(f"{record.id} is already undone.", code=RefusalCode.ALREADY_APPLIED)
     if record.state is State.SUCCEEDED and record.input is None:
         raise Refused(_no_input(record), code=RefusalCode.WRONG_STATE)
-    return _taken_from_all(with_undo(record, command=undo_name), request, at)
+    # An undo that has begun keeps its name, and so its record.
+    record = with_undo(record, command=undo.command if undo.begun else undo_name)
+    if Flag.UNDO_FAILED in record.flags and not undo.begun:
+        record = with_undo(record.without_flag(Flag.UNDO_FAILED), insisted=True)
+    return _taken_from_all(record, request, at)
 
 
 def keep(request: DecisionRequest, undo_refused: bool, record: Record | None, at: Moment) -> Change:
@@ -138,6 +138,9 @@ def keep(request: DecisionRequest, undo_refused: bool, record: Record | None, at
     `undo_refused` says that its undo's record is known to have written nothing, for good.
     """
     record = at_attempt(request, record)
+    if record.undo and record.undo.holders and not record.undo.kept:
+        # Its saga is still running, or was terminated and will never end.
+        return _decided(with_undo(record, kept=True, blockers=()), request, "keep", at)
     if record.state is not State.SUCCEEDED or not record.unwanted:
         stands = record.state is State.SUCCEEDED
         raise Refused(
@@ -173,8 +176,8 @@ def verdict(blocker: Held, record: Record | None, at: Moment) -> Verdict:
     # A record begins again only from `UNDONE`, so for a former step it was never made.
     if record.undo and blocker.step in record.undo.former:
         return Verdict.NOT_MADE
-    if record.state is State.SUCCEEDED or record.reversed:
-        return Verdict.MADE
+    if record.state is State.SUCCEEDED or record.confirmed:
+        return Verdict.UNKNOWN if record.disputed else Verdict.MADE
     refused = record.state is State.DLQ and never_made(record)
     stray_call = record.flag is Flag.POSSIBLE_DUPLICATE
     gone = record.state is State.UNDONE and not stray_call
@@ -307,7 +310,9 @@ def _taken_from_all(record: Record, request: DecisionRequest, at: Moment) -> Cha
     assert record.undo is not None
     released = latest(record.undo.holders, *record.undo.released)
     cleared: dict[str, Any] = {"holders": (), "blockers": (), "crowded": False, "behind": None}
-    record = with_undo(record, released=released, kept=False, waits_for="", **cleared)
+    if not record.undo.begun:
+        cleared["waits_for"] = ""
+    record = with_undo(record, released=released, kept=False, **cleared)
     return _unwanted(record.without_flag(Flag.UNDO_BLOCKED), request, "undo", at, 0.0)
 
 
@@ -315,7 +320,8 @@ def _unwanted(
     record: Record, request: DecisionRequest, kind: str, at: Moment, grace: float
 ) -> Change:
     look_at = at.now + grace if record.state is State.SUCCEEDED else at.now
-    record = with_undo(record, unwanted_at=at.now, look_at=look_at)
+    unwanted_at = (record.undo and record.undo.unwanted_at) or at.now
+    record = with_undo(record, unwanted_at=unwanted_at, look_at=look_at)
     record = record._replace(detached=False, retry_at=None, rest_until=0.0)
     if record.undo and record.undo.command:
         # Its output is no longer owed to anyone.

@@ -113,8 +113,12 @@ class Undoer:
         if record.undo.begun and record.undo.command != definition.name:
             raise DecodeError(f"it began as {record.undo.command}, and has since been renamed")
         given = await stored_input(self._engine.codec, write, record)
-        if not record.terms.hold_for(write.target_of(given.args)):
-            raise DecodeError("the command's connection or config has changed since the write")
+        checked = record.undo.insisted or record.undo.begun
+        if not checked and not record.terms.hold_for(write.target_of(given.args)):
+            raise DecodeError(
+                "the command's connection or config has changed since the write. If it still "
+                f"reaches the same account, run: counterfoil undo {shlex.quote(record.id)}"
+            )
         payloads = list(given.payloads)
         # The output comes after all of the arguments, so those that were left out are filled in.
         left_out = zip(write.complete(given.args), write.arg_types, strict=True)

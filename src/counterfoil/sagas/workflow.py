@@ -78,7 +78,7 @@ class Saga:
             return
         if owner._failed:
             raise saga_has_failed(step.command)
-        header = step.header._replace(saga=InSaga(owner._earlier(), step.many))
+        header = step.header._replace(saga=InSaga(owner._earlier(), step.many, bool(step.undo)))
         member = SagaStep(step, header, next(self._clock))
         owner._steps.append(member)
         try:

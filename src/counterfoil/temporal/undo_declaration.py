@@ -50,6 +50,8 @@ def attach_undo(cmd: object, undo: Callable[..., Any], *, again: bool) -> Any:
         raise TypeError(f"{write.name} already has an undo")
     if own.name == write.name:
         raise ValueError(f"The undo of {write.name} needs a name of its own")
+    if write.is_variadic or own.is_variadic:
+        raise TypeError(f"{write.name} and its undo must name their parameters, with no *args")
     extra = len(own.parameters) - len(write.parameters)
     if extra not in (0, 1) or (own.is_method and not write.is_method):
         names = ", ".join([*(parameter.name for parameter in write.parameters), "output"])

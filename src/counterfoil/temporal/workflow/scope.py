@@ -65,6 +65,11 @@ def join(
     return scope.join(Joining(command, undo, header, local, task_queue, many))
 
 
+def leave_saga() -> None:
+    """The later steps of the current task belong to no saga."""
+    SCOPE.set(None)
+
+
 def require_no_saga(command: str) -> None:
     if (scope := SCOPE.get()) is not None and scope.is_open:
         raise InvalidCommand(
