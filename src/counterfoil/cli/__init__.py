@@ -21,6 +21,7 @@ _VERBS = MappingProxyType(
         "run": "run:run",
         "show": "records:show",
         "stats": "records:stats",
+        "undo": "undo:undo",
         "delay": "delay:delay",
         "check": "check:check",
         "graph": "graph:graph",

@@ -14,5 +14,5 @@ def decision_flags(store: StoreChoice, converter: str | None, target: str | None
 
 def with_flags(text: str, command_id: str, flags: str) -> str:
     """`text`, with `flags` added to each decision that it suggests for this record."""
-    suggested = rf"counterfoil (?:retry|resolve|redo) {re.escape(shlex.quote(command_id))}"
+    suggested = rf"counterfoil (?:retry|resolve|redo|undo) {re.escape(shlex.quote(command_id))}"
     return re.sub(suggested, lambda found: found[0] + flags, text)

@@ -173,6 +173,7 @@ def _print_record(record: "RecordDetails", link: str | None) -> None:
         *(("Flag", f"{flag}: {FLAG_MEANINGS[flag]}") for flag in record.flags),
         ("Input", "erased" if record.erased else record.input is not None and value(record.input)),
         ("Output", record.state is State.SUCCEEDED and not record.erased and value(record.output)),
+        *_undo_facts(record),
         ("Provider key", f"{record.provider_key} (generation {record.generation})"),
         ("Asked by", f"{record.workflow_id or ''} {link or ''}".strip()),
         ("Task queue", record.task_queue and f"{record.task_queue} in {record.namespace}"),
@@ -190,6 +191,19 @@ def _print_record(record: "RecordDetails", link: str | None) -> None:
         say()
         decisions = [(d.attempt, d.kind, d.by, _time(d.at), d.reason) for d in record.decisions]
         table([("ATTEMPT", "DECISION", "BY", "AT", "WHY"), *decisions], indent="  ")
+
+
+def _undo_facts(record: "RecordDetails") -> list[tuple[str, object]]:
+    if (undo := record.undo) is None:
+        return [("Undoes", record.undoes)]
+    held = "for good" if undo.kept else undo.holders and f"by {undo.holders} step(s) of sagas"
+    waits = undo.unwanted_at and record.state is not State.UNDONE
+    return [
+        ("Held", held),
+        ("Let go", undo.unwanted_at and _time(undo.unwanted_at)),
+        ("Undo", (waits or undo.reversed) and undo.id),
+        ("Later writes", waits and ", ".join(undo.blockers)),
+    ]
 
 
 def _time(time: datetime | None) -> str:

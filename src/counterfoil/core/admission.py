@@ -85,7 +85,10 @@ class ClaimRequest(NamedTuple):
     @property
     def asker(self) -> holders.Asker:
         caller, (_, name, again) = self.caller, self.undo or (None, None, False)
-        return holders.Asker(caller.step, caller.saga is not None, name, again, caller.holds)
+        # A saga that does not know of the undo would not tell it what to wait for, so it holds the
+        # write for good.
+        in_saga = caller.saga is not None and (name is None or caller.saga.undoable)
+        return holders.Asker(caller.step, in_saga, name, again, caller.holds)
 
 
 def matches(request: ClaimRequest, record: Record) -> bool:

@@ -129,7 +129,7 @@ def earlier_may_have_written(record: Record) -> bool:
 
 def was_reversed(record: Record) -> bool:
     """Whether an `UNDONE` record's write had been made."""
-    return record.output is not None
+    return record.reversed
 
 
 def needs_output(record: Record) -> bool:

@@ -11,6 +11,7 @@ SERVICE = "counterfoil.pipeline.service"
 COMMAND = "counterfoil.pipeline.command"
 PROJECT = "counterfoil.pipeline.project"
 ANSWER = "counterfoil.pipeline.answer"
+IDENTIFY = "counterfoil.pipeline.identify"
 FIND = "counterfoil.pipeline.find"
 
 LABELLED = 2
@@ -51,6 +52,8 @@ class OperationPlan(TypedDict):
     policy: dict[str, Any]
     # A webhook that gives its own URL has this in place of a named connection.
     url: NotRequired[str]
+    # The fields of an `UndoChoice`, for an operation of the same binding.
+    undo: NotRequired[dict[str, Any]]
 
 
 class CommandPlan(TypedDict):
@@ -67,6 +70,8 @@ class CommandPlan(TypedDict):
     attempts: NotRequired[int]
     function: NotRequired[str]
     operation: NotRequired[OperationPlan]
+    # The name of the command's undo, if it has one.
+    undo: NotRequired[str]
 
 
 class ProjectorPlan(TypedDict):
@@ -111,6 +116,7 @@ class StepPlan(TypedDict):
     command: NotRequired[CommandPlan]
     wait: NotRequired[AwaitPlan]
     route: NotRequired[RoutePlan]
+    skips_saga: NotRequired[bool]
 
 
 class HandoffTarget(TypedDict):
@@ -143,5 +149,7 @@ class PipelinePlan(TypedDict):
     checkpoint: CheckpointPlan | None
     # A plan with no version is one that release 0.1 can follow as well.
     version: NotRequired[int]
+    # Some step has `undo`, so the steps run as one saga.
+    saga: NotRequired[bool]
     # The tag of each type that a run can end with, if branches end with several.
     output_tags: NotRequired[dict[str, str]]

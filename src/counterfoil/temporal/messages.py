@@ -43,7 +43,7 @@ class StepHeader(NamedTuple):
     def in_saga(self) -> InSaga | None:
         if self.saga is None:
             return None
-        return InSaga(tuple(Held(*pair) for pair in self.saga[0]), self.saga[1])
+        return InSaga(tuple(Held(*pair) for pair in self.saga[0]), *self.saga[1:3])
 
     def added_to(self, headers: Mapping[str, Payload]) -> dict[str, Payload]:
         fields = {name: value for name, value in self._asdict().items() if value is not None}

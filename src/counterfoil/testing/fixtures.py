@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 # In an async test, a check that is not awaited checks nothing, and Python only warns of it.
-_CHECKS = r"(_check_replay_safe|check_conformance|LocalWorker\.run)\b"
+_CHECKS = r"(_check_replay_safe|check_conformance|undo|LocalWorker\.run)\b"
 
 
 def pytest_addoption(parser: "pytest.Parser") -> None:

@@ -18,7 +18,7 @@ from temporalio.testing import ActivityEnvironment
 from counterfoil.control import Control
 from counterfoil.core.admission import Caller
 from counterfoil.core.decoding import DecodeError, decode
-from counterfoil.core.definition import Definition, as_function
+from counterfoil.core.definition import Definition, as_function, definition_of
 from counterfoil.core.errors import CommandFailed, StoreError
 from counterfoil.core.nested import holds_iterator
 from counterfoil.engine.attempt import current_attempt, enter
@@ -86,6 +86,11 @@ class LocalWorker:
         converter, commands = self._data_converter, self._commands.values()
         return Control(None, store=self.store, commands=commands, data_converter=converter)
 
+    def engine_for(self, cmd: Callable[..., Any]) -> Engine:
+        """A new engine on the store. From now on, `control` knows `cmd`."""
+        self._commands[definition_of(cmd).name] = as_function(cmd)
+        return Engine(self.store, self._data_converter)
+
     def encode(self, definition: Definition, args: Sequence[Any]) -> CommandInput:
         """Serialize the arguments, once, into the input that a worker would receive."""
         return CommandInput(definition, self._converter, self._converter.to_payloads(args))
@@ -113,7 +118,7 @@ class LocalWorker:
             for lifespan in definition.lifespans:
                 await stack.enter_async_context(lifespan())
             try:
-                output = await self._until_settled(
+                output = await self.until_settled(
                     cmd, given, caller, timeout, new_workflow_each_try
                 )
             except CommandFailed:
@@ -130,13 +135,14 @@ class LocalWorker:
         workflow = workflow or f"workflow-{activity}"
         return Caller(_NAMESPACE, "test", workflow, workflow, activity, waits=True)
 
-    async def _until_settled(
+    async def until_settled(
         self,
         cmd: Callable[..., Any],
         given: CommandInput,
         caller: Caller,
         timeout: float,
         new_workflow_each_try: bool,
+        command_id: str | None = None,
     ) -> Payload:
         definition = given.definition
         while True:
@@ -158,6 +164,7 @@ class LocalWorker:
                     given,
                     caller,
                     timeout,
+                    command_id,
                     context=(_NAMESPACE, None),
                     invoke=partial(self._call, cmd, given),
                 )

@@ -10,10 +10,12 @@ from temporalio.converter import DataConverter
 
 from counterfoil.core.definition import Definition, definition_of
 from counterfoil.core.errors import CommandFailed, DuplicateCommand
+from counterfoil.core.undo_state import undo_id
 from counterfoil.core.values import State
 from counterfoil.engine.classify import classify
 from counterfoil.engine.observer import Point
 from counterfoil.temporal.wire import DEFAULT_TIMEOUT
+from counterfoil.testing import undoing
 from counterfoil.testing.counting import count_writes
 from counterfoil.testing.local_worker import LocalWorker
 from counterfoil.testing.staging import PlannedCrash, PlannedFailure, in_a_loop
@@ -34,6 +36,7 @@ def assert_replay_safe(
     *,
     sample: Callable[[str], Any],
     writes: Callable[[str], int | Awaitable[int]],
+    undos: Callable[[str], int | Awaitable[int]] | None = None,
     data_converter: DataConverter = DataConverter.default,
 ) -> Any:
     """Crash a command at each point, and check its writes and its record after recovery.
@@ -46,12 +49,13 @@ def assert_replay_safe(
         sample: Makes a new input whose key holds the given marker. For a command of several
             arguments, it returns a tuple of them.
         writes: How many writes the provider has for a marker, by the provider's own count.
+        undos: As `writes`, for the command's undo. With it, the undo is checked in the same way.
         data_converter: The data converter that your workers use.
 
     Raises:
         AssertionError: The command is not replay-safe. The message lists each failed scenario.
     """
-    work = _check_replay_safe(cmd, sample, writes, data_converter)
+    work = _check_replay_safe(cmd, sample, writes, undos, data_converter)
     if in_a_loop():
         return work
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
@@ -62,9 +66,12 @@ async def _check_replay_safe(
     cmd: Callable[..., Any],
     sample: Callable[[str], Any],
     writes: Callable[[str], int | Awaitable[int]],
+    undos: Callable[[str], int | Awaitable[int]] | None,
     data_converter: DataConverter,
 ) -> None:
     definition, problems = definition_of(cmd), []
+    if undos is not None and definition.undo is None:
+        raise AssertionError(f"undos= was given, but {definition.name} has no undo.")
     worker = LocalWorker(data_converter)
     with worker.opened():
         runs = [
@@ -73,6 +80,9 @@ async def _check_replay_safe(
         ]
         if len({run.id for run in runs}) < len(runs):
             raise AssertionError(f"sample must put the marker in the key. It gave {runs[0].id}.")
+        if undos is not None and definition.undo is not None:
+            scenarios = _scenarios(definition_of(definition.undo.fn))
+            runs += [_UndoRun(worker, cmd, scenario, sample, undos) for scenario in scenarios]
         for run in runs:
             if problem := await run.problem():
                 problems.append(f"{run.scenario.name}: {problem}")
@@ -185,3 +195,33 @@ class _ScenarioRun:
 
     async def _count(self) -> int:
         return await count_writes(self._writes, self._marker)
+
+
+class _UndoRun(_ScenarioRun):
+    """A scenario for the undo of a write that is made without any fault."""
+
+    def __init__(
+        self,
+        worker: LocalWorker,
+        cmd: Callable[..., Any],
+        scenario: _Scenario,
+        sample: Callable[[str], Any],
+        undos: Callable[[str], int | Awaitable[int]],
+    ) -> None:
+        super().__init__(worker, cmd, _Scenario("", definition_of(cmd), None), sample, undos)
+        self.scenario = scenario._replace(name=f"{scenario.name}, in the undo")
+        self.id = undo_id(scenario.definition.name, self.id, 1)
+
+    async def problem(self) -> str | None:
+        await super()._run_command()
+        problem = await super().problem()
+        return problem and problem.replace("writes()", "undos()")
+
+    async def _run_command(self) -> tuple[State, str]:
+        try:
+            state = await undoing.undo(
+                self._worker, self._cmd, self._input, self.scenario.definition
+            )
+        except CommandFailed as failure:
+            return failure.state, failure.reason
+        return State.SUCCEEDED if state is State.UNDONE else state, ""

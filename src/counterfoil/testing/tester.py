@@ -14,6 +14,7 @@ from counterfoil.control.views import RecordDetails
 from counterfoil.core.definition import definition_of
 from counterfoil.core.values import State, seconds
 from counterfoil.engine.observer import Point
+from counterfoil.testing import undoing
 from counterfoil.testing.local_worker import LocalWorker, RecordedCall
 from counterfoil.testing.staging import PlannedCrash, PlannedFailure, in_a_loop, run_blocking
 
@@ -71,6 +72,24 @@ class CommandTester:
         """
         given = self._worker.encode(definition_of(cmd), args)
         work = self._worker.run(cmd, given, seconds("timeout", timeout))
+        return work if in_a_loop() else self._runner.run(work)
+
+    def undo(self, cmd: Callable[..., Any], *args: Any) -> Any:
+        """Undo a write as `counterfoil.undo` would, and return the `State` of its record.
+
+        That is `UNDONE`, unless nobody knows whether the write was made. Then `resolve` it, and
+        call this again. `fail_next` and `crash_next` take the undo like any command. In an async
+        test, await the result.
+
+        Args:
+            cmd: The command that makes the write.
+            args: Its arguments.
+
+        Raises:
+            CommandFailed: The undo failed, or its outcome is unknown.
+            InvalidCommand: The command has no undo.
+        """
+        work = undoing.undo(self._worker, cmd, self._worker.encode(definition_of(cmd), args))
         return work if in_a_loop() else self._runner.run(work)
 
     def fail_next(

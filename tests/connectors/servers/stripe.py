@@ -65,12 +65,16 @@ class Stripe:
         if request.headers.get("Authorization") != f"Bearer {API_KEY}":
             given = request.headers.get("Authorization", "").removeprefix("Bearer ")
             answer = error(401, "invalid_request_error", None, f"Invalid API Key: {given}")
+        elif request.method == "GET" and "id" in request.match_info:
+            answer = 200, self._intent(request.match_info["id"])
         elif request.method == "GET":
             answer = self._list(kind, params)
         elif self.before:
             answer = self.before.pop(0)
         else:
             key = request.headers["Idempotency-Key"]
+            if "id" in request.match_info:
+                kind, params = "cancel", params | {"id": request.match_info["id"]}
             answer = self._invalid(key, params) or await self._once(key, kind, params, headers)
         if isinstance(answer, web.Response):
             return answer
@@ -97,7 +101,7 @@ class Stripe:
             await self.gate.wait()
         crash, self.crash = self.crash, None
         if crash != "before":
-            run = self._pay if kind == "payment_intents" else self._refund
+            run = {"payment_intents": self._pay, "cancel": self._cancel}.get(kind, self._refund)
             seen["answer"] = run(params)
         if crash:
             seen["answer"] = error(500, "api_error", None, "Something went wrong")
@@ -131,6 +135,16 @@ class Stripe:
             intent.update(status="requires_payment_method", last_payment_error={**body["error"]})
             body["error"]["payment_intent"] = {**intent}
             return status, body
+        return 200, {**intent}
+
+    def _intent(self, id):
+        return next(it for it in self.objects["payment_intents"] if it["id"] == id)
+
+    def _cancel(self, params):
+        intent = self._intent(params["id"])
+        if intent["status"] in ("succeeded", "canceled"):
+            return error(400, "invalid_request_error", "payment_intent_unexpected_state")
+        intent["status"] = "canceled"
         return 200, {**intent}
 
     def _refund(self, params):
@@ -180,6 +194,8 @@ async def stripe_stand_in():
 
     app = web.Application()
     app.router.add_route("*", "/v1/{kind:payment_intents|refunds}", handle)
+    app.router.add_get("/v1/{kind:payment_intents}/{id}", handle)
+    app.router.add_post("/v1/{kind:payment_intents}/{id}/cancel", handle)
     async with TestServer(app, host="127.0.0.1") as server:
         stripe.port = server.port
         stripe.url = f"http://127.0.0.1:{server.port}"

@@ -21,6 +21,7 @@ from counterfoil.connectors.framework.invoker import Invoker
 from counterfoil.connectors.framework.provider import Call, Operation, Provider, find_operation
 from counterfoil.connectors.framework.registry import find_provider
 from counterfoil.connectors.framework.runtime import RunningProvider
+from counterfoil.connectors.framework.undos import UndoChoice, UndoSetting, choose
 from counterfoil.temporal.command import derive
 
 Settings = Connection | Mapping[str, Any]
@@ -100,6 +101,7 @@ class Binding:
         policy: Policy | Mapping[str, Any] | None = None,
         input: Any = None,
         prepare: Callable[[Any], Any] | None = None,
+        undo: UndoSetting = False,
         **options: Any,
     ) -> Callable[[Any], Coroutine[Any, Any, Any]]:
         """Turn an operation into a command, whose activity is also called `name`.
@@ -113,16 +115,29 @@ class Binding:
                 are matched to the operation's by name.
             prepare: A pure function from the command's input to the operation's. Its
                 parameter's annotation stands for `input`.
+            undo: How a saga reverses the write. True is the operation's own undo, and text names
+                another operation. A mapping may have `operation`, `config`, `version`, `again`,
+                `retry`, and `prepare`, a function of the command's input and output.
             options: Passed to `counterfoil.command`, such as `retry` and `on_duplicate`.
 
         Raises:
             ConfigError: The operation, its config, `prepare` or an option is wrong.
         """
         bound = self.operation(operation, config, version=version, policy=policy)
+        reverse = None if undo is False else self._undo_of(bound.operation, undo)
         declared = as_command(
-            invoker_of(bound), self.provider.name, name, key, input, prepare, options
+            invoker_of(bound), self.provider.name, name, key, input, prepare, options, reverse
         )
         return derive(declared, lifespans=(self.lifespan,))
+
+    def _undo_of(self, write: Operation, setting: UndoSetting) -> tuple[UndoChoice, Invoker]:
+        """Check how an operation is to be undone, and return the invoker that does it."""
+        choice = choose(write, setting)
+        try:
+            bound = self.operation(choice.operation, choice.config, version=choice.version)
+        except ConfigError as error:
+            raise ConfigError(*(problem.under("undo") for problem in error.problems)) from None
+        return choice, invoker_of(bound)
 
     def check_connection(self) -> Connection:
         """Return the validated settings of the connection, without opening it or reading a secret.

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Coroutine, Mapping
 from typing import Any, get_type_hints
 
+from counterfoil.connectors.framework import undos
 from counterfoil.connectors.framework.config import ConfigError
 from counterfoil.connectors.framework.invoker import Invoker
 from counterfoil.connectors.framework.provider import Call
@@ -31,6 +32,7 @@ def as_command(
     input_type: Any,
     prepare: Callable[[Any], Any] | None,
     options: Mapping[str, Any],
+    undo: tuple[undos.UndoChoice, Invoker] | None = None,
 ) -> Command[[Any], Coroutine[Any, Any, Any]]:
     """Declare the command that calls `invoker`. See `Binding.command` for the arguments."""
     if taken := [option for option in _RESERVED_OPTIONS if option in options]:
@@ -95,7 +97,31 @@ def as_command(
     if batch := invoker.operation.batch_call:
         window = offered.resend_within if batch.keys_per_item else None
         declared.batch(size=batch.size, resend_within=window)(send_many)
+    if undo is not None:
+        _add_undo(declared, invoker, prepared, *undo)
     return derive(declared, target=lambda _: invoker.target())
+
+
+def _add_undo(
+    cmd: Callable[..., Any],
+    write: Invoker,
+    prepared: Callable[[Any], Any],
+    choice: undos.UndoChoice,
+    undo: Invoker,
+) -> None:
+    def value(given: Any, output: Any) -> Any:
+        if choice.prepare is not None:
+            return undos.prepared_input(choice, undo, given, output)
+        return undos.undo_input(write.operation, undo, prepared(given), output)
+
+    async def send(given: Any, output: Any) -> Any:
+        return await undo.send(value(given, output), sending_call())
+
+    async def look_up(given: Any, output: Any) -> Any:
+        return await undo.look_up(value(given, output), lookup_call())
+
+    more = {"output_type": undo.operation.output_type, "target": lambda *_: undo.target()}
+    undos.add_undo(cmd, choice, undo.guarantees, send, look_up, **more)
 
 
 def sending_call() -> Call:

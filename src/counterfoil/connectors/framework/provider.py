@@ -64,6 +64,13 @@ class BatchCall(NamedTuple):
     keys_per_item: bool
 
 
+class OwnUndo(NamedTuple):
+    """What `Operation.undone_by` declared."""
+
+    operation: str
+    make_input: Callable[[Any, Any], Any]
+
+
 class Operation:
     """One kind of write that a provider offers. `@operation` creates it."""
 
@@ -93,6 +100,7 @@ class Operation:
         self.method = method
         self.lookup_method: Callable[..., Any] | None = None
         self.batch_call: BatchCall | None = None
+        self.undo: OwnUndo | None = None
         self.depends_on_config = not isinstance(proves, Guarantees)
         self._proves = proves
 
@@ -112,6 +120,18 @@ class Operation:
         def declare(method: Method) -> Method:
             self.batch_call = BatchCall(method, size, keys_per_item)
             return method
+
+        return declare
+
+    def undone_by(self, operation: str) -> Callable[[Method], Method]:
+        """Declare which of the provider's operations reverses this one, under `undo=True`.
+
+        It decorates a static method from this operation's input and output to that one's input.
+        """
+
+        def declare(make_input: Method) -> Method:
+            self.undo = OwnUndo(operation, make_input)
+            return make_input
 
         return declare
 

@@ -14,7 +14,9 @@ from counterfoil.connectors.framework.config import Config
 from counterfoil.connectors.framework.guarantees import Confirmation, Guarantees
 from counterfoil.connectors.framework.provider import Call, operation
 from counterfoil.connectors.framework.secrets import Secret
+from counterfoil.connectors.stripe import reversal
 from counterfoil.connectors.stripe.failures import list_codes, refusal_of
+from counterfoil.connectors.stripe.reversal import NewReversal, Reversal
 from counterfoil.connectors.support.http_client import HttpConnection, HttpProvider
 from counterfoil.connectors.support.text import field_of
 from counterfoil.core.outcomes import (
@@ -25,7 +27,15 @@ from counterfoil.core.outcomes import (
     UserActionRequired,
 )
 
-__all__ = ["NewPaymentIntent", "NewRefund", "PaymentIntent", "Refund", "Stripe"]
+__all__ = [
+    "NewPaymentIntent",
+    "NewRefund",
+    "NewReversal",
+    "PaymentIntent",
+    "Refund",
+    "Reversal",
+    "Stripe",
+]
 
 _MARKER = "counterfoil_key"
 _CLOCK_SKEW = 15 * 60
@@ -113,7 +123,7 @@ class StripeConnection(HttpConnection):
 
 
 class StripeConfig(Config):
-    """The settings of both operations, which concern their lookups."""
+    """The settings of the operations, which concern their lookups."""
 
     _tuning = (*Config._tuning, "lookup_pages")
 
@@ -181,6 +191,34 @@ class Stripe(HttpProvider):
     async def _find_refund(self, input: NewRefund, config: StripeConfig, call: Call) -> Refund:
         filters = {"payment_intent": input.payment_intent}
         return await self._find("refunds", filters, _refund_outcome, input, config, call)
+
+    @create_payment_intent.undone_by("payment_intent.reverse")
+    @staticmethod
+    def _reversal_of(input: NewPaymentIntent, output: PaymentIntent) -> NewReversal:
+        return NewReversal(output.id, input.account)
+
+    @operation("payment_intent.reverse", proves=_guarantees)
+    async def reverse_payment_intent(
+        self, input: NewReversal, config: StripeConfig, call: Call
+    ) -> Reversal:
+        """Refund a payment intent in full, or cancel it if it has not been paid."""
+        refund = NewRefund(input.payment_intent, account=input.account)
+        intents = self._service("payment_intents", refund, call)
+        status = await reversal.status_before_writing(intents, input.payment_intent)
+        if status != "succeeded":
+            return await reversal.cancel(intents, input.payment_intent, status, call)
+        made = await self._create("refunds", refund, ("payment_intent",), call)
+        return Reversal(input.payment_intent, _refund_outcome(made).id)
+
+    @reverse_payment_intent.lookup
+    async def _find_reversal(
+        self, input: NewReversal, config: StripeConfig, call: Call
+    ) -> Reversal:
+        refund = NewRefund(input.payment_intent, account=input.account)
+        intents = self._service("payment_intents", refund, call)
+        if await reversal.status_of(intents, input.payment_intent) == "canceled":
+            return Reversal(input.payment_intent)
+        return Reversal(input.payment_intent, (await self._find_refund(refund, config, call)).id)
 
     async def _create(
         self, kind: str, input: NewPaymentIntent | NewRefund, named: tuple[str, ...], call: Call

@@ -16,6 +16,7 @@ from counterfoil.pipeline.check.scope import Command, NameScope
 from counterfoil.pipeline.check.step_keys import transport_of
 from counterfoil.pipeline.check.transports import ReplyTopic, plan_request
 from counterfoil.pipeline.check.type_fit import json_schema
+from counterfoil.pipeline.check.undos import plan_function_undo, plan_operation_undo
 from counterfoil.pipeline.parse.model import AwaitSection, StepSection
 from counterfoil.pipeline.parse.problems import Location, quote
 from counterfoil.pipeline.plan import (
@@ -86,6 +87,8 @@ class Planner:
         )
         if tags := self._branches.output_tags():
             plan["output_tags"] = tags
+        if any(step.has_undo for step in file.steps):
+            plan["saga"] = self._needs_labels = True
         if self._needs_labels or scope.has_variants:
             plan["version"] = LABELLED
         return Planned(
@@ -107,6 +110,8 @@ class Planner:
             park_for=park_for.total_seconds() if park_for else None,
             keep_input=step.passes_input_on,
         )
+        if step.undo is not None and not step.has_undo:
+            plan["skips_saga"] = True
         takes, takes_type = scope.type((*at, "input"), step.input, step.input_type_name)
         gives, gives_type = scope.type((*at, "output"), step.output, step.output_type_name)
         self._current_type, accepted = self._branches.take(index, step, takes_type)
@@ -202,6 +207,7 @@ class Planner:
             argument, result = self._function_command(step, at, plan)
         elif found := self._bindings.of_step(step, at):
             operation, plan["operation"] = found
+            plan_operation_undo(scope, step, at, operation, plan)
             argument, result = operation.input_type, operation.output_type
         keyed = _first_known(keyed, argument)
         scope.key_fields(step.key, keyed, (*at, "key"))
@@ -227,6 +233,7 @@ class Planner:
         if step.config:
             plan["config"] = step.config
         self._commands.append(command)
+        plan_function_undo(self._scope, step, at, command, plan)
         return check_command(self._scope, step, at, command)
 
     def _await(

@@ -104,6 +104,8 @@ class StepCheck:
             self.error("keepInput", "keeps its input, so must be ONE_TO_ONE", "Remove one.")
         if step.kind == "command":
             return self._command(given)
+        if step.has_undo:
+            self.error("undo", "has an `undo` but is no command", "Only `undo: skip` fits here.")
         if stray := [key for key in _COMMAND_KEYS if given.get(key)]:
             self.error(stray[0], f"has `{stray[0]}` but is no command", "Add `kind: command`.")
             return False

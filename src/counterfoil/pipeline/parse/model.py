@@ -136,6 +136,21 @@ def _operation(value: object) -> object:
     return value
 
 
+class UndoSection(Section):
+    """The operation of the step's binding that reverses its write."""
+
+    operation: Text | None = None
+    operation_version: Count = 1
+    config: dict[str, Any] = Field(default_factory=dict)
+    again: Annotated[bool, Field(description="A later run may make the write again.")] = False
+
+
+def _undo(value: object) -> object:
+    if value is True or isinstance(value, str):
+        return {} if value is True else {"operation": value}
+    return None if value is False else value
+
+
 class StepSection(Section):
     name: Text | None = None
     id: Annotated[Text | None, Field(description="Keeps command ids stable under a rename.")] = None
@@ -169,6 +184,11 @@ class StepSection(Section):
     )
     duplicate_policy: Annotated[str, *one_of("RETURN_RECORDED", "FAIL")] | None = None
     policy: PolicySection | None = None
+    undo: Annotated[
+        UndoSection | None,
+        BeforeValidator(_undo, json_schema_input_type=UndoSection | bool | str | None),
+        Field(description="Reverses the write if the run fails or is cancelled. Or `skip`."),
+    ] = None
     keep_input: Annotated[bool, Field(description="Pass on the input, not the output.")] = False
 
     timeout: Duration | None = None
@@ -213,6 +233,11 @@ class StepSection(Section):
     @property
     def gives(self) -> str | None:
         return self.output_type_name or self.output
+
+    @property
+    def has_undo(self) -> bool:
+        """`undo: skip` is none: it keeps the step out of the run's saga."""
+        return self.undo is not None and self.undo.operation != "skip"
 
     @property
     def passes_input_on(self) -> bool:

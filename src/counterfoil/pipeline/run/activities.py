@@ -42,7 +42,8 @@ class PipelineActivities:
         }
 
     def all(self) -> list[Callable[..., Any]]:
-        return [self.begin, self.service, self.command, self.project, self.answer, self.find]
+        steps: list[Callable[..., Any]] = [self.service, self.command, self.project, self.answer]
+        return [self.begin, *steps, self.identify, self.find]
 
     @activity.defn(name=plans.BEGIN)
     async def begin(self, name: str, value: Any, handed_off: bool) -> dict[str, Any]:
@@ -87,6 +88,12 @@ class PipelineActivities:
     @activity.defn(name=plans.COMMAND)
     async def command(self, given: dict[str, Any], value: Any, version: int | None = None) -> Any:
         return await self._commands.run(self._code[version], cast(CommandPlan, given), value)
+
+    @activity.defn(name=plans.IDENTIFY)
+    async def identify(self, given: dict[str, Any], value: Any, version: int) -> str:
+        """The id of a command step's write, which a saga must know before that is sent."""
+        code, plan = self._code[version], cast(CommandPlan, given)
+        return (await self._commands.prepare(code, plan, value))[1]
 
     @activity.defn(name=plans.PROJECT)
     async def project(

@@ -44,11 +44,17 @@ class CommandSteps:
         self._operations = operations
         self._recorded = RecordedInputs(runtime.engine)
 
-    async def run(self, code: StepCode, plan: CommandPlan, value: Any) -> Any:
+    async def prepare(
+        self, code: StepCode, plan: CommandPlan, value: Any
+    ) -> tuple[_PreparedCommand, str]:
+        """The step's command and input, and the id of its write."""
         prepare = self._prepare_operation if "operation" in plan else self._prepare_function
         with refusing(f"{plan['name']} was not run, as its input is refused"):
             step = prepare(code, plan, value)
-            id = await self._command_id(plan, value, step.key)
+            return step, await self._command_id(plan, value, step.key)
+
+    async def run(self, code: StepCode, plan: CommandPlan, value: Any) -> Any:
+        step, id = await self.prepare(code, plan, value)
         definition = dataclasses.replace(
             step.definition,
             on_duplicate=OnDuplicate(plan["on_duplicate"] or step.definition.on_duplicate),

@@ -10,6 +10,7 @@ from contextlib import AsyncExitStack
 from typing import Any
 
 from counterfoil.connectors import Binding, BoundOperation, ConfigError
+from counterfoil.connectors.framework import undos
 from counterfoil.connectors.framework.binding import invoker_of
 from counterfoil.connectors.framework.commands import lookup_call, sending_call
 from counterfoil.connectors.framework.invoker import Invoker
@@ -55,6 +56,14 @@ def _argument(invoker: Invoker, call: dict[str, Any]) -> Any:
     return value
 
 
+def _undo_plan(plan: OperationPlan) -> OperationPlan:
+    """The plan of the operation that reverses the write of `plan`."""
+    undo, other = plan["undo"], plan.copy()
+    other["operation"], other["version"] = undo["operation"], undo["version"]
+    other["config"], other["policy"] = undo["config"], {}
+    return other
+
+
 class OperationCommands:
     """Shares one binding among the plans that describe it alike, and closes them all."""
 
@@ -78,6 +87,8 @@ class OperationCommands:
         cache_key = json.dumps([name, plan], sort_keys=True)
         if cache_key not in self._commands:
             self._commands[cache_key] = self._declare(name, self._bound(plan))
+            if "undo" in plan:
+                self._add_undo(self._commands[cache_key], plan)
         return self._commands[cache_key]
 
     def for_lookups(self, name: str, plan: OperationPlan) -> Command:
@@ -105,6 +116,31 @@ class OperationCommands:
             output_type=bound.operation.output_type,
             target=lambda call: invoker_of(self._bound(call[PLAN_KEY])).target(),
             lookup=self._look_up if bound.guarantees.lookup else None,
+        )
+
+    def _add_undo(self, cmd: Command, plan: OperationPlan) -> None:
+        async def prepared(call: dict[str, Any], output: Any) -> tuple[Invoker, Any]:
+            write = invoker_of(self._bound(call[PLAN_KEY]))
+            undo = invoker_of(await self._open_binding(_undo_plan(call[PLAN_KEY])))
+            return undo, undos.undo_input(write.operation, undo, _argument(write, call), output)
+
+        async def send(call: Any, output: Any) -> Any:
+            undo, value = await prepared(call, output)
+            return await undo.send(value, sending_call())
+
+        async def look_up(call: Any, output: Any) -> Any:
+            undo, value = await prepared(call, output)
+            return await undo.look_up(value, lookup_call())
+
+        bound = self._bound(_undo_plan(plan))
+        undos.add_undo(
+            cmd,
+            undos.UndoChoice(**plan["undo"]),
+            bound.guarantees,
+            send,
+            look_up,
+            output_type=bound.operation.output_type,
+            target=lambda call, _: invoker_of(self._bound(_undo_plan(call[PLAN_KEY]))).target(),
         )
 
     async def _look_up(self, call: dict[str, Any]) -> Any:

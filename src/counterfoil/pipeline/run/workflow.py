@@ -8,6 +8,7 @@ import asyncio
 import hashlib
 import json
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import nullcontext
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -25,8 +26,10 @@ from counterfoil.core.typed_json import labels
 from counterfoil.pipeline import keys
 from counterfoil.pipeline import plan as plans
 from counterfoil.pipeline.plan import AwaitPlan, CheckpointPlan, CommandPlan, PipelinePlan, StepPlan
+from counterfoil.sagas.workflow import saga
 from counterfoil.temporal.workflow.execute import run_step
 from counterfoil.temporal.workflow.handoff import hand_off
+from counterfoil.temporal.workflow.scope import leave_saga
 from counterfoil.temporal.workflow.steps import OpenSteps
 
 _MAX_CARRIED_BYTES = 1024 * 1024
@@ -50,14 +53,17 @@ class PipelineWorkflow:
         state = start.get("continued") or await _begin(start)
         plan: PipelinePlan = state["plan"]
         items, many = state["items"], state["many"]
-        for index, step in list(enumerate(plan["steps"]))[state["next"] :]:
-            if index > state["next"] and workflow.info().is_continue_as_new_suggested():
-                carried = {"plan": plan, "next": index, "items": items, "many": many}
-                if len(json.dumps(carried)) < _MAX_CARRIED_BYTES:
-                    workflow.continue_as_new({"pipeline": plan["name"], "continued": carried})
-            items = await _StepRun(step, plan).run(items)
-            if (service := step.get("service")) and (service["many_in"] or service["many_out"]):
-                many = service["many_out"]
+        async with saga() if "saga" in plan else nullcontext():
+            for index, step in list(enumerate(plan["steps"]))[state["next"] :]:
+                # Continue-as-new would complete a saga, and its earlier writes would stay.
+                may_continue = index > state["next"] and "saga" not in plan
+                if may_continue and workflow.info().is_continue_as_new_suggested():
+                    carried = {"plan": plan, "next": index, "items": items, "many": many}
+                    if len(json.dumps(carried)) < _MAX_CARRIED_BYTES:
+                        workflow.continue_as_new({"pipeline": plan["name"], "continued": carried})
+                items = await _StepRun(step, plan).run(items)
+                if (service := step.get("service")) and (service["many_in"] or service["many_out"]):
+                    many = service["many_out"]
         items = [_with_output_tag(item, plan.get("output_tags", {})) for item in items]
         if checkpoint := plan["checkpoint"]:
             await _publish(checkpoint, items, plan["concurrency"])
@@ -182,6 +188,7 @@ class _StepRun:
 
     def __init__(self, plan: StepPlan, pipeline: PipelinePlan) -> None:
         self._plan = plan
+        self._in_saga = "saga" in pipeline and "skips_saga" not in plan
         self._slots = asyncio.Semaphore(pipeline["concurrency"])
         # A worker of release 0.1 refuses this last argument, and so never misreads a label.
         self._version = [pipeline["version"]] if "version" in pipeline else []
@@ -281,11 +288,18 @@ class _StepRun:
 
     async def _command(self, command: CommandPlan, value: Any) -> Any:
         park_for = self._plan["park_for"]
+        if not self._in_saga:
+            # Each command runs in a task of its own, so this affects no other step.
+            leave_saga()
+        command_id = await self._activity(plans.IDENTIFY, command, value) if self._in_saga else None
         async with self._slots:
             return await run_step(
                 plans.COMMAND,
                 [command, value, *self._version],
                 name=command["name"],
+                label=command_id,
+                label_is_id=True,
+                undo=command.get("undo"),
                 timeout=timedelta(seconds=self._plan["timeout"]),
                 park_for=None if park_for is None else timedelta(seconds=park_for),
             )

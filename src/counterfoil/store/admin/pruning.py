@@ -13,6 +13,7 @@ from counterfoil.core.record import Record
 from counterfoil.core.values import FINAL
 from counterfoil.store import rows
 from counterfoil.store.admin.importing import UNCOMPUTED
+from counterfoil.store.admin.undos import with_undos
 from counterfoil.store.protocol import Filter
 from counterfoil.store.sql.delay_schema import DelayTables
 from counterfoil.store.sql.store import SqlStore, conditions
@@ -58,7 +59,9 @@ class Pruner:
                 # The test is repeated under the lock, because a redo may have come in between.
                 still = query.where(self._tables.records.c.id.in_(ids))
                 ids = self._settled(conn.execute(still.with_for_update(skip_locked=True)).all())
-                self._clear(conn, ids)
+                spared, undos = with_undos(self._store, conn, ids, forget=self._forget, lock=True)
+                ids = [id for id in ids if id not in spared]
+                self._clear(conn, [*ids, *undos])
             count += len(ids)
         return count
 
@@ -71,7 +74,13 @@ class Pruner:
                 return False
             record = self._store.records.decode(row)
             self._require_erasable(conn, record)
+            spared, undos = with_undos(
+                self._store, conn, [command_id], forget=self._forget, lock=True
+            )
+            if spared:
+                raise Refused(spared[command_id], code=RefusalCode.WRONG_STATE)
             if not dry_run:
+                self._clear(conn, undos)
                 # A fingerprint is a plain hash, from which a short input could be guessed.
                 erased = rows.to_row(rows.successor(record, record._replace(earlier=())))
                 detail = erased[records.c.keys().index("detail")]
@@ -141,10 +150,12 @@ class Pruner:
             with self._store.database.read(admin=True) as conn:
                 page = query.where(self._tables.records.c.id > after).limit(BATCH)
                 found = conn.execute(page).all()
+                settled = self._settled(found)
+                spared, _ = with_undos(self._store, conn, settled, forget=self._forget)
             if not found:
                 return
             after = found[-1].id
-            if ids := [id for id in self._settled(found) if id not in needed]:
+            if ids := [id for id in settled if id not in needed and id not in spared]:
                 yield ids
 
     def _clear(self, conn: sa.Connection, ids: list[str], **more: str) -> None:
