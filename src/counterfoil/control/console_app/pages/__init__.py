@@ -1,0 +1,16 @@
+"""Every address of the console."""
+
+from counterfoil.control.console_app.pages import (
+    approvals,
+    awaits,
+    commands,
+    inbox,
+    messages,
+    record,
+)
+
+PAGES = [
+    page
+    for module in (inbox, record, approvals, commands, awaits, messages)
+    for page in module.PAGES
+]

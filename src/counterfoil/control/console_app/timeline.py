@@ -1,0 +1,42 @@
+"""Puts all that is known about a record in one order of time."""
+
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from counterfoil.control.console_app import words
+from counterfoil.control.console_app.site import Site
+from counterfoil.control.views import RecordDetails
+
+
+class Event(NamedTuple):
+    """`value` is a payload. `link` is the id of another record."""
+
+    at: datetime
+    title: str
+    tone: str = "plain"
+    by: str = ""
+    text: str = ""
+    value: Any = None
+    link: str | None = None
+
+
+async def timeline(site: Site, details: RecordDetails, payloads: bool) -> list[Event]:
+    """Oldest first. Without `payloads`, it has no value and no error's message."""
+    events = []
+    for decision in details.decisions:
+        title = words.DECISIONS.get(decision.kind) or decision.kind.replace("_", " ").capitalize()
+        data = decision.data if payloads else None
+        events.append(Event(decision.at, title, "person", decision.by, decision.reason, data))
+    decided = {decision.attempt for decision in details.decisions}
+    for attempt in details.history:
+        if attempt.started_at is not None:
+            cause = words.ATTEMPTS.get(attempt.cause, attempt.cause)
+            events.append(Event(attempt.started_at, f"Attempt {attempt.number} began: {cause}"))
+        if attempt.ended_at is not None:
+            label = words.STATES[attempt.state]
+            verb = "stands as" if attempt.number in decided else "ended"
+            title = f"Attempt {attempt.number} {verb}: {label.text.lower()}"
+            text = words.sentence(attempt.reason) if payloads else ""
+            events.append(Event(attempt.ended_at, title, label.tone, text=text))
+    # The sort is stable, so a decision stays before what it brought about at the same moment.
+    return sorted(events, key=lambda event: event.at)

@@ -1,0 +1,212 @@
+"""What the console says, for a reader who knows the business and not the library."""
+
+from typing import NamedTuple
+
+from counterfoil.control.inbox import FLAGS, goes_on_by_itself
+from counterfoil.core.advice import FLAG_MEANINGS
+from counterfoil.core.record import Flag, Record
+from counterfoil.core.values import State
+
+
+class Label(NamedTuple):
+    """`tone` is a class of the stylesheet: good, warn, bad, busy or plain."""
+
+    text: str
+    tone: str
+
+
+STATES: dict[str, Label] = {
+    State.SUCCEEDED: Label("Made", "good"),
+    State.AMBIGUOUS: Label("Outcome unknown", "warn"),
+    State.USER_ACTION_REQUIRED: Label("Action required", "warn"),
+    State.FAILED_RETRYABLE: Label("Failed", "bad"),
+    State.DLQ: Label("Closed as failed", "plain"),
+    State.PENDING: Label("Waiting to be sent", "busy"),
+    State.DISPATCHING: Label("Being sent", "busy"),
+    State.ACCEPTED: Label("Accepted", "busy"),
+    State.UNDONE: Label("Undone", "plain"),
+    FLAGS: Label("Flagged", "bad"),
+}
+MESSAGE_STATES = {
+    "DEAD_LETTER": Label("Failed", "bad"),
+    "UNCERTAIN": Label("Outcome unknown", "warn"),
+    "SCHEDULED": Label("Scheduled", "busy"),
+    "RETRY_WAIT": Label("Waiting to retry", "busy"),
+    "PUBLISHING": Label("Being sent", "busy"),
+    "PUBLISHED": Label("Sent", "good"),
+    "CANCELED": Label("Cancelled", "plain"),
+    "EXPIRED": Label("Expired", "plain"),
+    "SUPERSEDED": Label("Replaced", "plain"),
+}
+AWAIT_STATES = {
+    "OPEN": Label("Open", "warn"),
+    "EARLY": Label("Answered early", "busy"),
+    "COMPLETED": Label("Answered", "good"),
+    "TIMED_OUT": Label("Timed out", "plain"),
+    "CANCELLED": Label("Cancelled", "plain"),
+}
+STAGES = {
+    "preview": Label("Preview", "plain"),
+    "waiting": Label("Awaiting approval", "warn"),
+    "running": Label("In progress", "busy"),
+    "done": Label("Finished", "good"),
+    "declined": Label("Declined", "plain"),
+    "expired": Label("Expired", "plain"),
+}
+ATTEMPTS = {
+    "first": "first try",
+    "retry": "retry",
+    "backoff": "automatic retry",
+    "resend": "sent again under the same provider key",
+    "redo": "redo",
+}
+DECISIONS = {
+    "retry": "Retry ordered",
+    "redo": "Redo ordered",
+    "happened": "Marked as made",
+    "not_happened": "Marked as not made",
+    "abandon": "Given up",
+    "not_found": "Not found at the provider",
+    "found": "Found at the provider",
+    "accepted": "Found to be accepted",
+    "refused": "Found to be refused",
+    "dismiss": "Flag dealt with",
+    "late_success": "A late answer said that it was made",
+    "late_call": "An earlier attempt was still calling",
+    "other_output": "The call's own answer differed",
+    "observed_happened": "The provider reported it as made",
+    "observed_failed": "The provider reported it as failed",
+}
+
+# Each result of a decision has a label, and a sentence that says what to do about it.
+RESULTS: dict[str, tuple[Label, str]] = {
+    "ready": (Label("Ready", "busy"), ""),
+    "applied": (Label("Applied", "good"), ""),
+    "queued": (Label("Queued", "busy"), "It takes effect when a worker is running."),
+    "orphan": (
+        Label("Nobody is waiting", "warn"),
+        "Its caller has gone, and may have cancelled the order.",
+    ),
+    "stale_attempt": (
+        Label("Changed meanwhile", "warn"),
+        "It changed after it was shown to you. Look at it again.",
+    ),
+    "already_applied": (
+        Label("Already done", "plain"),
+        "This was decided before. To repeat a retry or a redo, give a new reason.",
+    ),
+    "contradiction": (Label("Contradicts the record", "bad"), "The record says the opposite."),
+    "wrong_state": (Label("Does not apply", "plain"), "This does not apply to it as it stands."),
+    "not_found": (Label("Not found", "plain"), "It no longer exists, or cannot be read."),
+    "too_early": (
+        Label("Too early", "warn"),
+        "The call may still arrive. Check the provider again after the call's deadline.",
+    ),
+    "restored": (
+        Label("From a backup", "warn"),
+        "It comes from a restored backup. Check the provider, and mark it as made or not made.",
+    ),
+    "bad_value": (Label("Value refused", "bad"), "The value does not fit the command."),
+    "unchecked_value": (
+        Label("No worker", "warn"),
+        "No worker answered to check the value. Try again when one is running.",
+    ),
+    "locked": (Label("Locked", "warn"), "Something else is changing it. Try again shortly."),
+    "damaged": (Label("Damaged", "bad"), "It cannot be read. Ask an engineer to look at it."),
+}
+_OTHER_RESULT = (Label("Refused", "bad"), "Open it to see why.")
+
+# A redirect names one of these, so that an address cannot put words of its own on a page.
+NOTICES = {
+    "decided": "Your decision was recorded.",
+    "answered": "Your answer was recorded.",
+    "cancelled": "The message was cancelled, and will not be sent.",
+    "moved": "The message has its new time.",
+    "replayed": "The message will be sent again.",
+    "queued": "Your request is queued. It takes effect when a worker is running.",
+    "paused": "Paused. Calls in progress will finish, and no new one starts.",
+    "resumed": "Resumed.",
+    "dismissed": "Marked as dealt with.",
+}
+PROBLEMS = {
+    400: "That request cannot be used",
+    403: "Not allowed",
+    404: "Not found",
+    409: "That can no longer be done",
+    413: "Too large",
+    503: "The database is not available",
+}
+
+
+def result(code: str) -> tuple[Label, str]:
+    return RESULTS.get(code, _OTHER_RESULT)
+
+
+def sentence(text: str) -> str:
+    """`text` with a capital first letter, unless its first word looks like a name from code."""
+    first = text.partition(" ")[0]
+    return text[0].upper() + text[1:] if first.isalpha() else text
+
+
+def flag_meaning(flag: str) -> str:
+    return sentence(FLAG_MEANINGS.get(flag, flag))
+
+
+class Verdict(NamedTuple):
+    """Whether the write was made, and what to do."""
+
+    headline: str
+    advice: str
+    tone: str
+
+
+def verdict(record: Record, now: float) -> Verdict:
+    by_itself = goes_on_by_itself(record, now)
+    doubted = record.disputed or (record.state is State.SUCCEEDED and Flag.MISSING in record.flags)
+    lacks_output = record.state is State.SUCCEEDED and record.output is None and not record.erased
+    match record.state:
+        case _ if doubted:
+            advice = "Find out from the provider which is right before anybody relies on it."
+            return Verdict("We recorded this write as made. The provider disagrees.", advice, "bad")
+        case _ if lacks_output or record.confirmed:
+            advice = "Its caller needs the provider's answer. Look it up, and enter it here."
+            return Verdict("This write was made, but its result is missing.", advice, "warn")
+        case State.SUCCEEDED if record.flags:
+            advice = "Check it at the provider, and put right what needs it."
+            return Verdict("This write was made, and needs a second look.", advice, "warn")
+        case State.SUCCEEDED:
+            return Verdict("This write was made.", "There is nothing to do.", "good")
+        case State.AMBIGUOUS:
+            advice = "Look for it at the provider, then record what you found."
+            if by_itself:
+                advice = "It is still being checked automatically. You need not do anything yet."
+            return Verdict("Nobody knows whether this write was made.", advice, "warn")
+        case State.USER_ACTION_REQUIRED:
+            advice = "Do what the provider asks, then record whether the write was made."
+            return Verdict("The provider needs a person to act.", advice, "warn")
+        case State.FAILED_RETRYABLE | State.DLQ if Flag.POSSIBLE_DUPLICATE in record.flags:
+            advice = "Look for it at the provider first. Sending it again could make it twice."
+            return Verdict("An earlier attempt may have made this write.", advice, "warn")
+        case State.FAILED_RETRYABLE:
+            advice = "When the cause is fixed, retry it."
+            if by_itself:
+                advice = "It will be tried again automatically. You need not do anything yet."
+            return Verdict("This write was not made.", advice, "bad")
+        case State.DLQ if record.unknown:
+            advice = "Nobody knows whether it was made. If you find out, record it here."
+            return Verdict("This write was given up, and may have been made.", advice, "warn")
+        case State.DLQ:
+            advice = "It was refused or given up, and is not tried again unless you redo it."
+            return Verdict("This write was not made.", advice, "plain")
+        case State.PENDING:
+            advice = "It goes out as soon as its caller or a worker picks it up."
+            return Verdict("This write is waiting to be sent.", advice, "busy")
+        case State.DISPATCHING:
+            advice = "The provider has not answered yet. Reload in a moment."
+            return Verdict("This write is being sent.", advice, "busy")
+        case State.ACCEPTED:
+            advice = "The provider will say when it has finished. You need not do anything yet."
+            return Verdict("The provider has accepted this write.", advice, "busy")
+        case State.UNDONE:
+            advice = "It was reversed, or was never made. There is nothing to do."
+            return Verdict("This write is undone.", advice, "plain")

@@ -1,0 +1,121 @@
+"""The webhook that tells people of an incident, and its messages."""
+
+import asyncio
+import json
+import urllib.request
+from dataclasses import KW_ONLY, dataclass, field
+from datetime import timedelta
+from http.client import HTTPException
+from typing import Any, Literal, NamedTuple
+from urllib.error import HTTPError
+from urllib.parse import urlencode, urlsplit
+
+from counterfoil.control.addresses import web_address
+from counterfoil.core.errors import CounterfoilError
+from counterfoil.core.values import seconds
+
+POST_SECONDS = 10.0
+NEEDS_A_PERSON = "needs_a_person"
+BREAKER_OPEN = "breaker_open"
+
+
+@dataclass(frozen=True)
+class Webhook:
+    """Where workers post when a command first needs a person, or a breaker opens.
+
+    Args:
+        url: Where to post. It is never logged or stored, since it may hold a secret.
+        console_url: Where people reach the console. Each message links there.
+        format: `json`, or `slack` for an incoming webhook of Slack's.
+        quiet_for: An incident ends when it is settled, or when no record has joined it for this
+            long. The next record that needs a person then starts another.
+        check_every: How often one of the workers looks.
+
+    Raises:
+        TypeError: A duration is not a `timedelta`.
+        ValueError: An address, the format or a duration is wrong.
+    """
+
+    url: str = field(repr=False)
+    _: KW_ONLY
+    console_url: str | None = None
+    format: Literal["json", "slack"] = "json"
+    quiet_for: timedelta = timedelta(hours=1)
+    check_every: timedelta = timedelta(seconds=15)
+
+    def __post_init__(self) -> None:
+        if urlsplit(web_address("The webhook's url", self.url)).username is not None:
+            raise ValueError("The webhook's url cannot hold a user name. Put a secret in its path.")
+        if self.console_url is not None:
+            web_address("console_url", self.console_url)
+        if self.format not in ("json", "slack"):
+            raise ValueError('format must be "json" or "slack"')
+        seconds("quiet_for", self.quiet_for)
+        seconds("check_every", self.check_every)
+
+
+class Trouble(NamedTuple):
+    """What is wrong with one command or breaker now. `newest` is when it last got worse."""
+
+    event: str
+    name: str
+    size: int
+    newest: float
+    text: str
+
+    @property
+    def key(self) -> str:
+        return f"{self.event}:{self.name}"
+
+
+class NotDelivered(CounterfoilError):
+    """The webhook did not take a message."""
+
+
+def message(webhook: Webhook, trouble: Trouble) -> dict[str, Any]:
+    """It holds names and counts only. Even a record's id may be personal data."""
+    link = None
+    if webhook.console_url:
+        page = f"?{urlencode({'command': trouble.name})}"
+        page = "commands" if trouble.event == BREAKER_OPEN else page
+        link = f"{webhook.console_url.rstrip('/')}/{page}"
+    if webhook.format == "slack":
+        linked = f" <{_for_slack(link)}|Open the console>" if link else ""
+        return {"text": _for_slack(trouble.text) + linked}
+    return {
+        "event": trouble.event,
+        "name": trouble.name,
+        "count": trouble.size,
+        "text": trouble.text,
+        "link": link,
+    }
+
+
+def _for_slack(text: str) -> str:
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+class _NoRedirects(urllib.request.HTTPRedirectHandler):
+    """A redirect would turn the POST into a GET, which would look like a delivery."""
+
+    def redirect_request(self, *args: Any, **kwargs: Any) -> None:
+        return None
+
+
+async def post(webhook: Webhook, trouble: Trouble) -> None:
+    """Raises `NotDelivered`, with words that do not quote the URL."""
+    headers = {"content-type": "application/json", "user-agent": "counterfoil"}
+    body = json.dumps(message(webhook, trouble)).encode()
+    request = urllib.request.Request(webhook.url, body, headers)
+
+    def send() -> None:
+        try:
+            urllib.request.build_opener(_NoRedirects).open(request, timeout=POST_SECONDS).close()
+        except HTTPError as error:
+            error.close()
+            raise NotDelivered(f"it answered {error.code}") from None
+        except (OSError, HTTPException) as error:
+            cause = getattr(error, "reason", error)
+            raise NotDelivered(f"it cannot be reached ({type(cause).__name__})") from None
+
+    await asyncio.to_thread(send)
