@@ -12,6 +12,8 @@ from temporalio.worker import ReplayerConfig, Worker, WorkerConfig
 
 from counterfoil.awaits.feature import AwaitsFeature
 from counterfoil.awaits.tokens import Tokens
+from counterfoil.control.describing import DescribingFeature
+from counterfoil.control.incidents import IncidentsFeature, Webhook
 from counterfoil.delay.feature import DelayFeature
 from counterfoil.delay.model.options import DelayOptions
 from counterfoil.engine.observer import Observer
@@ -47,6 +49,7 @@ class CounterfoilPlugin(SimplePlugin):
             `COUNTERFOIL_RESUME_KEYS`.
         callback_url: Where callers reach the HTTP app of awaits. It defaults to
             `COUNTERFOIL_CALLBACK_URL`.
+        notify: A `Webhook` that is told when something first needs a person, or a breaker opens.
 
     Raises:
         TypeError: `store` is none of the kinds above.
@@ -66,6 +69,7 @@ class CounterfoilPlugin(SimplePlugin):
         delay: DelayOptions | None = None,
         resume_keys: str | Iterable[str] | None = None,
         callback_url: str | None = None,
+        notify: Webhook | None = None,
     ) -> None:
         super().__init__(PLUGIN_NAME)
         if adopted_at is not None and adopted_at.utcoffset() is None:
@@ -78,6 +82,7 @@ class CounterfoilPlugin(SimplePlugin):
         )
         features: list[Feature] = [AwaitsFeature(self.tokens), DelayFeature(delay)]
         features.append(SagasFeature())
+        features += [DescribingFeature(), IncidentsFeature(notify)]
         if files := [pipelines] if isinstance(pipelines, str | PathLike) else [*pipelines]:
             if store is None:
                 raise ValueError(f"A pipeline's steps are commands. {NEEDS_A_STORE}")

@@ -13,6 +13,7 @@ _VERBS = MappingProxyType(
     {
         "awaits": "awaits:awaits",
         "complete": "complete:complete",
+        "console": "console:console",
         "serve": "serve:serve",
         "list": "records:list_",
         "redo": "decisions:redo",

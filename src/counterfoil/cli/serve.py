@@ -79,7 +79,7 @@ async def _serve(
         ws="none",
     )
     async with control:
-        with _listen(host, port) as listener:
+        with listen(host, port) as listener:
             address, port = listener.getsockname()[:2]
             if client is None:
                 note("With no Temporal here, the workers will wake the workflows.")
@@ -89,10 +89,10 @@ async def _serve(
             await uvicorn.Server(config).serve([listener])
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int, options: str = "--host or --port") -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server((host, port), family=family)
     except (OSError, TypeError) as error:
         why = os.strerror(n) if (n := getattr(error, "errno", 0) or 0) > 0 else "no such address"
-        raise CliError(f"Cannot listen on {host}:{port}: {why}. Change --host or --port.") from None
+        raise CliError(f"Cannot listen on {host}:{port}: {why}. Change {options}.") from None

@@ -2,7 +2,9 @@
 
 from counterfoil.awaits.service import Completion
 from counterfoil.awaits.views import AnswerRefused, AwaitView
+from counterfoil.control.console_app import console
 from counterfoil.control.control import Control
+from counterfoil.control.incidents import Webhook
 from counterfoil.control.observing import EvidenceView, Observation
 from counterfoil.control.views import RecordDetails, RecordValues, RecordView, Report
 from counterfoil.core.errors import Refused
@@ -19,4 +21,6 @@ __all__ = [
     "RecordView",
     "Refused",
     "Report",
+    "Webhook",
+    "console",
 ]

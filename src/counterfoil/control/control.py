@@ -535,6 +535,11 @@ def await_service(control: Control) -> AwaitService:
     return control._awaits
 
 
+def decider_of(control: Control) -> Decider:
+    """What carries out the decisions of `control`. The console gives it the records it showed."""
+    return control._decider
+
+
 def combining_wakeups(control: Control) -> AbstractAsyncContextManager[None]:
     """A block in which the decisions about single records share their wake-up signals."""
     return control._decider.combining_wakeups()

@@ -79,6 +79,10 @@ class Decider:
         self._worker_checks = asyncio.Semaphore(_WORKER_CHECKS_AT_ONCE)
         self._to_wake: list[Record] | None = None
 
+    @property
+    def commands(self) -> Mapping[str, Callable[..., Any]]:
+        return self._commands
+
     @asynccontextmanager
     async def combining_wakeups(self) -> AsyncIterator[None]:
         """In this block, `one` wakes workflows for many records at once.
@@ -161,6 +165,17 @@ class Decider:
             for task in running:
                 task.cancel()
             await asyncio.gather(*running, return_exceptions=True)
+
+    async def these(
+        self, records: list[Record], action: OperatorAction, orphans: bool
+    ) -> list[Report]:
+        """Decide about records as they were read, and wake their workflows together."""
+        waiting = await waiting_for(self._client, records if action.sends else [])
+        work = (
+            self._in_bulk(record, action, action.sends and not waiting[record.id], orphans, False)
+            for record in records
+        )
+        return await self._finish(list(map(asyncio.create_task, work)), 0, False)
 
     async def _finish(
         self, running: list[asyncio.Task[_Decided]], may_remain: int, shared_output: bool

@@ -15,6 +15,7 @@ from counterfoil.store import rows
 from counterfoil.store.admin.importing import UNCOMPUTED
 from counterfoil.store.admin.undos import with_undos
 from counterfoil.store.protocol import Filter
+from counterfoil.store.sql.console_schema import ConsoleTables
 from counterfoil.store.sql.delay_schema import DelayTables
 from counterfoil.store.sql.store import SqlStore, conditions
 
@@ -176,6 +177,7 @@ class Pruner:
         ):
             change = table.delete() if self._forget else table.update().values(blank)
             conn.execute(change.where(table.c.id.in_(ids)))
+        conn.execute(ConsoleTables(self._store.names).erasing(ids))
 
     def _settled(self, found: Any) -> list[str]:
         """Leave out damaged records, and those abandoned while their outcome was unknown."""

@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 
 from counterfoil.store.sql.await_schema import AwaitTables
+from counterfoil.store.sql.console_schema import ConsoleTables
 from counterfoil.store.sql.delay_schema import DelayTables
 from counterfoil.store.sql.evidence import EvidenceTables
 from counterfoil.store.sql.schema import Names, Tables
@@ -10,7 +11,13 @@ from counterfoil.store.sql.schema import Names, Tables
 
 def all_tables(names: Names) -> dict[str, sa.Table]:
     """The tables by name, without the prefix. A new feature adds its tables here."""
-    groups = (Tables(names), AwaitTables(names), DelayTables(names), EvidenceTables(names))
+    groups = (
+        Tables(names),
+        AwaitTables(names),
+        DelayTables(names),
+        EvidenceTables(names),
+        ConsoleTables(names),
+    )
     return {
         table.name.removeprefix(names.prefix): table
         for group in groups

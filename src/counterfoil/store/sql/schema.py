@@ -10,6 +10,7 @@ ID = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 SERIAL = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 UNSUCCESSFUL = "state <> 'SUCCEEDED'"
 FLAGGED = "(flag IS NOT NULL OR extra_flags IS NOT NULL)"
+STOPPED = "state IN ('AMBIGUOUS', 'DLQ', 'FAILED_RETRYABLE', 'USER_ACTION_REQUIRED')"
 # The setting that says since when the store has been on hold.
 HOLD = "hold"
 
@@ -63,6 +64,8 @@ class Tables:
             partial_index(names("records_due"), "due_at IS NOT NULL", "due_at"),
             partial_index(names("records_flagged"), FLAGGED, "id"),
             partial_index(names("records_reference"), "reference IS NOT NULL", "reference"),
+            partial_index(names("records_stopped"), STOPPED, "state", "command", "updated_at"),
+            partial_index(names("records_flagged_age"), FLAGGED, "command", "updated_at"),
             sa.Index(names("records_provider_key"), "provider_key"),
             sa.Index(names("records_workflow"), "workflow_id"),
             partial_index(names("records_waited_for"), "waiters IS NOT NULL", "id"),
