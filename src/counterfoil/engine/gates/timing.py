@@ -1,0 +1,45 @@
+"""Aids to timing: a delay without its jitter, and a line of callers that will be back."""
+
+from counterfoil.engine.attempt import clock
+
+_LONGEST_WAIT = 900.0
+
+
+class UsualDelay:
+    """Follows a delay down at once and up slowly, so that a sudden long one stands out."""
+
+    def __init__(self) -> None:
+        self._usual: float | None = None
+
+    def given(self, sample: float) -> float:
+        """The usual delay, now that `sample` has been seen."""
+        if self._usual is None or sample < self._usual:
+            self._usual = sample
+        else:
+            self._usual += (sample - self._usual) / 8
+        return self._usual
+
+
+class Line:
+    """Gives each caller that is sent away its own time to come back, so that they do not crowd."""
+
+    def __init__(self) -> None:
+        self.ends_at = 0.0
+
+    def join(self, earliest: float, gap: float, longest: float = _LONGEST_WAIT) -> float:
+        """The seconds until a turn that is `gap` after the last, and at least `earliest` away."""
+        now = clock()
+        wait = max(earliest, self.ends_at + gap - now)
+        if wait > max(earliest, longest):
+            # The line is full, so it starts again from its head.
+            wait = earliest
+        self.ends_at = now + wait
+        return wait
+
+
+def gap_between_looks(age: float) -> float:
+    """The gap in the line of a pause or an outage that is `age` seconds old.
+
+    However many workflows wait for a long one, they cost each worker four activities a second.
+    """
+    return min(0.01 + age / 1200, 0.25)
