@@ -40,6 +40,32 @@ groups:
           summary: "{{ $labels.command }} has a new record in DLQ"
           next_step: "counterfoil list --state DLQ"
 
+      # A breaker holds nothing back for a moment after each cool-down: hence each max_over_time.
+      - alert: CounterfoilBreakerOpen
+        expr: max by (name) (max_over_time(counterfoil_gate_age_seconds{cause="breaker"}[2m])) > 300
+        labels: { severity: page }
+        annotations:
+          summary: "The breaker of {{ $labels.name }} has held writes back for over 5 minutes"
+          next_step: "Check the provider. For the time of the next trial: counterfoil stats"
+
+      - alert: CounterfoilPaused
+        expr: max by (name) (counterfoil_gate_age_seconds{cause="pause"}) > 3600
+        labels: { severity: ticket }
+        annotations:
+          summary: "{{ $labels.name }} has been paused for over an hour, and its writes wait"
+          next_step: "counterfoil resume {{ $labels.name }}"
+
+      - alert: CounterfoilAtLimit
+        expr: |
+          max by (name, cause) (
+            max_over_time(counterfoil_gate_holding{cause!~"breaker|pause"}[2m])
+          ) > 0
+        for: 30m
+        labels: { severity: ticket }
+        annotations:
+          summary: "{{ $labels.name }} has held writes back for 30 minutes: {{ $labels.cause }}"
+          next_step: "counterfoil stats"
+
       - alert: CounterfoilStoreDown
         expr: min by (job, instance) (counterfoil_store_up) == 0
         for: 2m

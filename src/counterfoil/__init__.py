@@ -13,6 +13,7 @@ if TYPE_CHECKING:
         CommandUndone,
         DuplicateCommand,
     )
+    from counterfoil.core.limits import Breaker, Limit
     from counterfoil.core.outcomes import (
         Accepted,
         AmbiguousOutcome,
@@ -37,6 +38,7 @@ __all__ = [
     "AmbiguousOutcome",
     "AwaitTimedOut",
     "Backoff",
+    "Breaker",
     "CommandConflict",
     "CommandFailed",
     "CommandUndone",
@@ -45,6 +47,7 @@ __all__ = [
     "DuplicateCommand",
     "Effects",
     "Interaction",
+    "Limit",
     "NotFound",
     "OnDuplicate",
     "RetryableFailure",
@@ -70,6 +73,7 @@ _MODULES = {
     "AmbiguousOutcome": "core.outcomes",
     "AwaitTimedOut": "core.errors",
     "Backoff": "core.values",
+    "Breaker": "core.limits",
     "CommandConflict": "core.errors",
     "CommandFailed": "core.errors",
     "CommandUndone": "core.errors",
@@ -78,6 +82,7 @@ _MODULES = {
     "DuplicateCommand": "core.errors",
     "Effects": "effects",
     "Interaction": "awaits.rules",
+    "Limit": "core.limits",
     "NotFound": "core.outcomes",
     "OnDuplicate": "core.values",
     "RetryableFailure": "core.outcomes",

@@ -14,6 +14,7 @@ from counterfoil.awaits.feature import AwaitsFeature
 from counterfoil.awaits.tokens import Tokens
 from counterfoil.control.describing import DescribingFeature
 from counterfoil.control.incidents import IncidentsFeature, Webhook
+from counterfoil.core.limits import Breaker, check_options
 from counterfoil.delay.feature import DelayFeature
 from counterfoil.delay.model.options import DelayOptions
 from counterfoil.engine.observer import Observer
@@ -44,6 +45,7 @@ class CounterfoilPlugin(SimplePlugin):
             being retried by then is ambiguous.
         max_payload_bytes: The largest payload that the cluster takes.
         observer: Told of each call and each change of state.
+        breaker: Gives each command that declares none a breaker with these settings.
         delay: How this worker runs the shards of delayed commands.
         resume_keys: The first signs awaits' resume tokens, and all are accepted. They default to
             `COUNTERFOIL_RESUME_KEYS`.
@@ -66,6 +68,7 @@ class CounterfoilPlugin(SimplePlugin):
         adopted_at: datetime | None = None,
         max_payload_bytes: int = 2 * 1024 * 1024,
         observer: Observer | None = None,
+        breaker: Breaker | None = None,
         delay: DelayOptions | None = None,
         resume_keys: str | Iterable[str] | None = None,
         callback_url: str | None = None,
@@ -75,6 +78,7 @@ class CounterfoilPlugin(SimplePlugin):
         if adopted_at is not None and adopted_at.utcoffset() is None:
             raise ValueError("adopted_at needs a time zone, such as tzinfo=UTC")
         self.store: EffectStore = NoStore() if store is None else as_store(store)
+        check_options(None, breaker)
         self.delay = delay
         self.tokens = Tokens(
             os.environ.get("COUNTERFOIL_RESUME_KEYS", "") if resume_keys is None else resume_keys,
@@ -99,6 +103,7 @@ class CounterfoilPlugin(SimplePlugin):
             search_attributes,
             adopted_at,
             max_payload_bytes,
+            breaker=breaker,
         )
 
     @property

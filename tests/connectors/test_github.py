@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from counterfoil import Backoff, CommandFailed, Effects
 from counterfoil.connectors import Binding, Call
 from counterfoil.connectors.github import NewComment, NewIssue
 from counterfoil.core.outcomes import AmbiguousOutcome, NotFound, RetryableFailure, TerminalFailure
@@ -124,17 +125,20 @@ async def test_a_wrong_repository_is_terminal_but_not_a_token(gitea, repository,
     ],
 )
 async def test_a_rate_limit_names_its_wait_and_pauses_the_binding(
-    github, status, headers, message, wait
+    github, sqlite_url, status, headers, message, wait
 ):
     start = time.time()
     headers = {name: text.replace("+900", str(int(start) + 900)) for name, text in headers.items()}
     github.answers = [(status, headers, message)]
-    async with bound(github.url) as create:
-        for cause in ("rate limited", "nothing was sent"):
-            with pytest.raises(RetryableFailure, match=cause) as limited:
-                await create.send(ISSUE, CALL)
-            least = wait - (time.time() - start) - 1
-            assert least <= limited.value.retry_after.total_seconds() <= wait
+    config = {"repository": "acme/shop"}
+    create = bind(github.url).command(
+        "report", "issue.create", key="title", config=config, retry=Backoff()
+    )
+    async with Effects(sqlite_url) as effects:
+        for title, cause in (("first", "rate limited"), ("second", "asked for a wait")):
+            with pytest.raises(CommandFailed, match=cause) as limited:
+                await effects.run(create, replace(ISSUE, title=title))
+            assert wait - (time.time() - start) - 1 <= limited.value.retry_in <= wait + 0.1
     assert len(github.requests) == 1
 
 

@@ -144,3 +144,43 @@ tests:
             exp_annotations:
               summary: "a keeps failing to use the store: locked"
               next_step: Read that worker's log, which names the record or the cause
+
+  - name: a long outage, pause or backlog fires, and a short one does not
+    interval: 1m
+    input_series:
+      - series: counterfoil_gate_age_seconds{name="bank", cause="breaker"}
+        values: 0+60x7 0 540+60x5 0x60
+      - series: counterfoil_gate_age_seconds{name="mail", cause="breaker"}
+        values: 0+60x3 0x70
+      - series: counterfoil_gate_age_seconds{name="ship", cause="pause"}
+        values: 0+60x70
+      - series: counterfoil_gate_holding{name="ship", cause="pause"}
+        values: 1x70
+      - series: counterfoil_gate_holding{name="search", cause="rate"}
+        values: 1x70
+    alert_rule_test:
+      - { eval_time: 4m, alertname: CounterfoilBreakerOpen }
+      - eval_time: 8m
+        alertname: CounterfoilBreakerOpen
+        exp_alerts:
+          - exp_labels: { severity: page, name: bank }
+            exp_annotations:
+              summary: The breaker of bank has held writes back for over 5 minutes
+              next_step: "Check the provider. For the time of the next trial: counterfoil stats"
+      - { eval_time: 20m, alertname: CounterfoilBreakerOpen }
+      - { eval_time: 59m, alertname: CounterfoilPaused }
+      - eval_time: 62m
+        alertname: CounterfoilPaused
+        exp_alerts:
+          - exp_labels: { severity: ticket, name: ship }
+            exp_annotations:
+              summary: ship has been paused for over an hour, and its writes wait
+              next_step: counterfoil resume ship
+      - { eval_time: 29m, alertname: CounterfoilAtLimit }
+      - eval_time: 31m
+        alertname: CounterfoilAtLimit
+        exp_alerts:
+          - exp_labels: { severity: ticket, name: search, cause: rate }
+            exp_annotations:
+              summary: "search has held writes back for 30 minutes: rate"
+              next_step: counterfoil stats

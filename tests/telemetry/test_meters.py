@@ -8,7 +8,7 @@ from functools import partial
 import pytest
 from ruamel.yaml import YAML
 
-from counterfoil import CommandFailed, DuplicateCommand, command, wait_for
+from counterfoil import Breaker, CommandFailed, DuplicateCommand, command, execute, wait_for
 from counterfoil.core.errors import StoreError
 from counterfoil.delay import DelayClient
 from counterfoil.store import SqlStore
@@ -34,7 +34,11 @@ async def test_every_metric_is_exported_under_the_name_that_the_alerts_and_docs_
         await released.wait()
         return "done"
 
-    async with sqlite_rig.worker(pay, ship, refund, slow) as rig:
+    @command("flaky", key="order", breaker=Breaker(1, DAY, DAY))
+    async def flaky(order: str) -> str:
+        raise ConnectionError
+
+    async with sqlite_rig.worker(pay, ship, refund, slow, flaky) as rig:
         await rig.execute(pay, ORDER, CARD)
         await rig.execute(pay, ORDER, CARD)
         assert scrape("transitions_total", **{"from": "NONE", "to": "DISPATCHING"}) == 1
@@ -80,6 +84,14 @@ async def test_every_metric_is_exported_under_the_name_that_the_alerts_and_docs_
             await delay.schedule(ship, "later", task_queue=rig.queue, after=NOW)
         await eventually(lambda: scrape("delivery_lateness_seconds_count", command="ship") == 1)
         await eventually(lambda: scrape("shard_lag") == 0)
+
+        with pytest.raises(CommandFailed):
+            await rig.execute(flaky, "opens")
+        await rig.start(partial(execute, flaky, "waits"))
+        await eventually(lambda: scrape("held_back_total", command="flaky", cause="breaker"))
+        await eventually(lambda: scrape("gate_holding", cause="breaker") == 1)
+        assert scrape("gate_wait_seconds") > 3600
+        assert scrape("breaker_openings_total") == 1
         assert scrape("store_up") == 1
         text, samples = scrape.text(), scrape.samples()
 

@@ -16,6 +16,8 @@ _VERBS = MappingProxyType(
         "console": "console:console",
         "serve": "serve:serve",
         "list": "records:list_",
+        "pause": "gates:pause",
+        "resume": "gates:resume",
         "redo": "decisions:redo",
         "resolve": "decisions:resolve",
         "retry": "decisions:retry",

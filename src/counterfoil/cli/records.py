@@ -8,12 +8,13 @@ import click
 
 from counterfoil.cli.errors import CliError
 from counterfoil.cli.filters import filter_options
+from counterfoil.cli.gates import holding, print_gates
 from counterfoil.cli.hints import decision_flags, with_flags
 from counterfoil.cli.options import StoreChoice, Text, converter_option, json_option, store_options
 from counterfoil.cli.output import age, as_text, emit, note, say, table
 from counterfoil.common.text import trimmed
 from counterfoil.core.advice import FLAG_MEANINGS
-from counterfoil.core.values import State
+from counterfoil.core.values import FINAL, State
 
 if TYPE_CHECKING:
     from counterfoil.control import RecordDetails, RecordView
@@ -84,20 +85,26 @@ def _print_page(page: "list[RecordView]", as_json: bool, *, first: bool) -> None
 @store_options
 @json_option
 def stats(store: StoreChoice, as_json: bool) -> None:
-    """Count the records of each command in each state."""
+    """Count the records of each command in each state, and list limits, breakers and pauses."""
     import asyncio
 
     from counterfoil.control import Control
 
-    counts = asyncio.run(Control(None, store=store.build()).stats())
+    control = Control(None, store=store.build())
+    counts, gates = asyncio.run(control.stats()), asyncio.run(control.limits())
     if as_json:
         for count in counts:
             emit(count._asdict())
+        for gate in gates:
+            emit(gate)
     elif counts:
         rows = [(c.command, c.state, f"{c.records:>7,}", age(c.oldest_age)) for c in counts]
         table([("COMMAND", "STATE", "RECORDS", "OLDEST"), *rows])
     else:
         note("The store has no records.")
+    if gates and not as_json:
+        say()
+        print_gates(gates)
 
 
 @click.command()
@@ -130,6 +137,11 @@ def show(command_id: str, store: StoreChoice, converter: str | None, as_json: bo
         return found, False
 
     record, asked = asyncio.run(get())
+    held = holding(asyncio.run(Control(None, store=store.build()).limits()), command_id)
+    if record is None and held:
+        raise CliError(
+            f"There is no record {command_id}. A write has none while it waits. {' '.join(held)}"
+        )
     if record is None:
         raise CliError(
             f"There is no record {command_id}. To see the ids, run: counterfoil list{store.flags()}"
@@ -145,6 +157,7 @@ def show(command_id: str, store: StoreChoice, converter: str | None, as_json: bo
         vars(waiter) | {"url": workflow_link(ui, waiter.namespace, waiter.workflow_id)}
         for waiter in record.waiters
     ]
+    facts["held_back"] = held = [] if record.state in FINAL else held
     if as_json:
         emit(facts)
         return
@@ -159,6 +172,8 @@ def show(command_id: str, store: StoreChoice, converter: str | None, as_json: bo
         say()
     elif record.orphan:
         say("No workflow is waiting for it.")
+    for sentence in held:
+        say(sentence)
     say(f"Next: {facts['next_step']}")
 
 

@@ -23,7 +23,6 @@ __all__ = ["Comment", "GitHub", "Issue", "NewComment", "NewIssue"]
 _MARKER = "<!-- counterfoil:"
 _MAX_BODY = 65_536
 _CLOCK_SKEW = 15 * 60
-_LONGEST_PAUSE = 3600
 _LIMITED = re.compile("rate limit|abuse|submitted too quickly|temporarily blocked", re.IGNORECASE)
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 
@@ -118,9 +117,10 @@ class GitHub(HttpProvider):
     connection_type = GitHubConnection
     requires = ("aiohttp",)
     install = "counterfoil[github]"
+    # GitHub may ban a client that goes on calling while it is limited.
+    shares_retry_after = True
 
     connection: GitHubConnection
-    _paused_until = 0.0
 
     @operation("issue.create", proves=_guarantees)
     async def create_issue(self, input: NewIssue, config: GitHubConfig, call: Call) -> Issue:
@@ -226,14 +226,8 @@ class GitHub(HttpProvider):
         return not author or author.lower() == str(field_of(item, "user.login")).lower()
 
     async def _request(self, method: str, path: str, call: Call, **content: Any) -> Reply:
-        # GitHub may ban a client that goes on calling while it is limited.
-        if (pause := self._paused_until - time.monotonic()) > 0:
-            raise RetryableFailure(
-                f"nothing was sent: GitHub's rate limit lasts {pause:.0f} s more", retry_after=pause
-            )
         reply = await self._http.request(method, path, call, headers=_HEADERS, **content)
         if (wait := _rate_limit(reply)) is not None:
-            self._paused_until = time.monotonic() + min(wait, _LONGEST_PAUSE)
             raise RetryableFailure(f"rate limited ({reply.describe()})", retry_after=wait)
         return reply
 

@@ -5,6 +5,7 @@ from counterfoil.awaits.views import AnswerRefused, AwaitView
 from counterfoil.control.console_app import console
 from counterfoil.control.control import Control
 from counterfoil.control.incidents import Webhook
+from counterfoil.control.gates import GateView
 from counterfoil.control.observing import EvidenceView, Observation
 from counterfoil.control.views import RecordDetails, RecordValues, RecordView, Report
 from counterfoil.core.errors import Refused
@@ -15,6 +16,7 @@ __all__ = [
     "Completion",
     "Control",
     "EvidenceView",
+    "GateView",
     "Observation",
     "RecordDetails",
     "RecordValues",

@@ -16,9 +16,10 @@ from counterfoil.awaits.feature import AwaitsFeature
 from counterfoil.awaits.service import AwaitService, Completion
 from counterfoil.awaits.tokens import Tokens
 from counterfoil.awaits.views import AwaitView, complete, find_open, get_await
-from counterfoil.control import observing, undoing, views
+from counterfoil.control import gates, observing, undoing, views
 from counterfoil.control.callers import waiting_for
 from counterfoil.control.deciding import UNSET, Decider, OperatorAction
+from counterfoil.control.gates import GateView
 from counterfoil.control.observing import EvidenceView, Observation
 from counterfoil.control.views import RecordDetails, RecordView, Report
 from counterfoil.core import flags
@@ -144,6 +145,44 @@ class Control:
         """For each command and state, the number of records and the oldest one's age in seconds."""
         async with self:
             return await self._store.counts()
+
+    async def limits(self) -> builtins.list[GateView]:
+        """The pauses, the breakers that are not closed, and the limits that are in use."""
+        async with self:
+            return await gates.views(self._store)
+
+    async def pause(self, name: str, *, by: str | None = None, reason: str = "") -> bool:
+        """Hold back writes until `resume`. Workers stop within two seconds, and calls end as usual.
+
+        Args:
+            name: The name of a command, a limit or a binding. It need not be in use yet.
+            by: Who is pausing it. It defaults to the user's login name.
+            reason: Why, for other operators to read.
+
+        Returns:
+            Whether it was not paused already.
+
+        Raises:
+            ValueError: `name` cannot be such a name.
+            Refused: The store is not the built-in SQL store.
+        """
+        async with self:
+            return await gates.pause(self._store, name, _who(by), reason)
+
+    async def resume(self, name: str) -> bool:
+        """End a pause, and the cool-down of an open breaker of that name.
+
+        Args:
+            name: The name that was paused.
+
+        Returns:
+            Whether there was such a pause or breaker.
+
+        Raises:
+            ValueError: `name` cannot be such a name.
+        """
+        async with self:
+            return await gates.resume(self._store, name)
 
     async def retry(
         self,

@@ -11,6 +11,7 @@ from typing import Any
 from counterfoil.core import ids
 from counterfoil.core.batches import Batch
 from counterfoil.core.errors import InvalidCommand
+from counterfoil.core.limits import BindingLimit, Breaker, Limit
 from counterfoil.core.record import BackoffSchedule, CallGuarantees
 from counterfoil.core.undo_state import Undo
 from counterfoil.core.values import OnDuplicate
@@ -36,6 +37,7 @@ class Definition:
         parameters: The function's parameters, without `self`.
         output_type: The return annotation, or None if there is none.
         target: For a connector, gives a digest of where the arguments would be sent today.
+        binding: For a connector, gives the bound of the binding that the arguments go through.
         lifespans: What each worker that has the command holds open, such as a connection pool.
         undoes: For an undo's own command, the name of the command that it undoes.
     """
@@ -59,6 +61,10 @@ class Definition:
     lookup: Callable[..., Any] | None = None
     target: Callable[..., str] | None = None
     lifespans: tuple[Lifespan, ...] = ()
+    limit: Limit | None = None
+    breaker: Breaker | None = None
+    probe: Callable[..., Any] | None = None
+    binding: Callable[..., BindingLimit | None] | None = None
     batch: Batch | None = None
     transactional: bool = False
     completes_within: float | None = None

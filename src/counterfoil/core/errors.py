@@ -71,7 +71,7 @@ class CommandFailed(_AboutCommand):
 
     @property
     def attempt(self) -> int:
-        """The number of the latest attempt, from 1."""
+        """The number of the latest attempt, from 1. It is 0 if the first is held back."""
         return int(self.facts["attempt"])
 
     @property
@@ -84,6 +84,12 @@ class CommandFailed(_AboutCommand):
         """Seconds until a retry, a resend or a lookup that is still to come by itself."""
         delay: float | None = self.facts.get("retry_in")
         return delay
+
+    @property
+    def held_back(self) -> str | None:
+        """Why no call was made: `pause`, `breaker`, `rate`, `concurrency` or `retry_after`."""
+        cause: str | None = self.facts.get("held_back")
+        return cause
 
 
 class DuplicateCommand(_AboutCommand):

@@ -89,3 +89,11 @@ def end_lookup(
     else:
         again = at.now + 2.0 ** (unknown.lookups - 1) if unknown.lookups < MAX_LOOKUPS else None
     return Change(record._replace(unknown=unknown._replace(looking=False, lookup_at=again)))
+
+
+def postpone_lookup(seconds: float, record: Record | None, at: Moment) -> Change | None:
+    """Put off a lookup that a limit or a breaker holds back. It is not one of the `MAX_LOOKUPS`."""
+    if record is None or record.unknown is None or not lookup_due(record, at.now):
+        return None
+    unknown = record.unknown._replace(lookup_at=at.now + max(seconds, 1.0), looking=False)
+    return Change(record._replace(unknown=unknown))

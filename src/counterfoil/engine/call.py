@@ -58,6 +58,7 @@ class CallTask:
         self._has_generated_defaults = has_generated_defaults
         self._active = job.begun.active if job.begun else ActiveCall(claimed, expires)
         self._calling = True
+        self._proven: reports.CallFailure | None = None
         self._result: Applied | Exception | None = None
         self._loop = asyncio.get_running_loop()
         self._finished: asyncio.Future[None] = self._loop.create_future()
@@ -82,6 +83,15 @@ class CallTask:
         if isinstance(self._result, Exception):
             raise self._result
         return self._result
+
+    def sign_of_life(self) -> tuple[bool | None, float]:
+        """Whether the provider seems to work, if it was called, and the wait that it asked for."""
+        if not self._active.entered:
+            return None, 0.0
+        if self._proven is None:
+            return not self._calling, 0.0
+        is_down = self._proven.state in (State.FAILED_RETRYABLE, State.AMBIGUOUS)
+        return not is_down, self._proven.wait
 
     async def _call_and_save(self) -> None:
         recorder, claimed, begun = self._recorder, self._claimed, self._job.begun
@@ -114,6 +124,8 @@ class CallTask:
         began = clock()
         try:
             try:
+                if self._recorder.gates.permits and not job.begun:
+                    await self._recorder.gates.before_call(self._request.token, job.timeout)
                 self.output = await job.call(await self._arguments())
             finally:
                 self._calling = False
@@ -125,7 +137,8 @@ class CallTask:
             raise
         except BaseException as error:
             self.error = error
-            return partial(reports.failed, claimed, await self._failure(error))
+            self._proven = await self._failure(error)
+            return partial(reports.failed, claimed, self._proven)
         codec = self._recorder.codec
         success, self.payload = (job.begun and job.begun.encoded) or await encode_output(
             codec, job.input, self.output, job.caller_context

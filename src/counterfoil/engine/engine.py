@@ -15,14 +15,14 @@ from counterfoil.core import evidence, holders, reports
 from counterfoil.core.admission import ClaimRequest, admit, matches, next_try
 from counterfoil.core.definition import definition_of
 from counterfoil.core.errors import DamagedRecord, InvalidCommand, RecordLocked, StoreError
-from counterfoil.core.record import TRANSACTIONAL, Applied, Record
+from counterfoil.core.limits import Held
+from counterfoil.core.record import TRANSACTIONAL, Applied, Change, Moment, Record
 from counterfoil.core.values import State
-from counterfoil.engine import answers, observing, transactional
+from counterfoil.engine import answers, holding, observing, transactional
 from counterfoil.engine.attempt import clock
 from counterfoil.engine.call import CallTask
 from counterfoil.engine.codec import Context
 from counterfoil.engine.earlier_writes import require_standing
-from counterfoil.engine.gate import SetGate
 from counterfoil.engine.inputs import defaults
 from counterfoil.engine.inputs.comparing import matching_fingerprint
 from counterfoil.engine.inputs.reading import CommandInput
@@ -85,7 +85,9 @@ class Engine(Recorder):
         if job.caller.saga is not None:
             await require_standing(self, request)
         self.reached(Point.BEFORE_CLAIM, request.id)
-        request, applied, asked_at = await self._try_to_claim(job, request)
+        is_gated = await self.gates.apply_to(job.input.definition)
+        claim = self._claim_with_permit if is_gated else self._try_to_claim
+        request, applied, asked_at = await claim(job, request)
         record = applied.record
         if not (record and record.claim and record.claim.token == request.token):
             if record is not None and record.state is State.DISPATCHING:
@@ -94,14 +96,14 @@ class Engine(Recorder):
 
         # Counted from before the store read its clock, this is never later than the store's time.
         remaining = record.claim.deadline - applied.now if record.state is State.DISPATCHING else 0
-        expires = asked_at + remaining
+        expires = min(asked_at + remaining, self.gates.last_moment(request.token))
         self.note_claim(expires)
         self.reached(Point.AFTER_CLAIM, record.id)
         return await self.finish(job, request, record, expires, kept_defaults, deadline)
 
-    def set_gate(self, job: Job) -> SetGate | None:
+    def set_gate(self, job: Job) -> holding.SetGate | None:
         """What must allow each set of claims for the command of `job`, if anything."""
-        return None
+        return holding.SetGate(self.gates)
 
     async def answer_repeat(self, job: Job, request: ClaimRequest, found: Applied) -> CommandResult:
         """The rest of `run`, for a success that `request` has found and does not change."""
@@ -126,6 +128,7 @@ class Engine(Recorder):
         try:
             applied = await call.outcome()
         finally:
+            self.gates.end(request.token, *call.sign_of_life())
             if call.cancelled and not job.outlast_cancel:
                 raise asyncio.CancelledError
         if (done := applied.record) and (done.observed or done.accepted_until is not None):
@@ -185,8 +188,41 @@ class Engine(Recorder):
         )
         return request, payloads is not given.payloads
 
-    async def _try_to_claim(
+    async def _claim_with_permit(
         self, job: Job, request: ClaimRequest
+    ) -> tuple[ClaimRequest, Applied, float]:
+        """As `_try_to_claim`, for a write that a pause, a breaker or a limit may hold back."""
+        gates, route = self.gates, holding.route_of(self.gates, job)
+        permit = None if job.shared_call is not None else await gates.take_now(route, job.timeout)
+        if permit is None:
+            # A repeat, or a record that allows no call, is answered without a wait.
+            looked = await self._try_to_claim(job, request, holding.admit_without_claim)
+            request, (_, record, now), _ = looked
+            is_claimed = holding.has_claim(request, record)
+            if not (is_claimed or holding.would_claim(request, record, Moment(now))):
+                return looked
+            answer = await holding.wait_for_permit(self, job, route, record)
+            if isinstance(answer, Held):
+                if is_claimed:
+                    # A set made this claim, but its reply was lost.
+                    await self.save(request.id, partial(reports.released, request.token, True))
+                self.observer.held_back(request.command, answer.cause)
+                raise holding.held_back(job, request.id, record, answer)
+            permit = answer
+        gates.permits[request.token], is_claimed = permit, False
+        try:
+            claimed = await self._try_to_claim(job, request)
+            is_claimed = holding.has_claim(request, claimed[1].record)
+            return claimed
+        finally:
+            if not is_claimed:
+                gates.end(request.token)
+
+    async def _try_to_claim(
+        self,
+        job: Job,
+        request: ClaimRequest,
+        admit: Callable[[ClaimRequest, Record | None, Moment], Change | None] = admit,
     ) -> tuple[ClaimRequest, Applied, float]:
         """The request as the record knows it, the store's reply, and when the store was asked.
 

@@ -52,6 +52,11 @@ class Job:
         check_output: Whether a recorded output must fit the command's return annotation.
         max_output_bytes: The largest output that can reach the caller.
         returns_within: The seconds within which the caller can come back after a failure.
+        in_list: Whether it is an item of a list, which waits longer for a limit, and after others.
+        was_held: Whether it was held back before, and so is sent after the rest of its list.
+        patience: The seconds that it waits for a limit, if not those usual for its kind.
+        still_wanted: Is asked after a wait for a limit. After a no, nothing is claimed.
+        shared_call: One dict for the jobs of one batch call, through which they share a permit.
         prepared: What `Engine.request_for` gave, if `run_many` has asked it already.
         begun: The call, if `run_many` has made it. `invoke` then only waits for its end.
     """
@@ -73,6 +78,11 @@ class Job:
     check_output: bool = True
     max_output_bytes: int | None = None
     returns_within: float = float("inf")
+    in_list: bool = False
+    was_held: bool = False
+    patience: float | None = None
+    still_wanted: Callable[[], Awaitable[bool]] | None = None
+    shared_call: dict[object, list[asyncio.Future[object]]] | None = None
     prepared: tuple[ClaimRequest, bool] | None = None
     begun: Begun | None = None
 

@@ -13,9 +13,10 @@ from counterfoil.core.definition import Definition
 from counterfoil.core.outcomes import NotFound, TerminalFailure
 from counterfoil.core.record import Record, Step
 from counterfoil.core.values import State
-from counterfoil.engine import observing
+from counterfoil.engine import holding, observing
 from counterfoil.engine.attempt import ACTIVE_CALL, ActiveCall
 from counterfoil.engine.classify import classify
+from counterfoil.engine.gates.permit import Permit
 from counterfoil.engine.inputs.comparing import stored_input
 from counterfoil.engine.inputs.reading import CommandInput
 from counterfoil.engine.job import in_thread
@@ -44,6 +45,22 @@ async def look_up(
 
     Without `trust_absence`, only an answer that the write was made counts.
     """
+    permit = await holding.permit_for_lookup(recorder, definition, command_id)
+    if permit is not None:
+        try:
+            await _look_up(recorder, fn, definition, command_id, trust_absence, permit)
+        finally:
+            permit.end()
+
+
+async def _look_up(
+    recorder: Recorder,
+    fn: Callable[..., Any],
+    definition: Definition,
+    command_id: str,
+    trust_absence: bool,
+    permit: Permit,
+) -> None:
     before, record, began = await recorder.update(command_id, evidence.begin_lookup)
     if record is None or record is before or not (record.unknown and record.unknown.looking):
         return
@@ -66,6 +83,7 @@ async def look_up(
         rule = partial(evidence.end_lookup, record, began, trust_absence and alike)
     except Exception as error:
         failure = classify(error, definition)
+        permit.wait_after(failure.wait)
         if isinstance(error, TerminalFailure) and record.accepted_until is not None:
             failure = failure._replace(conclusive=True)
         if failure.state is State.ACCEPTED:

@@ -85,6 +85,22 @@ class Observer:
             record: The record. Its `flag` says why.
         """
 
+    def held_back(self, command: str, cause: str) -> None:
+        """A caller was told to come back later, and nothing was sent. One write may be told often.
+
+        Args:
+            command: The name of its command.
+            cause: As `CommandFailed.held_back`.
+        """
+
+    def breaker_changed(self, name: str, is_open: bool) -> None:
+        """A call of this process has opened or closed a breaker.
+
+        Args:
+            name: The limit that the breaker covers, or else its command.
+            is_open: Whether it now holds writes back.
+        """
+
     def published(self, command: str, lateness: float) -> None:
         """A delayed message was published.
 
@@ -149,6 +165,12 @@ class CompositeObserver(Observer):
 
     def flagged(self, record: Record) -> None:
         self._tell("flagged", record)
+
+    def held_back(self, command: str, cause: str) -> None:
+        self._tell("held_back", command, cause)
+
+    def breaker_changed(self, name: str, is_open: bool) -> None:
+        self._tell("breaker_changed", name, is_open)
 
     def published(self, command: str, lateness: float) -> None:
         self._tell("published", command, lateness)

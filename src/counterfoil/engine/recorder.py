@@ -16,6 +16,7 @@ from counterfoil.core.errors import DamagedRecord
 from counterfoil.core.record import Applied, Record, Step
 from counterfoil.core.waiters import Postponed, Wake, WorkflowKey
 from counterfoil.engine.codec import StorageCodec
+from counterfoil.engine.gates.gates import Gates
 from counterfoil.engine.observer import CompositeObserver, Observer, Point
 from counterfoil.store.protocol import EffectStore
 
@@ -54,6 +55,7 @@ class Recorder:
         self.codec = StorageCodec(converter)
         self.notifier = notifier
         self.observe_with(observer)
+        self.gates = Gates(store, self.spawn, lambda *news: self.observer.breaker_changed(*news))
         # Once this is set, bulk senders claim nothing more, and no caller waits for another's call.
         self.stopping = False
         self.command_pool: CommandPool | None = None

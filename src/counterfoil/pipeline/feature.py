@@ -13,9 +13,11 @@ from counterfoil.core.definition import definition_of
 from counterfoil.core.record import Record
 from counterfoil.engine.codec import StorageCodec
 from counterfoil.pipeline.catalog import commands_in, load_all
+from counterfoil.pipeline.check.bindings import breaker_of, limit_of
 from counterfoil.pipeline.check.scope import Command
 from counterfoil.pipeline.check.transports import ReplyTopic
 from counterfoil.pipeline.loading import File, Loaded, Pipeline
+from counterfoil.pipeline.plan import OperationPlan
 from counterfoil.pipeline.run.activities import PipelineActivities
 from counterfoil.pipeline.run.operations import PLAN_KEY, OperationCommands
 from counterfoil.pipeline.run.trust import Trust
@@ -45,7 +47,9 @@ class PipelineFeature(Feature):
         if not pipelines:
             return
         trust = _trust(pipelines.values())
-        operations = OperationCommands(partial(_connections, pipelines), trust.require)
+        operations = OperationCommands(
+            partial(_connections, pipelines), trust.require, partial(_gates, pipelines)
+        )
         for fn in _commands(pipelines.values(), operations):
             runtime.commands.setdefault(definition_of(fn).name, fn)
         runtime.command_from_record = partial(
@@ -109,6 +113,14 @@ def _connections(pipelines: Mapping[str, Loaded], name: str) -> Mapping[str, Map
         for key, connection in connections.items()
         if all(other.get(key, connection) == connection for other in sets)
     }
+
+
+def _gates(pipelines: Mapping[str, Loaded], plan: OperationPlan) -> dict[str, Any]:
+    """The binding's limit and breaker in today's file, so that a change reaches runs under way."""
+    loaded, name = pipelines.get(plan["pipeline"]), plan["binding"]
+    if loaded is None or (connector := loaded.planned.connectors.get(name)) is None:
+        return {}
+    return {"limit": limit_of(name, connector), "breaker": breaker_of(connector)}
 
 
 async def _command_from_record(

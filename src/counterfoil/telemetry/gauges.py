@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager
+from datetime import UTC, datetime
 from functools import partial
 from types import MappingProxyType
 from weakref import WeakKeyDictionary
@@ -25,6 +26,9 @@ _GAUGES = MappingProxyType(
         "awaits.open": ("{await}", "Awaits that can still be answered"),
         "shard.lag": ("{command}", "Delayed commands that are queued and not yet applied"),
         "shard.oldest_age": ("s", "How long the oldest queued command or due message has waited"),
+        "gate.holding": ("", "1 while a limit, a breaker or a pause holds writes back"),
+        "gate.age": ("s", "How long a breaker has been open, or a pause has lasted"),
+        "gate.wait": ("s", "How long until a limit or a breaker lets the next call through"),
         "store.up": ("", "1 if the other gauges could be read"),
     }
 )
@@ -83,6 +87,7 @@ class Gauges:
     async def _count(self) -> Levels:
         # These load SQLAlchemy, which workflow files that import the plugin must not do.
         from counterfoil.awaits.table import AwaitStore
+        from counterfoil.control import gates
         from counterfoil.delay.sql.backlog import backlogs
         from counterfoil.store.sql.store import SqlStore
 
@@ -96,6 +101,16 @@ class Gauges:
         for command, state, records, age in await self.store.counts(PARKED):
             note("parked.records", records, command=command, state=str(state))
             note("parked.oldest_age", age, command=command, state=str(state))
+        now = datetime.now(UTC)
+        for gate in await gates.views(self.store):
+            if gate.holding:
+                cause = gate.state if gate.kind == "limit" else gate.kind
+                note("gate.holding", 1, name=gate.name, cause=cause)
+                for gauge, moment in (("gate.age", gate.since), ("gate.wait", gate.until)):
+                    if moment is not None:
+                        note(
+                            gauge, abs((now - moment).total_seconds()), name=gate.name, cause=cause
+                        )
         if isinstance(self.store, SqlStore):
             for step, number in (await AwaitStore(self.store).count_open()).items():
                 note("awaits.open", number, step=step)

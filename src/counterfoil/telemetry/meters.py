@@ -24,6 +24,8 @@ class Meters(Observer):
         self._transitions = counter("counterfoil.transitions", "{transition}", "Changes of state")
         self._repeats = counter("counterfoil.duplicates", "{repeat}", "Repeats that made no call")
         self._flags = counter("counterfoil.flags", "{record}", "Records flagged by a late worker")
+        self._held = counter("counterfoil.held_back", "{answer}", "Callers told to ask again later")
+        self._openings = counter("counterfoil.breaker.openings", "{opening}", "Breakers opened")
         self._calls = timer("counterfoil.call.duration", "s", "Time in a command's function")
         self._commit_times = timer("counterfoil.store.commit.duration", "s", "Time of one commit")
         self._lateness = timer("counterfoil.delivery.lateness", "s", "From due to published")
@@ -47,6 +49,13 @@ class Meters(Observer):
     def flagged(self, record: Record) -> None:
         for flag in record.flags:
             self._flags.add(1, {"command": self._bounded(record.command), "flag": str(flag)})
+
+    def held_back(self, command: str, cause: str) -> None:
+        self._held.add(1, {"command": self._bounded(command), "cause": str(cause)})
+
+    def breaker_changed(self, name: str, is_open: bool) -> None:
+        if is_open:
+            self._openings.add(1, {"name": self._bounded(name)})
 
     def published(self, command: str, lateness: float) -> None:
         self._lateness.record(max(lateness, 0.0), {"command": self._bounded(command)})

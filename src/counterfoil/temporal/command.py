@@ -12,6 +12,7 @@ from temporalio import activity
 from counterfoil.core import ids
 from counterfoil.core.batches import Batch
 from counterfoil.core.definition import ATTRIBUTE, Definition, Selector, definition_of
+from counterfoil.core.limits import Breaker, Limit, check_options
 from counterfoil.core.record import BackoffSchedule
 from counterfoil.core.values import Backoff, OnDuplicate, seconds
 from counterfoil.temporal import callables, sdk_internals
@@ -38,6 +39,12 @@ class Command(Protocol[P, R_co]):
         """Declare how to ask the provider whether the write happened.
 
         The lookup takes the command's arguments, and returns its output or raises `NotFound`.
+        """
+
+    def probe(self, fn: Lookup, /) -> Lookup:
+        """Declare a read that tells an open breaker whether the provider is back.
+
+        The probe takes no arguments, and raises while the provider is down. It has 10 seconds.
         """
 
     def batch(
@@ -110,6 +117,8 @@ def command(
     settle: timedelta = timedelta(seconds=60),
     fingerprint: Selector | None = None,
     provider_key: Selector | None = None,
+    limit: Limit | None = None,
+    breaker: Breaker | None = None,
     activity_name: str | None = None,
     transactional: bool = False,
     completes_within: timedelta | None = None,
@@ -129,6 +138,8 @@ def command(
         settle: How long after a call's deadline a lookup's `NotFound` starts to count.
         fingerprint: The part of the input that must match on a repeat, given like `key`.
         provider_key: The idempotency key that you already send, given like `key`.
+        limit: Bounds the rate and the concurrency of its calls, across all workers.
+        breaker: Holds its writes back while the provider is down. It covers all of `limit`.
         activity_name: The activity's type, if it is not the function's name.
         transactional: The write goes to the store's own database, through
             `current_attempt().connection`, and commits together with the record.
@@ -140,6 +151,7 @@ def command(
         ValueError: The name or an option has a value that is not allowed.
     """
     ids.check_name(name)
+    check_options(limit, breaker)
     if retry is not None and not isinstance(retry, Backoff):
         raise TypeError("retry= takes a Backoff, such as Backoff(attempts=5)")
     options: dict[str, Any] = {
@@ -148,6 +160,8 @@ def command(
         "key": _selector("key", key),
         "fingerprint": None if fingerprint is None else _selector("fingerprint", fingerprint),
         "provider_key": None if provider_key is None else _selector("provider_key", provider_key),
+        "limit": limit,
+        "breaker": breaker,
         "on_duplicate": OnDuplicate(on_duplicate),
         "retryable": _errors("retryable", retryable),
         "terminal": _errors("terminal", terminal),
@@ -186,6 +200,7 @@ def _build(fn: Callable[P, R], definition: Definition) -> Command[P, R]:
     guarded = callables.guarded(fn, definition)
     setattr(guarded, ATTRIBUTE, definition)
     guarded.lookup = functools.partial(_declare_lookup, guarded)
+    guarded.probe = functools.partial(_declare_probe, guarded)
     guarded.batch = functools.partial(_declare_batch, guarded)
     guarded.undo = functools.partial(declare_undo, command, guarded)
     # A thread that is interrupted in mid-call would lose its result.
@@ -202,6 +217,19 @@ def _declare_lookup(cmd: object, fn: Lookup) -> Lookup:
     except TypeError:
         raise TypeError(f"The lookup of {definition.name} must take the same arguments") from None
     setattr(cmd, ATTRIBUTE, dataclasses.replace(definition, lookup=fn))
+    return fn
+
+
+def _declare_probe(cmd: object, fn: Lookup) -> Lookup:
+    definition = definition_of(cmd)
+    if definition.probe is not None:
+        raise TypeError(f"{definition.name} already has a probe")
+    try:
+        inspect.signature(fn).bind(*[None] * definition.is_method)
+    except TypeError:
+        takes = "only self" if definition.is_method else "no arguments"
+        raise TypeError(f"The probe of {definition.name} must take {takes}") from None
+    setattr(cmd, ATTRIBUTE, dataclasses.replace(definition, probe=fn))
     return fn
 
 

@@ -68,18 +68,22 @@ class Chunk(NamedTuple):
     """Some items of `execute_many`: each one's index in the whole, and its arguments.
 
     With `compact`, the workflow can read a compressed reply, and `Undelivered` entries in it.
+    With `was_held`, every item has been held back for its value of a limit's `by`.
     """
 
     command: str
     concurrency: int
     items: Sequence[tuple[int, Sequence[Payload]]]
     compact: bool = False
+    was_held: bool = False
 
     def pack(self, *, compressed: bool = False) -> RawValue:
         counts = [(index, len(payloads)) for index, payloads in self.items]
         head = {"command": self.command, "concurrency": self.concurrency, "items": counts}
         if self.compact:
             head["compact"] = True
+        if self.was_held:
+            head["was_held"] = True
         packed = wire.pack(head, [payload for _, payloads in self.items for payload in payloads])
         return wire.compress(packed) if compressed else packed
 
@@ -88,7 +92,8 @@ class Chunk(NamedTuple):
         head, payloads = wire.unpack(packed)
         source = iter(payloads)
         items = [(index, list(islice(source, count))) for index, count in head["items"]]
-        return cls(head["command"], head["concurrency"], items, head.get("compact", False))
+        flags = head.get("compact", False), head.get("was_held", False)
+        return cls(head["command"], head["concurrency"], items, *flags)
 
 
 class ItemOutput(NamedTuple):

@@ -35,6 +35,7 @@ from counterfoil.testing.staging import (
 )
 
 _NAMESPACE = "default"
+_LONGEST_HELD = 3600.0
 
 
 class RecordedCall(NamedTuple):
@@ -144,7 +145,7 @@ class LocalWorker:
         new_workflow_each_try: bool,
         command_id: str | None = None,
     ) -> Payload:
-        definition = given.definition
+        definition, held_for = given.definition, 0.0
         while True:
             crasher = Crasher(self.crashes[definition.name])
             engine = Engine(self.store, self._data_converter, crash_hook=crasher.reached)
@@ -167,10 +168,14 @@ class LocalWorker:
                     command_id,
                     context=(_NAMESPACE, None),
                     invoke=partial(self._call, cmd, given),
+                    patience=0.0,
                 )
                 result = await environment.run(engine.run, job)
             except CommandFailed as failure:
-                if failure.retry_in is None:
+                # A pause, or a probe that never works, would hold the write back for ever.
+                held_for = held_for + (failure.retry_in or 0.0) if failure.held_back else 0.0
+                is_stuck = failure.held_back in ("pause", "breaker") and held_for > _LONGEST_HELD
+                if failure.retry_in is None or is_stuck:
                     raise
                 wait = failure.retry_in
             except (asyncio.CancelledError, StoreError):

@@ -25,8 +25,6 @@ class PlannedCrash(NamedTuple):
 class SkippingStore(SqlStore):
     """A SQL store whose clock is `ahead` seconds fast."""
 
-    ahead = 0.0
-
     async def update(self, command_id: str, step: Step, known: Record | None = None) -> Applied:
         ahead = self.ahead
         applied = await super().update(

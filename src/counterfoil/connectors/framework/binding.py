@@ -22,6 +22,7 @@ from counterfoil.connectors.framework.provider import Call, Operation, Provider,
 from counterfoil.connectors.framework.registry import find_provider
 from counterfoil.connectors.framework.runtime import RunningProvider
 from counterfoil.connectors.framework.undos import UndoChoice, UndoSetting, choose
+from counterfoil.core.limits import Breaker, Limit, check_options
 from counterfoil.temporal.command import derive
 
 Settings = Connection | Mapping[str, Any]
@@ -40,9 +41,12 @@ class Binding:
         version: The provider's version, where several are installed.
         connections: Connections by name, or a function that returns them at run time.
         connection: The settings of an unnamed connection, or a function that returns them.
+        limit: The limit of each of its commands, unless one is given its own.
+        breaker: The same for a breaker.
 
     Raises:
         ConfigError: The provider is unknown, or the config is wrong.
+        TypeError: `limit` or `breaker` has the wrong type.
     """
 
     def __init__(
@@ -54,7 +58,11 @@ class Binding:
         version: int | None = None,
         connections: Connections | Callable[[], Connections] | None = None,
         connection: Settings | Callable[[], Settings] | None = None,
+        limit: Limit | None = None,
+        breaker: Breaker | None = None,
     ) -> None:
+        check_options(limit, breaker)
+        self._gates = {"limit": limit, "breaker": breaker}
         self.name = name
         self.provider = find_provider(provider, version)
         self.config = read_config(self.provider.config_type, config, "config")
@@ -125,6 +133,7 @@ class Binding:
         """
         bound = self.operation(operation, config, version=version, policy=policy)
         reverse = None if undo is False else self._undo_of(bound.operation, undo)
+        options = self._gates | options
         declared = as_command(
             invoker_of(bound), self.provider.name, name, key, input, prepare, options, reverse
         )

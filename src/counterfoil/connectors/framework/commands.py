@@ -99,7 +99,7 @@ def as_command(
         declared.batch(size=batch.size, resend_within=window)(send_many)
     if undo is not None:
         _add_undo(declared, invoker, prepared, *undo)
-    return derive(declared, target=lambda _: invoker.target())
+    return derive(declared, target=lambda _: invoker.target(), binding=lambda *_: invoker.bound())
 
 
 def _add_undo(

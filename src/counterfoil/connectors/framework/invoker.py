@@ -11,6 +11,7 @@ from counterfoil.connectors.framework.guarantees import Confirmation, Confirmed,
 from counterfoil.connectors.framework.inputs import as_input
 from counterfoil.connectors.framework.provider import Call, Operation
 from counterfoil.connectors.framework.runtime import NotStarted, RunningProvider
+from counterfoil.core.limits import BindingLimit
 from counterfoil.core.outcomes import RetryableFailure, TerminalFailure
 
 
@@ -85,6 +86,13 @@ class Invoker:
         except ConfigError:
             # The call itself will raise the same error, and record that nothing was sent.
             return "nowhere"
+
+    def bound(self) -> BindingLimit | None:
+        """The binding's own limit, or None if its connection is wrong, as the call will say."""
+        try:
+            return self._running().bound
+        except ConfigError:
+            return None
 
     @cached_property
     def _own_target(self) -> str:

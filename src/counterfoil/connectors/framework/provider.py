@@ -200,6 +200,8 @@ class Provider:
         connection_type: The model of the connection's settings.
         requires: The modules that `start` imports.
         install: What to give `pip install` when one of those modules is missing.
+        shares_retry_after: Whether one call's `retry_after` also holds back the binding's other
+            commands in that process, as for a provider that limits a whole client.
     """
 
     name: ClassVar[str]
@@ -208,6 +210,7 @@ class Provider:
     connection_type: ClassVar[type[Connection]] = Connection
     requires: ClassVar[tuple[str, ...]] = ()
     install: ClassVar[str] = ""
+    shares_retry_after: ClassVar[bool] = False
 
     def __init__(self, config: Any, connection: Any) -> None:
         self.config = config

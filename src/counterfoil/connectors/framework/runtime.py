@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import inspect
+import secrets
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ from typing import Any
 
 from counterfoil.connectors.framework.config import Config, ConfigError, digest_of
 from counterfoil.connectors.framework.provider import Call, Provider
+from counterfoil.core.limits import BindingLimit
 from counterfoil.core.outcomes import RetryableFailure
 
 
@@ -26,6 +28,11 @@ class RunningProvider:
         self._provider = provider
         self.target = digest_of(provider.name, provider.config, provider.connection)
         self._limit: int = provider.connection.max_concurrency
+        # Commands wait for this before their claim. The semaphore is for `BoundOperation.send`,
+        # and for a thread that runs on past its call's deadline.
+        self.bound = BindingLimit(
+            secrets.token_hex(8), name, self._limit, provider.shares_retry_after
+        )
         self._slots = asyncio.Semaphore(self._limit)
         self._threads = ThreadPoolExecutor(self._limit, f"counterfoil-{name}")
         self._starting: asyncio.Task[Any] | None = None

@@ -75,6 +75,17 @@ def follow(message: MessageRow, record: Record, retry_in: float | None, now: flo
     return _in_state(message, MessageState.DEAD_LETTER, now, None, _failure(record))
 
 
+def held_back(
+    reason: str, retry_in: float, message: MessageRow, record: Record | None, now: float
+) -> MessageRow:
+    """Update a message that a pause, a breaker or a limit holds back for `retry_in` seconds."""
+    if record is not None:
+        message = follow(message, record, retry_in, now)
+        if message.state is not MessageState.RETRY_WAIT:
+            return message
+    return _waiting(message, now, now + retry_in, reason)
+
+
 def refused(message: MessageRow, record: Record | None, reason: str, now: float) -> MessageRow:
     """The engine refused the input, so the message becomes a dead letter with no record."""
     if record is not None and message.state in IN_FLIGHT:

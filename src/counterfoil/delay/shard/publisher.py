@@ -234,6 +234,9 @@ def _update_after(
     one: _Publication, result: CommandResult | Exception
 ) -> SettleMessage | Exception:
     """The update to make to a message after its job, or the error that leaves it as it is."""
+    if isinstance(result, CommandFailed) and result.held_back:
+        rule = partial(publishing.held_back, result.reason, result.retry_in or 0.0)
+        return SettleMessage(one.due, one.effect_id, rule)
     if isinstance(result, CommandResult | DuplicateCommand | CommandFailed):
         retry_in = result.retry_in if isinstance(result, CommandFailed) else None
         return SettleMessage(one.due, one.effect_id, partial(_follow, retry_in))

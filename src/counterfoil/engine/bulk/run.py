@@ -17,7 +17,7 @@ from counterfoil.engine.bulk.batches import Batched, Gatherer
 from counterfoil.engine.bulk.calls import Calls
 from counterfoil.engine.bulk.items import Item, sets_of, takes_sets
 from counterfoil.engine.engine import Engine
-from counterfoil.engine.gate import Ending
+from counterfoil.engine.holding import Ending
 from counterfoil.engine.job import CommandResult, Job
 from counterfoil.engine.observer import Point
 from counterfoil.store.row_forms import FirstClaim
@@ -305,9 +305,11 @@ class _Run:
             count -= len(items)
             gatherer = self._batched and Gatherer(self._batched, len(items), self._gatherer_ended)
             self._gatherers += gatherer is not None
+            shared: Any = {} if gatherer else None
             for item in items:
                 job = item.job.copy()
                 job.prepared = item.prepared
+                job.in_list, job.still_wanted, job.shared_call = True, self._wants_more, shared
                 run = gatherer.run(self._engine, job) if gatherer else self._engine.run(job)
                 self._start(self._conclude(item, run))
 

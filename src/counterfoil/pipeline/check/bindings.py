@@ -1,12 +1,14 @@
 """Checks a file's `connectors` and their operations. No provider is built, no secret read."""
 
 import inspect
+from functools import partial
 from typing import Any
 
 from counterfoil.connectors import Binding, ConfigError, Provider
 from counterfoil.connectors.framework.provider import Operation, find_operation
 from counterfoil.connectors.framework.registry import find_provider as installed_provider
 from counterfoil.connectors.framework.registry import provider_names
+from counterfoil.core.limits import Breaker, Limit
 from counterfoil.pipeline import usercode
 from counterfoil.pipeline.check.scope import NameScope
 from counterfoil.pipeline.check.step_keys import policy_of
@@ -58,6 +60,25 @@ def policy_config(policy: PolicySection) -> dict[str, Any]:
     return policy.model_dump(by_alias=True, exclude_defaults=True, exclude=java)
 
 
+def limit_of(binding: str, connector: ConnectorSection) -> Limit | None:
+    """The binding's limit. Raises `ValueError` if its keys do not make one."""
+    if (section := connector.limit) is None:
+        return None
+    bounds = {
+        key: value for key, value in section if value is not None and key not in ("name", "by")
+    }
+    # An operation's command has the step's value under `input`.
+    by = tuple(f"input.{field}" for field in section.by) or None
+    return Limit(section.name or binding, by=by, **bounds)
+
+
+def breaker_of(connector: ConnectorSection) -> Breaker | None:
+    """The binding's breaker. Raises `ValueError` if its keys do not make one."""
+    if (section := connector.breaker) is None:
+        return None
+    return Breaker(**{key: value for key, value in section if value is not None})
+
+
 class Bindings:
     def __init__(self, scope: NameScope) -> None:
         self._scope = scope
@@ -70,6 +91,11 @@ class Bindings:
         scope, provider = self._scope, None
         if connector.provider is None:
             return None
+        for key, make in (("limit", partial(limit_of, name)), ("breaker", breaker_of)):
+            try:
+                make(connector)
+            except ValueError as error:
+                scope.report.error((*at, key), str(error))
         with scope.reporting((*at, "provider")):
             try:
                 provider = find_provider(self._path(connector.provider), connector.version)

@@ -17,7 +17,7 @@ from counterfoil.pipeline.check.step_keys import transport_of
 from counterfoil.pipeline.check.transports import ReplyTopic, plan_request
 from counterfoil.pipeline.check.type_fit import json_schema
 from counterfoil.pipeline.check.undos import plan_function_undo, plan_operation_undo
-from counterfoil.pipeline.parse.model import AwaitSection, StepSection
+from counterfoil.pipeline.parse.model import AwaitSection, ConnectorSection, StepSection
 from counterfoil.pipeline.parse.problems import Location, quote
 from counterfoil.pipeline.plan import (
     LABELLED,
@@ -42,6 +42,7 @@ class Planned:
     mapper: str | None
     commands: tuple[Command, ...]
     replies: tuple[ReplyTopic, ...]
+    connectors: dict[str, ConnectorSection]
 
 
 def _first_known(*kinds: Any) -> Any:
@@ -97,6 +98,7 @@ class Planner:
             mapper,
             tuple(self._commands),
             tuple(self._replies),
+            scope.structure.file.connectors,
         )
 
     def _step(self, step: StepSection, index: int) -> StepPlan:

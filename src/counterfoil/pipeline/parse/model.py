@@ -61,12 +61,35 @@ class PolicySection(Section):
     required_concurrency_scope: JavaOnly = None
 
 
+class LimitSection(Section):
+    """Bounds the calls of a binding, across all workers."""
+
+    name: Annotated[Text | None, Field(description="Defaults to the binding's name.")] = None
+    rate: Annotated[float | None, Field(gt=0, description="Calls in each `per`.")] = None
+    per: Annotated[Duration | None, Field(description="Defaults to one second.")] = None
+    burst: Count | None = None
+    concurrency: Annotated[Count | None, Field(description="Calls in flight at once.")] = None
+    by: Annotated[Texts, Field(description="Input fields whose values each get a limit.")] = Field(
+        default_factory=list
+    )
+
+
+class BreakerSection(Section):
+    """Holds back the writes of a binding while its provider is down."""
+
+    failures: Count = 5
+    cool_down: Annotated[Duration | None, Field(description="Defaults to 5 seconds.")] = None
+    max_cool_down: Annotated[Duration | None, Field(description="Defaults to 5 minutes.")] = None
+
+
 class ConnectorSection(Section):
     """A binding: a provider with its config."""
 
     provider: Text | None = None
     version: Count = 1
     config: dict[str, Any] = Field(default_factory=dict)
+    limit: LimitSection | None = None
+    breaker: BreakerSection | None = None
 
 
 class SelectorSection(Section):

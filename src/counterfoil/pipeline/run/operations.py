@@ -71,7 +71,9 @@ class OperationCommands:
         self,
         connections: Callable[[str], Mapping[str, Mapping[str, Any]]],
         require_trusted: Callable[[str], None],
+        gates: Callable[[OperationPlan], dict[str, Any]] = lambda _plan: {},
     ) -> None:
+        self._gates = gates
         self._connections = connections
         self._require_trusted = require_trusted
         self._bindings: dict[str, Binding] = {}
@@ -86,7 +88,7 @@ class OperationCommands:
         """The command for a plan, with the guarantees that its operation has under that config."""
         cache_key = json.dumps([name, plan], sort_keys=True)
         if cache_key not in self._commands:
-            self._commands[cache_key] = self._declare(name, self._bound(plan))
+            self._commands[cache_key] = self._declare(name, self._bound(plan), self._gates(plan))
             if "undo" in plan:
                 self._add_undo(self._commands[cache_key], plan)
         return self._commands[cache_key]
@@ -98,7 +100,7 @@ class OperationCommands:
     def input_type(self, plan: OperationPlan) -> Any:
         return self._bound(plan).operation.input_type
 
-    def _declare(self, name: str, bound: BoundOperation) -> Command:
+    def _declare(self, name: str, bound: BoundOperation, gates: dict[str, Any]) -> Command:
         async def send(call: dict[str, Any]) -> Any:
             invoker = invoker_of(await self._open_binding(call[PLAN_KEY]))
             return await invoker.send(_argument(invoker, call), sending_call())
@@ -110,11 +112,13 @@ class OperationCommands:
             resend_within=bound.guarantees.resend_within,
             settle=bound.guarantees.settle,
             activity_name=f"counterfoil.pipeline.{name}",
+            **gates,
         )(send)
         return derive(
             declared,
             output_type=bound.operation.output_type,
             target=lambda call: invoker_of(self._bound(call[PLAN_KEY])).target(),
+            binding=lambda call: invoker_of(self._bound(call[PLAN_KEY])).bound(),
             lookup=self._look_up if bound.guarantees.lookup else None,
         )
 

@@ -6,6 +6,7 @@ from counterfoil.store.sql.await_schema import AwaitTables
 from counterfoil.store.sql.console_schema import ConsoleTables
 from counterfoil.store.sql.delay_schema import DelayTables
 from counterfoil.store.sql.evidence import EvidenceTables
+from counterfoil.store.sql.gate_schema import GateTables
 from counterfoil.store.sql.schema import Names, Tables
 
 
@@ -15,8 +16,9 @@ def all_tables(names: Names) -> dict[str, sa.Table]:
         Tables(names),
         AwaitTables(names),
         DelayTables(names),
-        EvidenceTables(names),
         ConsoleTables(names),
+        GateTables(names),
+        EvidenceTables(names),
     )
     return {
         table.name.removeprefix(names.prefix): table

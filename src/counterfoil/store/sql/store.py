@@ -45,6 +45,8 @@ class SqlStore(ForkAware):
     """
 
     keeps_history = True
+    # `CommandTester` skips waits by putting the clock this many seconds ahead.
+    ahead = 0.0
 
     def __init__(
         self,

@@ -101,6 +101,7 @@ class _ChunkRun:
             self._header.timeout or wire.DEFAULT_TIMEOUT,
             executor=self._threads,
             may_wait=_may_wait,
+            was_held=self._chunk.was_held,
             max_output_bytes=runtime.max_output_bytes,
         )
 
@@ -119,6 +120,8 @@ class _ChunkRun:
             return _parked_by(result, job.input.identify().command_id)
         if isinstance(result, CounterfoilError):
             extra = {"indexed": self._runtime.indexed} if isinstance(result, CommandFailed) else {}
+            if extra and job.input.definition.limit is not None:
+                extra["limited"] = True
             return ItemError(result.type, result.message, result.facts | extra)
         return Unanswered(untried=True)
 

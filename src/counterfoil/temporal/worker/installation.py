@@ -17,6 +17,7 @@ from temporalio.worker import Interceptor, ReplayerConfig, Worker, WorkerConfig
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
 from counterfoil.core.definition import Lifespan, commands_among, definition_of, find_definition
+from counterfoil.core.limits import Breaker
 from counterfoil.engine import transactional
 from counterfoil.engine.engine import Engine
 from counterfoil.engine.observer import Observer
@@ -73,6 +74,7 @@ class Installation:
     search_attributes: bool
     adopted_at: datetime | None
     max_payload_bytes: int
+    breaker: Breaker | None = None
     home_queue: str | None = None
     on_dev_server: bool = False
     commands: dict[str, Command] = field(default_factory=dict)
@@ -91,7 +93,9 @@ class Installation:
     def engine(self, client: Client) -> Engine:
         only_queue = self.home_queue if self.on_dev_server else None
         notifier = WorkflowNotifier(client, only_queue=only_queue)
-        return Engine(self.store, client.data_converter, self.observer(), notifier)
+        engine = Engine(self.store, client.data_converter, self.observer(), notifier)
+        engine.gates.default_breaker = self.breaker
+        return engine
 
     def configure_worker(self, config: WorkerConfig) -> None:
         """Install once every other plugin has run, since any of them may add activities."""

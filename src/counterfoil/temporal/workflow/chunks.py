@@ -145,6 +145,9 @@ class ChunkRunner:
         if self.member is not None:
             self.member.sending(items)
         chunk = Chunk(self.name, self._concurrency, items, compact=True)
+        chunk = chunk._replace(
+            was_held=all(_held_by_group(self._last_reply.get(i)) for i in indexes)
+        )
         # Items that park are sent again and again, which would soon fill the history.
         packed = chunk.pack(compressed=indexes[0] in self._last_reply)
         header = self.member.header if self.member else self._header
@@ -201,6 +204,10 @@ class ChunkRunner:
             f"{reason}. {advice}",
             facts | {"reason": reason, "next": advice, "retry_in": None},
         )
+
+
+def _held_by_group(reply: ItemReply | None) -> bool:
+    return isinstance(reply, ItemError) and "held_group" in reply.facts
 
 
 def _did_not_fit(reply: ItemReply) -> bool:

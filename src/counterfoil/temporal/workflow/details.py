@@ -46,6 +46,12 @@ def parked_details(entries: Iterable[dict[str, Any]]) -> str:
 
 
 def _section(entry: dict[str, Any]) -> str:
+    if cause := entry.get("held_back"):
+        advice = code_span(entry["next"]) if cause == "pause" else "No signal is needed."
+        return (
+            f"### {code_span(entry['id'])} is held back\n\n{code_span(entry['reason'])}\n\n"
+            f"It asks again at {entry['until']}. {advice}"
+        )
     paragraphs = _SECTIONS.get(entry["state"], _command_paragraphs)(entry)
     return "\n\n".join([f"### {code_span(entry['id'])} is {entry['state']}", *paragraphs])
 

@@ -9,7 +9,7 @@ import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple, Protocol
 
 from temporalio import workflow
@@ -20,6 +20,7 @@ from counterfoil.core.values import FINAL, State
 from counterfoil.temporal import wire
 from counterfoil.temporal.messages import DecisionSignal
 from counterfoil.temporal.workflow.details import summary
+from counterfoil.temporal.workflow.held import HeldItems
 from counterfoil.temporal.workflow.steps import OpenSteps
 
 # A parked item is normally woken by a signal. In case that is lost, it also looks at its record
@@ -83,6 +84,8 @@ class Parking:
         self._by_id: dict[str, list[int]] = {}
         self._results: dict[int, Any] = {}
         self._signals: list[DecisionSignal] = []
+        self._held = HeldItems()
+        self._is_limited = False
         self._running = 0
         # A wake-up that comes during a run may be newer than the run's answer, so each is numbered.
         self._wakes = 0
@@ -114,9 +117,23 @@ class Parking:
             if signals := self._take_signals():
                 await self._apply(signals)
             elif self._ready:
+                self._put_resends_first()
                 await self._run()
             else:
                 await self._wait()
+
+    def _put_resends_first(self) -> None:
+        """Under a limit the rest of the list may take hours, and a resend's window is closing."""
+        if not self._is_limited:
+            return
+        now, queued = workflow.time(), len(self._ready)
+        for index in self._held.take_due(now, State.AMBIGUOUS):
+            self._queue(index)
+        for index, parked in self._parked.items():
+            is_resend = parked.failure.state is State.AMBIGUOUS and parked.failure.retry_in
+            if is_resend and parked.look_at is not None and parked.look_at <= now:
+                self._queue(index)
+        self._ready.rotate(len(self._ready) - queued)
 
     async def _run(self) -> None:
         wakes_before = self._wakes
@@ -140,9 +157,15 @@ class Parking:
         parked = _Parked(failure, None, earlier.give_up_at if earlier else None)
         if earlier and _stamp(earlier.failure) == _stamp(failure):
             parked.looks, parked.refused = earlier.looks + 1, earlier.refused
-        if failure.retry_in is not None:
+        # The activity's answer says so, which keeps the choice in the history.
+        self._is_limited |= bool(failure.facts.get("limited"))
+        if failure.held_back and failure.retry_in is not None:
+            self._hold(index, parked, now, failure.retry_in)
+        elif failure.retry_in is not None:
+            self._held.forget(index)
             parked.look_at = self._retry_time(now, failure.retry_in, parked.looks)
         else:
+            self._held.forget(index)
             if parked.give_up_at is None and self._park_for is not None:
                 parked.give_up_at = now + self._park_for
             if parked.give_up_at is not None and parked.give_up_at <= now and not woken:
@@ -156,6 +179,15 @@ class Parking:
         if woken:
             self._queue(index)
 
+    def _hold(self, index: int, parked: _Parked, now: float, retry_in: float) -> None:
+        # A write that is held back needs no person, so its `park_for` starts afresh.
+        parked.looks, parked.give_up_at = 0, None
+        if self._count == 1:
+            parked.look_at = self._retry_time(now, retry_in, 0)
+        else:
+            parked.look_at = math.inf
+            self._held.hold(index, parked.failure, self._retry_time(now, retry_in, 0))
+
     def _retry_time(self, now: float, retry_in: float, looks: int) -> float:
         if looks > _EAGER_LOOKS:
             retry_in = max(retry_in, min(2.0 ** min(looks - _EAGER_LOOKS, 20), _FIRST_LOOK))
@@ -165,6 +197,7 @@ class Parking:
 
     def _settle(self, index: int, answer: Any) -> None:
         self._results[index] = answer
+        self._held.forget(index)
         self._parked.pop(index, None)
 
     def _queue(self, index: int) -> None:
@@ -178,7 +211,7 @@ class Parking:
         """Wait for a wake-up, a signal, or the time of a parked item's next look."""
         seen, now = self._changes, workflow.time()
         times = [parked.look_at for parked in self._parked.values() if parked.look_at is not None]
-        until = min(times, default=None)
+        until = min([*times, self._held.next_look()]) if times else None
         if until is None or until > now:
             try:
                 timeout = None if until is None or until == math.inf else max(until - now, 0.001)
@@ -188,6 +221,8 @@ class Parking:
                 return
             except TimeoutError:
                 now = max(workflow.time(), until or 0.0)
+        for index in self._held.take_due(now):
+            self._queue(index)
         for index, parked in list(self._parked.items()):
             if parked.look_at is None or parked.look_at > now:
                 continue
@@ -207,6 +242,9 @@ class Parking:
         label = f"{len(shown)} items of {self._runner.name}"
         if len(shown) == 1:
             label = f"{shown[0].command_id} is {shown[0].state}"
+        if not stuck and shown and all(failure.held_back for failure in shown):
+            label = shown[0].command_id if len(shown) == 1 else label
+            return summary(label, f"Held back ({shown[0].held_back}):")
         return summary(label, "Parked:" if stuck else "Recovering:")
 
     def _parked_under(self, command_id: str | None) -> list[int]:
@@ -284,7 +322,7 @@ class Parking:
                 "next": failure.facts["next"],
                 "automatic": failure.retry_in is not None,
                 "refused": parked.refused,
-            }
+            } | self._held_back(index, parked)
         if rest := self._count - len(self._results) - len(self._parked):
             yield {
                 "id": self._runner.label,
@@ -294,6 +332,13 @@ class Parking:
                 "reason": "" if self._count == 1 else f"{rest} items are still to finish",
                 "next": "Wait for its outcome.",
             }
+
+    def _held_back(self, index: int, parked: _Parked) -> dict[str, Any]:
+        if not parked.failure.held_back:
+            return {}
+        look_at = self._held.look_at(index) or parked.look_at or workflow.time()
+        until = datetime.fromtimestamp(look_at, UTC).isoformat(timespec="seconds")
+        return {"held_back": parked.failure.held_back, "until": until}
 
     def indexed(self) -> set[tuple[str, str]]:
         # The activity's answer says whether to index, so that the choice is in the history.
