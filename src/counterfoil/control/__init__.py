@@ -4,8 +4,8 @@ from counterfoil.awaits.service import Completion
 from counterfoil.awaits.views import AnswerRefused, AwaitView
 from counterfoil.control.console_app import console
 from counterfoil.control.control import Control
-from counterfoil.control.incidents import Webhook
 from counterfoil.control.gates import GateView
+from counterfoil.control.incidents import Webhook
 from counterfoil.control.observing import EvidenceView, Observation
 from counterfoil.control.views import RecordDetails, RecordValues, RecordView, Report
 from counterfoil.core.errors import Refused

@@ -121,6 +121,7 @@ def _add_undo(
         return await undo.look_up(value(given, output), lookup_call())
 
     more = {"output_type": undo.operation.output_type, "target": lambda *_: undo.target()}
+    more["binding"] = lambda *_: undo.bound()
     undos.add_undo(cmd, choice, undo.guarantees, send, look_up, **more)
 
 

@@ -1,5 +1,6 @@
 """The undo of a bound operation: another operation of the same binding."""
 
+import dataclasses
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -80,7 +81,9 @@ def add_undo(
 ) -> None:
     """Give `cmd` the undo `send`. `changes` are more fields of that undo's definition."""
     write = definition_of(cmd)
-    name = f"{write.name}.undo"
+    name, limit = f"{write.name}.undo", write.limit
+    if limit is not None and callable(by := limit.by):
+        limit = dataclasses.replace(limit, by=lambda given, *_: by(given))
     declared = command(
         name,
         key=lambda *_: None,
@@ -88,6 +91,8 @@ def add_undo(
         retry=choice.retry,
         resend_within=offered.resend_within,
         settle=offered.settle,
+        limit=limit,
+        breaker=write.breaker,
         activity_name=name,
     )(send)
     undo = derive(

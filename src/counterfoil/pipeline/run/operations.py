@@ -144,6 +144,7 @@ class OperationCommands:
             send,
             look_up,
             output_type=bound.operation.output_type,
+            binding=lambda call, _: invoker_of(self._bound(call[PLAN_KEY])).bound(),
             target=lambda call, _: invoker_of(self._bound(_undo_plan(call[PLAN_KEY]))).target(),
         )
 
