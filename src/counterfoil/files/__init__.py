@@ -1,4 +1,4 @@
-"""Reads users' JSON Lines, JSON and CSV files as rows, and checks the rows against their types."""
+"""Reads users' JSON Lines, JSON, CSV and .xlsx files as rows, and checks the rows' types."""
 
 from counterfoil.files.opening import InputFile, open_input
 from counterfoil.files.rows import BadFile, BadRow, Row

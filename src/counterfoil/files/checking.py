@@ -15,9 +15,16 @@ _MAX_KINDS = 20
 
 
 def checked_rows(
-    file: InputFile, fields: Collection[str], check: Callable[[Row], T]
+    file: InputFile,
+    fields: Collection[str],
+    check: Callable[[Row], T],
+    *,
+    allow_totals: bool = False,
 ) -> Iterator[tuple[Row, T]]:
     """Each good row, with what `check` returned for it. `check` raises `BadRow` for a bad one.
+
+    With `allow_totals`, a row of totals goes to `check` like any other, or is left out if it is
+    shorter than the header.
 
     Raises:
         BadFile: After the last row, if any was bad. Rows with the same problem are reported
@@ -29,10 +36,15 @@ def checked_rows(
     for row, following in pairwise(chain(file.rows(fields), [None])):
         try:
             if isinstance(row, BadRow):
+                if allow_totals and row.problem == totals.PROBLEM:
+                    continue
                 raise row
             assert row is not None
             above, previous = previous, row
-            yield row, _check_last(row, above, check) if above and not following else check(row)
+            if above and not following and not allow_totals:
+                yield row, _check_last(row, above, check)
+            else:
+                yield row, check(row)
         except BadRow as bad:
             first_of_kind.setdefault((bad.field, bad.problem), bad)
             counts[bad.field, bad.problem] += 1

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from counterfoil.common.suggestions import closest, folded
 from counterfoil.files import dates, jsons, scalars
 from counterfoil.files.dates import DateReader
-from counterfoil.files.rows import MAX_DEPTH, BadRow, Row, quoted
+from counterfoil.files.rows import MAX_DEPTH, BadRow, NumberCell, Row, quoted
 from counterfoil.files.scalars import NumberReader
 from counterfoil.files.schemas import ALIASES, OWN_PARSER
 
@@ -34,6 +34,10 @@ class _FieldError(Exception):
 
 class _Cell(str):
     """Text from a CSV file, which may stand for any type."""
+
+
+class _ExactCell(_Cell):
+    """A number from a workbook, to which the file's decimal mark does not apply."""
 
 
 class _Columns(dict[str, Any]):
@@ -239,7 +243,8 @@ class RowCoercer:
             return Decimal(getattr(value, "text", None) or repr(value))
         numbers = self._numbers
         # In JSON, a string is how a program writes an exact decimal, so "1.234" is a fraction.
-        if numbers.mark is None and not isinstance(value, _Cell) and "," not in value:
+        from_program = numbers.mark is None and not isinstance(value, _Cell) and "," not in value
+        if from_program or isinstance(value, _ExactCell):
             numbers = NumberReader(".")
         return numbers.read(value, allow_exponent=allow_exponent)
 
@@ -329,5 +334,5 @@ def _nested(cells: Mapping[str, str]) -> _Columns:
             level = level.setdefault(name, _Columns()) if isinstance(level, dict) else None
         if not isinstance(level, dict) or last in level:
             raise _FieldError(column, "another column is part of it, or holds it")
-        level[last] = _Cell(text)
+        level[last] = _ExactCell(text) if isinstance(text, NumberCell) else _Cell(text)
     return root

@@ -11,18 +11,32 @@ from counterfoil.files import totals
 from counterfoil.files.rows import MAX_ROW_CHARS, TOO_LONG, BadRow, Row, lines, quoted
 
 _DELIMITERS = ",;\t|"
-_HEADER_WITHIN = 20
+HEADER_WITHIN = 20
+
+Cells = tuple[int, list[str]]
+"""The number of a row's first line, and its cells."""
 
 
 def read_csv(stream: TextIO, fields: Collection[str]) -> Iterator[Row | BadRow]:
     """Rows by column name. `fields` tells the header from a title above it."""
+    records, delimiter = from_header(stream, fields)
+    advice = f"Name its column, or put quotes round a cell that holds {delimiter!r}"
+    return named_rows(records, fields, advice)
+
+
+def from_header(stream: TextIO, fields: Collection[str] | None) -> tuple[Iterator[Cells], str]:
+    """The rows from the header on, and the delimiter. For None, the widest line is the header."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARS))
     source = dropwhile(lambda numbered: not numbered[1].strip(), enumerate(lines(stream), 1))
-    head = list(islice(source, _HEADER_WITHIN))
-    if not head:
-        return
-    start, delimiter = _find_header([line for _, line in head], fields)
-    records = _records(chain(head[start:], source), delimiter)
+    head = list(islice(source, HEADER_WITHIN))
+    start, delimiter = _find_header([line for _, line in head], fields) if head else (0, ",")
+    return _records(chain(head[start:], source), delimiter), delimiter
+
+
+def named_rows(
+    records: Iterator[Cells], fields: Collection[str], stray_advice: str
+) -> Iterator[Row | BadRow]:
+    """The rows after the first, with their cells under the names in the first."""
     line, names = next(records, (0, []))
     _check_header(line, names, fields)
     width = max((index + 1 for index, name in enumerate(names) if name), default=0)
@@ -31,11 +45,8 @@ def read_csv(stream: TextIO, fields: Collection[str]) -> Iterator[Row | BadRow]:
             continue
         stray = [c for i, c in enumerate(cells) if c and (i >= len(names) or not names[i])]
         if stray:
-            yield BadRow(
-                line,
-                f"{quoted(stray[0])} is under no column of the header. Name its column, or put "
-                f"quotes round a cell that holds {delimiter!r}",
-            )
+            problem = f"{quoted(stray[0])} is under no column of the header. {stray_advice}"
+            yield BadRow(line, problem)
         elif len(cells) < width:
             short = f"it has {len(cells)} of the header's {width} cells"
             yield BadRow(line, totals.PROBLEM if totals.label(cells) else short)
@@ -43,7 +54,7 @@ def read_csv(stream: TextIO, fields: Collection[str]) -> Iterator[Row | BadRow]:
             yield Row(line, {n: cell for n, cell in zip(names, cells, strict=False) if n}, True)
 
 
-class _Header(NamedTuple):
+class Header(NamedTuple):
     """One way to read one of the first lines as the header."""
 
     position: int
@@ -51,10 +62,19 @@ class _Header(NamedTuple):
     width: int
     known_names: int
 
+    @classmethod
+    def of(
+        cls, position: int, delimiter: str, cells: list[str], fields: Collection[str] | None
+    ) -> "Header":
+        named = [folded(cell) for cell in cells if cell.strip()]
+        if fields is None:
+            return cls(position, delimiter, len(named), len(named))
+        known = _names_and_stems(named) & set(map(folded, fields))
+        return cls(position, delimiter, len(named), len(known))
 
-def _find_header(head: list[str], fields: Collection[str]) -> tuple[int, str]:
+
+def _find_header(head: list[str], fields: Collection[str] | None) -> tuple[int, str]:
     """The index in `head` of the line that names the most fields, and its delimiter."""
-    wanted = {folded(field) for field in fields}
     # Excel takes the delimiter from a first line such as `sep=;`.
     declared = re.fullmatch(r'"?sep=([^\w\n"])"?\s*', head[0], re.IGNORECASE)
     found = []
@@ -64,21 +84,23 @@ def _find_header(head: list[str], fields: Collection[str]) -> tuple[int, str]:
                 cells = next(csv.reader([head[index]], delimiter=delimiter, skipinitialspace=True))
             except (csv.Error, StopIteration):
                 continue
-            if named := [folded(cell) for cell in cells if cell.strip()]:
-                known = {name.partition(".")[0] for name in named} & wanted
-                found.append(_Header(index, delimiter, len(named), len(known)))
-    if not found:
-        return len(head), ","
+            if (header := Header.of(index, delimiter, cells, fields)).width:
+                found.append(header)
+    return best_header(found)[:2] if found else (len(head), ",")
+
+
+def best_header(found: list[Header]) -> Header:
+    """The line that names the most fields, unless that would skip what may be a row."""
     best = max(found, key=lambda header: (header.known_names, -header.position, header.width))
     # An earlier line as full as the header is not a title, and skipping it could lose a row.
     for other in found:
         as_full = other.delimiter == best.delimiter and other.width >= max(best.width, 2)
         if as_full and other.position < best.position:
-            return other.position, best.delimiter
-    return best.position, best.delimiter
+            return other
+    return best
 
 
-def _records(source: Iterator[tuple[int, str]], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def _records(source: Iterator[tuple[int, str]], delimiter: str) -> Iterator[Cells]:
     """The cells of each row that is not empty, with the number of the row's first line."""
     first = size = 0
 
@@ -100,10 +122,15 @@ def _records(source: Iterator[tuple[int, str]], delimiter: str) -> Iterator[tupl
         raise BadRow(first, problem) from None
 
 
+def _names_and_stems(names: list[str]) -> set[str]:
+    """A column such as `address.city` may be asked for by its own name, or as part of `address`."""
+    return {form for name in map(folded, names) for form in (name, name.partition(".")[0])}
+
+
 def _check_header(line: int, names: list[str], fields: Collection[str]) -> None:
-    given = {folded(name).partition(".")[0] for name in names}
-    if names and fields and not given & {folded(field) for field in fields}:
-        raise BadRow(line, f"the first line must name the columns: {', '.join(fields)}")
+    if names and fields and not _names_and_stems(names) & set(map(folded, fields)):
+        problem = f"the first line must name the columns: {', '.join(fields)}"
+        raise BadRow(line, f"{problem}. It has {', '.join(map(quoted, names[:40]))}")
     seen: set[str] = set()
     for name in filter(None, names):
         if name in seen:

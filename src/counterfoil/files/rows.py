@@ -20,6 +20,10 @@ class Row(NamedTuple):
     from_csv: bool = False
 
 
+class NumberCell(str):
+    """A workbook's number, written with a decimal point. Unlike text, it has only one reading."""
+
+
 class BadRow(Exception):
     """A problem in one row. A reader yields it if it can go on, and raises it if it cannot."""
 

@@ -1,7 +1,7 @@
 """Recognises the row of totals that a spreadsheet's export often ends with."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 PROBLEM = (
     "it looks like a row of totals, which is not an input. Remove it, or if it is an input, move "
@@ -23,6 +23,14 @@ def label(cells: Iterable[object]) -> str | None:
     leads = len(words) == 1 or words[:1] == filled[:1]
     found = 0 < len(words) < len(filled) and leads and _LABEL.fullmatch(words[0])
     return words[0] if found else None
+
+
+def is_row_of(cells: Iterable[str], ids: Sequence[str]) -> bool:
+    """Whether a row holds totals, given those of its cells that should name a write."""
+    if not ids:
+        cells = list(cells)
+        return label(cells) is not None or is_possible(cells)
+    return _LABEL.fullmatch(ids[0][:100]) is not None and label(cells) is not None
 
 
 def is_possible(cells: Iterable[object]) -> bool:

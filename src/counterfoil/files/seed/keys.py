@@ -107,9 +107,15 @@ def named_id(row: Row, name: str, given: dict[str, Any], typed: KeyType | None) 
     return named.pop() if named else None
 
 
-def _key_cell(cell: str) -> Any:
+def check_not_rounded(cell: str) -> str:
+    """`cell`, unless a spreadsheet has taken its id for a number. Raises `ValueError`."""
     if _AS_A_SPREADSHEET_ROUNDS.fullmatch(cell):
         raise ValueError(f"{cell} was rounded by a spreadsheet: format its column as text")
+    return cell
+
+
+def _key_cell(cell: str) -> Any:
+    check_not_rounded(cell)
     try:
         return jsons.parse(cell) if cell.startswith("[") else cell
     except ValueError as error:
