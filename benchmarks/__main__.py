@@ -15,7 +15,16 @@ from benchmarks.measure import Bench, Findings
 from tests.support.postgres import PostgresServer
 from tests.support.temporal import TemporalServer
 
-SECTIONS = ("activities", "batches", "alone", "large_store", "long_file", "capacity", "delay")
+SECTIONS = (
+    "activities",
+    "batches",
+    "alone",
+    "large_store",
+    "long_file",
+    "capacity",
+    "delay",
+    "reconciling",
+)
 ROOT = Path(__file__).parent.parent
 
 

@@ -11,7 +11,7 @@ from functools import partial
 from benchmarks.measure import Bench, Comparison, Findings, in_turns
 
 # A process's peak memory starts at its parent's, so the parent is a small one.
-_LAUNCHER = """
+LAUNCHER = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
@@ -45,7 +45,7 @@ def _run(bench: Bench, database: str, size: int, peaks: list[float]) -> float:
     argv += [str(bench.scratch / f"{size}.jsonl"), "--store", bench.stores[database]()]
     env = os.environ | {"TEMPORAL_ADDRESS": bench.temporal}
     began = time.perf_counter()
-    launch = [sys.executable, "-S", "-c", _LAUNCHER, *argv, "--concurrency=256"]
+    launch = [sys.executable, "-S", "-c", LAUNCHER, *argv, "--concurrency=256"]
     done = subprocess.run(launch, env=env, capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(done.stdout + done.stderr)

@@ -14,6 +14,13 @@ groups:
           summary: "{{ $labels.command }} has a record flagged {{ $labels.flag }}"
           next_step: "counterfoil list --flagged"
 
+      - alert: CounterfoilLedgerDisagrees
+        expr: max by (command, finding) (counterfoil_findings_open{finding!="excluded"}) > 0
+        labels: { severity: ticket }
+        annotations:
+          summary: "The ledger of {{ $labels.command }} shows a write as {{ $labels.finding }}"
+          next_step: "counterfoil findings"
+
       - alert: CounterfoilRecordParked
         expr: max by (command, state) (counterfoil_parked_oldest_age_seconds) > 900
         labels: { severity: ticket }

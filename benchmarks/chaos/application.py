@@ -102,7 +102,7 @@ class Commands:
             return receipt
         raise NotFound
 
-    @command(BARE, key="key")
+    @command(BARE, key="key", settle=timedelta(seconds=plan.SETTLE))
     async def bare(self, key: str) -> str:
         return await self._write(BARE, key)
 

@@ -14,6 +14,10 @@ _COUNTS = (
     "contradicted",
     "unanswered",
     "left for a person",
+    "reconciled: happened",
+    "reconciled: not_happened",
+    "left after reconciling",
+    "duplicates after reconciling",
 )
 _FAULTS = (
     *Fault,

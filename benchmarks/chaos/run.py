@@ -18,7 +18,7 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError
 
-from benchmarks.chaos import plan
+from benchmarks.chaos import plan, reconciling
 from benchmarks.chaos.check import Evidence, Pause, Stored, Verdict, check
 from benchmarks.chaos.plan import Fault, Job, Round, Size
 from benchmarks.chaos.providers import Provider
@@ -94,7 +94,7 @@ class _Run:
         self._store_up_since = 0.0
 
     async def play(self, rounds: list[Round], patience: float) -> Outcome:
-        began = time.monotonic()
+        began, since = time.monotonic(), time.time() - 60
         supervisor = asyncio.create_task(self._workers.supervise())
         late = False
         try:
@@ -116,15 +116,20 @@ class _Run:
             supervisor.cancel()
         await self._workers.stop()
         jobs = [*(job for round_ in rounds for job in round_.jobs), plan.provocation()]
+        asked = [write for job in jobs for write in job.writes]
         verdict = check(
             Evidence(
-                [write for job in jobs for write in job.writes],
+                asked,
                 {w: entries for p in self._providers.values() for w, entries in p.ledger.items()},
                 await read_records(self._settings.store) if self._settings.store else None,
                 self._answers,
                 self._pauses,
             )
         )
+        if store := self._settings.store:
+            bare = self._providers[plan.BARE]
+            await reconciling.reconcile(self._settings, self._workers, bare, since, verdict)
+            reconciling.check_reconciled(verdict, asked, bare, await read_records(store))
         if late:
             verdict.violations.insert(0, f"The run did not end in {patience:.0f} s")
         faults = sum((provider.mishaps for provider in self._providers.values()), self._faults)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
         CommandUndone,
         DuplicateCommand,
     )
+    from counterfoil.core.ledgers import LedgerEntry
     from counterfoil.core.limits import Breaker, Limit
     from counterfoil.core.outcomes import (
         Accepted,
@@ -47,6 +48,7 @@ __all__ = [
     "DuplicateCommand",
     "Effects",
     "Interaction",
+    "LedgerEntry",
     "Limit",
     "NotFound",
     "OnDuplicate",
@@ -82,6 +84,7 @@ _MODULES = {
     "DuplicateCommand": "core.errors",
     "Effects": "effects",
     "Interaction": "awaits.rules",
+    "LedgerEntry": "core.ledgers",
     "Limit": "core.limits",
     "NotFound": "core.outcomes",
     "OnDuplicate": "core.values",

@@ -14,6 +14,7 @@ from counterfoil.awaits.feature import AwaitsFeature
 from counterfoil.awaits.tokens import Tokens
 from counterfoil.control.describing import DescribingFeature
 from counterfoil.control.incidents import IncidentsFeature, Webhook
+from counterfoil.core.definition import definition_of
 from counterfoil.core.limits import Breaker, check_options
 from counterfoil.delay.feature import DelayFeature
 from counterfoil.delay.model.options import DelayOptions
@@ -22,8 +23,9 @@ from counterfoil.sagas.feature import SagasFeature
 from counterfoil.store import EffectStore, as_store
 from counterfoil.store.absent import NEEDS_A_STORE, NoStore
 from counterfoil.telemetry.observer import Telemetry
-from counterfoil.temporal.worker.features import Feature
+from counterfoil.temporal.worker.features import Feature, WorkerParts
 from counterfoil.temporal.worker.installation import PLUGIN_NAME, Installation
+from counterfoil.temporal.worker.runtime import WorkerRuntime
 
 if TYPE_CHECKING:
     from sqlalchemy import URL, Engine
@@ -87,6 +89,7 @@ class CounterfoilPlugin(SimplePlugin):
         features: list[Feature] = [AwaitsFeature(self.tokens), DelayFeature(delay)]
         features.append(SagasFeature())
         features += [DescribingFeature(), IncidentsFeature(notify)]
+        features.append(_ReconcileFeature())
         if files := [pipelines] if isinstance(pipelines, str | PathLike) else [*pipelines]:
             if store is None:
                 raise ValueError(f"A pipeline's steps are commands. {NEEDS_A_STORE}")
@@ -121,3 +124,12 @@ class CounterfoilPlugin(SimplePlugin):
 
     async def run_worker(self, worker: Worker, next: Callable[[Worker], Awaitable[None]]) -> None:
         await self.installation.run_worker(worker, next)
+
+
+class _ReconcileFeature(Feature):
+    def add_to_worker(self, runtime: WorkerRuntime, parts: WorkerParts) -> None:
+        if any(definition_of(fn).ledger for fn in runtime.commands.values()):
+            # This loads the readers of files, which no other worker needs.
+            from counterfoil.control.reconcile.feature import add_reconciling
+
+            add_reconciling(runtime, parts)

@@ -6,6 +6,7 @@ from pathlib import Path
 from counterfoil.awaits.rules import Await, AwaitState
 from counterfoil.awaits.table import AwaitStore
 from counterfoil.store.admin import exporting
+from counterfoil.store.sql.findings import FindingStore
 from counterfoil.testing.store_suite import AWKWARD
 from tests.cli import shop
 from tests.cli.program import written
@@ -22,6 +23,7 @@ def fill_every_table(blocking):
     blocking.control("redo", "charge:C", reason="new card", input={"order_id": "C", "amount": 10})
     opened = Await("approve:A", "approve", AwaitState.OPEN, 0.1, 1 / 3, 4e9, payload=AWKWARD)
     blocking.do(lambda: AwaitStore(blocking.store).swap(None, opened))
+    blocking.do(lambda: FindingStore(blocking.store).add("charge", [("charge:Z", "extra", "-")]))
 
     async def delayed(shards):
         await shards.client.set_quota(5, tenant="acme")

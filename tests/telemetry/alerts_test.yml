@@ -128,6 +128,23 @@ tests:
             exp_annotations:
               summary: One delayed remind in a hundred is over 30 s late
 
+  - name: a finding fires until it is dealt with, and a pending row never does
+    interval: 1m
+    input_series:
+      - series: counterfoil_findings_open{command="charge", finding="extra"}
+        values: 2x5 0x10
+      - series: counterfoil_findings_open{command="charge", finding="excluded"}
+        values: 1x15
+    alert_rule_test:
+      - { eval_time: 10m, alertname: CounterfoilLedgerDisagrees }
+      - eval_time: 2m
+        alertname: CounterfoilLedgerDisagrees
+        exp_alerts:
+          - exp_labels: { severity: ticket, command: charge, finding: extra }
+            exp_annotations:
+              summary: The ledger of charge shows a write as extra
+              next_step: counterfoil findings
+
   - name: faults that go on fire, and one short burst does not
     interval: 1m
     input_series:

@@ -8,7 +8,15 @@ from functools import partial
 import pytest
 from ruamel.yaml import YAML
 
-from counterfoil import Breaker, CommandFailed, DuplicateCommand, command, execute, wait_for
+from counterfoil import (
+    Breaker,
+    CommandFailed,
+    DuplicateCommand,
+    LedgerEntry,
+    command,
+    execute,
+    wait_for,
+)
 from counterfoil.core.errors import StoreError
 from counterfoil.delay import DelayClient
 from counterfoil.store import SqlStore
@@ -162,6 +170,14 @@ async def test_a_second_plugin_in_one_process_has_its_gauges(scrape, temporal_ad
         with pytest.raises(CommandFailed):
             await second.execute(refund, ORDER, CARD)
         await eventually(lambda: scrape("parked_records", command="refund") == 1)
+
+
+async def test_a_finding_is_counted_until_it_is_dealt_with(scrape, sqlite_rig):
+    async with sqlite_rig.worker(pay):
+        await sqlite_rig.control.reconcile(pay, [LedgerEntry(key="Z")], apply=True)
+        await eventually(lambda: scrape("findings_open", command="pay", finding="extra") == 1)
+        await sqlite_rig.control.dismiss("pay:Z")
+        await eventually(lambda: scrape("findings_open", command="pay", finding="extra") == 0)
 
 
 def test_names_past_the_limit_share_one_label(scrape, sqlite_url, monkeypatch):

@@ -16,6 +16,8 @@ _VERBS = MappingProxyType(
         "console": "console:console",
         "serve": "serve:serve",
         "list": "records:list_",
+        "findings": "reconcile:findings",
+        "reconcile": "reconcile:reconcile",
         "pause": "gates:pause",
         "resume": "gates:resume",
         "redo": "decisions:redo",

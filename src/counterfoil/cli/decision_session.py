@@ -147,7 +147,7 @@ class DecisionSession:
                     await self._handle(report)
             for command_id, workflow_id in self._sending.items():
                 assert self._connection is not None
-                await _wait_for_workflow(self._connection.client, workflow_id)
+                await wait_for_workflow(self._connection.client, workflow_id)
                 await self._report_outcome(command_id)
         if not options.ids:
             totals = [f"{n:,} {result.replace('_', ' ')}" for result, n in self._counts.items()]
@@ -315,7 +315,7 @@ class DecisionSession:
             note(f"Error: {message}")
 
 
-async def _wait_for_workflow(client: Client, workflow_id: str) -> None:
+async def wait_for_workflow(client: Client, workflow_id: str) -> None:
     """Wait for a sending workflow to end. A sweep may still have to start it."""
     deadline = asyncio.get_running_loop().time() + 30
     while asyncio.get_running_loop().time() < deadline:

@@ -131,8 +131,8 @@ def store_options(verb: Verb) -> Verb:
     return chosen
 
 
-def input_options(verb: Verb) -> Verb:
-    """Gives the verb `format`, `encoding`, and the `reading` options of `RowCoercer`."""
+def file_options(verb: Verb) -> Verb:
+    """Gives the verb `format`, `encoding`, `decimal` and `date_format`."""
     options = (
         click.option(
             "--format",
@@ -148,9 +148,17 @@ def input_options(verb: Verb) -> Verb:
         click.option(
             "--date-format", metavar="FORMAT", help="For 01/02/2031: DD/MM/YYYY or MM/DD/YYYY."
         ),
-        click.option("--ignore-unknown", is_flag=True, help="Leave out fields that are not known."),
     )
+    for option in reversed(options):
+        verb = option(verb)
+    return verb
 
+
+def input_options(verb: Verb) -> Verb:
+    """Gives the verb `format`, `encoding`, and the `reading` options of `RowCoercer`."""
+
+    @file_options
+    @click.option("--ignore-unknown", is_flag=True, help="Leave out fields that are not known.")
     @functools.wraps(verb)
     def with_reading(
         *, decimal: str | None, date_format: str | None, ignore_unknown: bool, **rest: Any
@@ -169,10 +177,7 @@ def input_options(verb: Verb) -> Verb:
         }
         return verb(reading=reading, **rest)
 
-    decorated: Verb = with_reading
-    for option in reversed(options):
-        decorated = option(decorated)
-    return decorated
+    return with_reading
 
 
 @contextmanager
@@ -180,11 +185,18 @@ def input_file(
     path: str, format: str | None, encoding: str | None, ending: str
 ) -> Iterator["InputFile"]:
     """Open a verb's file. If it has bad rows, list them and end the error with `ending`."""
-    from counterfoil.files import BadFile, open_input
+    from counterfoil.files import open_input
+
+    with input_errors(ending), open_input(path, format=format, encoding=encoding) as file:
+        yield file
+
+
+@contextmanager
+def input_errors(ending: str) -> Iterator[None]:
+    from counterfoil.files import BadFile
 
     try:
-        with open_input(path, format=format, encoding=encoding) as file:
-            yield file
+        yield
     except BadFile as error:
         for problem in error.problems:
             note(problem)

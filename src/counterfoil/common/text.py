@@ -18,6 +18,11 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+def spreadsheet_text(text: str) -> str:
+    """`text` as a cell that no spreadsheet takes for a formula, whichever delimiter it expects."""
+    return re.sub(r"""(^|[,;])(?=[\s"]*[-+=@\uff0d\uff0b\uff1d\uff20])""", r"\1'", printable(text))
+
+
 def code_span(text: str) -> str:
     """`text` as Markdown code that nothing inside it can end."""
     text = printable(text)

@@ -5,6 +5,7 @@ from counterfoil.connectors.framework.config import Config, ConfigError, Connect
 from counterfoil.connectors.framework.guarantees import Confirmation, Confirmed, Guarantees
 from counterfoil.connectors.framework.provider import Call, Provider, operation
 from counterfoil.connectors.framework.secrets import Secret
+from counterfoil.core.ledgers import Expected, LedgerPage, LedgerQuery
 
 __all__ = [
     "Binding",
@@ -15,7 +16,10 @@ __all__ = [
     "Confirmation",
     "Confirmed",
     "Connection",
+    "Expected",
     "Guarantees",
+    "LedgerPage",
+    "LedgerQuery",
     "Provider",
     "ProviderConfig",
     "Secret",

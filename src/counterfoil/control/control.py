@@ -21,16 +21,17 @@ from counterfoil.control.callers import waiting_for
 from counterfoil.control.deciding import UNSET, Decider, OperatorAction
 from counterfoil.control.gates import GateView
 from counterfoil.control.observing import EvidenceView, Observation
+from counterfoil.control.reconcile.options import ColumnOptions, Request
+from counterfoil.control.reconcile.report import Finding, Reconciliation
 from counterfoil.control.views import RecordDetails, RecordView, Report
-from counterfoil.core import flags
 from counterfoil.core.decisions import DecisionRequest, Resolution, existing
 from counterfoil.core.definition import commands_among
 from counterfoil.core.errors import RefusalCode, Refused
-from counterfoil.core.record import Flag
 from counterfoil.core.values import PARKED, State, seconds
 from counterfoil.engine.engine import Engine
 from counterfoil.store import Count, Filter, as_store
 from counterfoil.store.evidence import KeptEvidence, evidence_store
+from counterfoil.store.findings import StoredFinding
 from counterfoil.store.protocol import read
 from counterfoil.temporal.worker.installation import Installation
 from counterfoil.temporal.worker.notifier import WorkflowNotifier
@@ -86,6 +87,7 @@ class Control:
         )
         self._engine, self._codec = engine, engine.codec
         known = ChainMap(commands_among(commands), installed.commands if installed else {})
+        self._commands = known
         self._decider = Decider(client, engine, known)
         self._undo = partial(undoing.decide, engine, known)
         tokens = installed.feature(AwaitsFeature).tokens if installed else Tokens()
@@ -332,12 +334,14 @@ class Control:
         attempt: int | None = None,
         by: str | None = None,
         reason: str = "",
-    ) -> Report:
-        """Mark a flag as dealt with. For `contradicted`, this says that the write stands.
+    ) -> Report | None:
+        """Mark a flag or a finding as dealt with. For `contradicted`, the write then stands.
+
+        It returns None for an `extra` finding, which has no record.
 
         Args:
             command_id: The id of the record.
-            flag: Which flag, if the record has several.
+            flag: Which flag or kind of finding, if there are several.
             attempt: The attempt that you looked at. The default is the latest.
             by: Who decides. The default is your login name.
             reason: Why. It is kept with the decision.
@@ -346,16 +350,99 @@ class Control:
             Refused: The record does not have the flag, or has moved on. Its `code` says which.
             ValueError: There is no such flag.
         """
-        if flag is not None and flag not in tuple(Flag):
-            raise ValueError(f"flag must be one of {', '.join(Flag)}")
+        from counterfoil.control.reconcile.dismissing import dismiss
+
         async with self:
-            record = existing(command_id, await read(self._store, command_id))
-            number = record.attempt if attempt is None else attempt
-            request = DecisionRequest(command_id, number, _who(by), reason)
-            rule = partial(flags.dismiss, request, Flag(flag) if flag else None)
-            record = (await self._engine.update(command_id, rule, wake=False)).record or record
-            await self._engine.deliver([record])
-        return views.report_on(record, "applied", "The flag is marked as dealt with.")
+            record = await dismiss(self._engine, command_id, flag, attempt, _who(by), reason)
+        return record and views.report_on(record, "applied", "It is marked as dealt with.")
+
+    async def reconcile(
+        self,
+        command: Callable[..., Any] | str,
+        ledger: Any = None,
+        *,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        complete: bool = False,
+        apply: bool = False,
+        retry: bool = False,
+        orphans: bool = True,
+        by: str | None = None,
+        on_finding: Callable[[Finding], object] | None = None,
+        **columns: Unpack[ColumnOptions],
+    ) -> Reconciliation:
+        """Hold a command's records against the provider's ledger.
+
+        The whole ledger is read and checked before anything changes.
+
+        Args:
+            command: The command, or the name of one that this `Control` was given.
+            ledger: A file's path, or an iterable or async iterable of dicts or of `LedgerEntry`.
+                The default is the command's `@cmd.ledger`.
+            since: When the ledger's period begins.
+            until: When it ends.
+            complete: The ledger has every write of the period, so absence is evidence.
+            apply: Settle and flag records, and keep the findings. Without it nothing changes.
+            retry: Send the writes that did not happen again.
+            orphans: With `retry`, also send those that no workflow waits for.
+            by: Who decides. The default is your login name.
+            on_finding: Is called with each finding, once it has been applied.
+            columns: For rows, the column that has the `key` (or a list of them), `provider_key`,
+                `reference` and `receipt`. `where` maps a column to the value or values that show
+                a write. `compare` maps a field of the input to a column. `output` is a column, or
+                maps the output's fields to columns. `scale` maps a field to a factor, as in
+                `{"cents": 100}`. `decimal`, `date_format` and `time_zone` say how to read cells.
+
+        Raises:
+            BadFile: The ledger cannot be read. Its `problems` may list the bad rows.
+            Refused: The command is not known, an input cannot be read, or the store is not SQL.
+            ValueError: An argument has a bad value.
+        """
+        from counterfoil.control.reconcile.reconciler import Reconciler
+
+        request = Request(_who(by), since, until, complete, apply, retry, orphans)
+        reconciler = Reconciler(self._client, self._engine, self._commands)
+        async with self:
+            return await reconciler.run(command, ledger, request, columns, on_finding)
+
+    async def findings(
+        self,
+        *,
+        command: str | None = None,
+        finding: str | None = None,
+        id: str | None = None,
+        dismissed: bool = False,
+        after: tuple[str, str] | None = None,
+        limit: int = 100,
+    ) -> builtins.list[StoredFinding]:
+        """One page of what reconciliations found and nobody has dealt with, in order of id.
+
+        Args:
+            command: Only those of the command with this name.
+            finding: Only those of this kind.
+            id: Only those about this command id.
+            dismissed: List those that were dealt with instead.
+            after: The `id` and the `finding` of the last one on the page before.
+            limit: The size of the page.
+
+        Raises:
+            Refused: The store is not a `SqlStore`.
+            ValueError: `limit` is less than 1.
+        """
+        from counterfoil.store.sql.findings import FindingStore, sql_store
+
+        if limit < 1:
+            raise ValueError("limit must be 1 or more")
+        find = FindingStore(sql_store(self._store)).find
+        async with self:
+            return await find(
+                command=command,
+                finding=finding,
+                id=id,
+                dismissed=dismissed,
+                after=after,
+                limit=limit,
+            )
 
     async def undo(
         self,

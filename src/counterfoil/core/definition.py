@@ -11,6 +11,7 @@ from typing import Any
 from counterfoil.core import ids
 from counterfoil.core.batches import Batch
 from counterfoil.core.errors import InvalidCommand
+from counterfoil.core.ledgers import Ledger
 from counterfoil.core.limits import BindingLimit, Breaker, Limit
 from counterfoil.core.record import BackoffSchedule, CallGuarantees
 from counterfoil.core.undo_state import Undo
@@ -66,6 +67,7 @@ class Definition:
     probe: Callable[..., Any] | None = None
     binding: Callable[..., BindingLimit | None] | None = None
     batch: Batch | None = None
+    ledger: Ledger | None = None
     transactional: bool = False
     completes_within: float | None = None
     undo: Undo | None = None

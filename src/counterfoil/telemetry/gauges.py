@@ -24,6 +24,7 @@ _GAUGES = MappingProxyType(
         "parked.records": ("{record}", "Records that wait for evidence, a retry or a person"),
         "parked.oldest_age": ("s", "How long the oldest parked record has been in its state"),
         "awaits.open": ("{await}", "Awaits that can still be answered"),
+        "findings.open": ("{finding}", "What reconciliations found, and nobody has dealt with"),
         "shard.lag": ("{command}", "Delayed commands that are queued and not yet applied"),
         "shard.oldest_age": ("s", "How long the oldest queued command or due message has waited"),
         "gate.holding": ("", "1 while a limit, a breaker or a pause holds writes back"),
@@ -89,6 +90,7 @@ class Gauges:
         from counterfoil.awaits.table import AwaitStore
         from counterfoil.control import gates
         from counterfoil.delay.sql.backlog import backlogs
+        from counterfoil.store.sql.findings import FindingStore
         from counterfoil.store.sql.store import SqlStore
 
         levels: Levels = {}
@@ -114,6 +116,8 @@ class Gauges:
         if isinstance(self.store, SqlStore):
             for step, number in (await AwaitStore(self.store).count_open()).items():
                 note("awaits.open", number, step=step)
+            for (command, kind), number in (await FindingStore(self.store).count_open()).items():
+                note("findings.open", number, command=command, finding=kind)
             for shard, (lag, age) in (await backlogs(self.store)).items():
                 note("shard.lag", lag, shard=shard)
                 note("shard.oldest_age", age, shard=shard)

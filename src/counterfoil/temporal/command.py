@@ -12,6 +12,7 @@ from temporalio import activity
 from counterfoil.core import ids
 from counterfoil.core.batches import Batch
 from counterfoil.core.definition import ATTRIBUTE, Definition, Selector, definition_of
+from counterfoil.core.ledgers import Ledger
 from counterfoil.core.limits import Breaker, Limit, check_options
 from counterfoil.core.record import BackoffSchedule
 from counterfoil.core.values import Backoff, OnDuplicate, seconds
@@ -45,6 +46,13 @@ class Command(Protocol[P, R_co]):
         """Declare a read that tells an open breaker whether the provider is back.
 
         The probe takes no arguments, and raises while the provider is down. It has 10 seconds.
+        """
+
+    def ledger(self, fn: Lookup, /) -> Lookup:
+        """Declare how to list the provider's writes, for reconciling.
+
+        The function is an async generator. It takes two datetimes, and yields a `LedgerEntry` for
+        each write between them. If it cannot read them all, it must raise.
         """
 
     def batch(
@@ -200,6 +208,7 @@ def _build(fn: Callable[P, R], definition: Definition) -> Command[P, R]:
     guarded = callables.guarded(fn, definition)
     setattr(guarded, ATTRIBUTE, definition)
     guarded.lookup = functools.partial(_declare_lookup, guarded)
+    guarded.ledger = functools.partial(_declare_ledger, guarded)
     guarded.probe = functools.partial(_declare_probe, guarded)
     guarded.batch = functools.partial(_declare_batch, guarded)
     guarded.undo = functools.partial(declare_undo, command, guarded)
@@ -230,6 +239,20 @@ def _declare_probe(cmd: object, fn: Lookup) -> Lookup:
         takes = "only self" if definition.is_method else "no arguments"
         raise TypeError(f"The probe of {definition.name} must take {takes}") from None
     setattr(cmd, ATTRIBUTE, dataclasses.replace(definition, probe=fn))
+    return fn
+
+
+def _declare_ledger(cmd: object, fn: Lookup) -> Lookup:
+    definition = definition_of(cmd)
+    if definition.ledger is not None:
+        raise TypeError(f"{definition.name} already has a ledger")
+    if not inspect.isasyncgenfunction(fn):
+        raise TypeError(f"The ledger of {definition.name} must be an async generator")
+    try:
+        inspect.signature(fn).bind(*[None] * (2 + definition.is_method))
+    except TypeError:
+        raise TypeError(f"The ledger of {definition.name} must take (since, until)") from None
+    setattr(cmd, ATTRIBUTE, dataclasses.replace(definition, ledger=Ledger(fn)))
     return fn
 
 

@@ -171,6 +171,7 @@ class Stripe:
             for it in reversed(self.objects[kind])
             if all(it.get(f) == params[f] for f in ("customer", "payment_intent") if f in params)
             and it["created"] >= int(params.get("created[gte]", 0))
+            and it["created"] <= int(params.get("created[lte]", it["created"]))
         ]
         if "starting_after" in params:
             found = found[[it["id"] for it in found].index(params["starting_after"]) + 1 :]

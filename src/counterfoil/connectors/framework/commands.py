@@ -11,6 +11,7 @@ from counterfoil.connectors.framework.config import ConfigError
 from counterfoil.connectors.framework.invoker import Invoker
 from counterfoil.connectors.framework.provider import Call
 from counterfoil.core.definition import Selector
+from counterfoil.core.ledgers import Ledger
 from counterfoil.core.outcomes import AmbiguousOutcome, TerminalFailure
 from counterfoil.engine.attempt import (
     ACTIVE_CALL,
@@ -99,6 +100,9 @@ def as_command(
         declared.batch(size=batch.size, resend_within=window)(send_many)
     if undo is not None:
         _add_undo(declared, invoker, prepared, *undo)
+    if (ledger := invoker.operation.ledger_call) and (expects := ledger.expects):
+        own = Ledger(invoker.read_ledger, lambda given: expects(prepared(given)))
+        declared = derive(declared, ledger=own)
     return derive(declared, target=lambda _: invoker.target(), binding=lambda *_: invoker.bound())
 
 

@@ -1,6 +1,7 @@
 """Calls one operation of a provider, for a command, a pipeline or a `BoundOperation`."""
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +12,7 @@ from counterfoil.connectors.framework.guarantees import Confirmation, Confirmed,
 from counterfoil.connectors.framework.inputs import as_input
 from counterfoil.connectors.framework.provider import Call, Operation
 from counterfoil.connectors.framework.runtime import NotStarted, RunningProvider
+from counterfoil.core.ledgers import LedgerEntry, LedgerQuery
 from counterfoil.core.limits import BindingLimit
 from counterfoil.core.outcomes import RetryableFailure, TerminalFailure
 
@@ -78,6 +80,17 @@ class Invoker:
         if not isinstance(result, Confirmed):
             result = Confirmed(result, Confirmation.READ_AFTER_WRITE_VERIFIED)
         return self._policy.accept(result)
+
+    async def read_ledger(self, since: datetime, until: datetime) -> AsyncIterator[LedgerEntry]:
+        assert self.operation.ledger_call is not None
+        method, query = self.operation.ledger_call.fn, LedgerQuery(since, until)
+        while True:
+            entries, after = await self._run(method, query, Call("", ""))
+            for entry in entries:
+                yield entry
+            if after is None:
+                return
+            query = query._replace(after=after)
 
     def target(self) -> str:
         """Return a digest of where writes go. A resend or a lookup elsewhere proves nothing."""

@@ -18,6 +18,7 @@ from counterfoil.connectors.framework.config import (
     suggest,
 )
 from counterfoil.connectors.framework.guarantees import Confirmed, Guarantees, Policy
+from counterfoil.core.ledgers import Expected, Ledger
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -101,6 +102,7 @@ class Operation:
         self.lookup_method: Callable[..., Any] | None = None
         self.batch_call: BatchCall | None = None
         self.undo: OwnUndo | None = None
+        self.ledger_call: Ledger | None = None
         self.depends_on_config = not isinstance(proves, Guarantees)
         self._proves = proves
 
@@ -132,6 +134,19 @@ class Operation:
         def declare(make_input: Method) -> Method:
             self.undo = OwnUndo(operation, make_input)
             return make_input
+
+        return declare
+
+    def ledger(self, *, expects: Callable[[Any], Expected | None]) -> Callable[[Method], Method]:
+        """Declare a method that lists this operation's writes, for reconciling.
+
+        It takes a `LedgerQuery`, the config and a `Call`, and returns a `LedgerPage`. `expects`
+        takes an input, and says how the ledger shows its write, or returns None if it would not.
+        """
+
+        def declare(method: Method) -> Method:
+            self.ledger_call = Ledger(method, expects)
+            return method
 
         return declare
 

@@ -16,9 +16,11 @@ from counterfoil.connectors.framework.provider import Call, operation
 from counterfoil.connectors.framework.secrets import Secret
 from counterfoil.connectors.stripe import reversal
 from counterfoil.connectors.stripe.failures import list_codes, refusal_of
+from counterfoil.connectors.stripe.ledger import expected_intent, expected_refund, read_page
 from counterfoil.connectors.stripe.reversal import NewReversal, Reversal
 from counterfoil.connectors.support.http_client import HttpConnection, HttpProvider
 from counterfoil.connectors.support.text import field_of
+from counterfoil.core.ledgers import LedgerPage, LedgerQuery
 from counterfoil.core.outcomes import (
     AmbiguousOutcome,
     NotFound,
@@ -38,6 +40,8 @@ __all__ = [
 ]
 
 _MARKER = "counterfoil_key"
+_CHARGED = ("succeeded", "processing", "requires_capture")
+_REFUNDED = ("succeeded", "pending")
 _CLOCK_SKEW = 15 * 60
 _KEY_LIFE = timedelta(hours=23)  # Stripe keeps an idempotency key for at least 24 hours.
 
@@ -220,6 +224,16 @@ class Stripe(HttpProvider):
             return Reversal(input.payment_intent)
         return Reversal(input.payment_intent, (await self._find_refund(refund, config, call)).id)
 
+    @create_payment_intent.ledger(expects=expected_intent)
+    async def _list_intents(self, query: LedgerQuery, _: StripeConfig, call: Call) -> LedgerPage:
+        service = self._service("payment_intents", None, call)
+        return await read_page(service, query, _MARKER, _CHARGED, partial(_read, PaymentIntent))
+
+    @create_refund.ledger(expects=expected_refund)
+    async def _list_refunds(self, query: LedgerQuery, _: StripeConfig, call: Call) -> LedgerPage:
+        service = self._service("refunds", None, call)
+        return await read_page(service, query, _MARKER, _REFUNDED, partial(_read, Refund))
+
     async def _create(
         self, kind: str, input: NewPaymentIntent | NewRefund, named: tuple[str, ...], call: Call
     ) -> Mapping[str, Any]:
@@ -266,10 +280,11 @@ class Stripe(HttpProvider):
             "more; raise lookup_pages"
         )
 
-    def _service(self, kind: str, input: NewPaymentIntent | NewRefund, call: Call) -> Any:
+    def _service(self, kind: str, input: NewPaymentIntent | NewRefund | None, call: Call) -> Any:
         from counterfoil.connectors.stripe.transport import client_for
 
-        client = client_for(self._http, call, input.account, self.connection.api_version)
+        account = input.account if input else None
+        client = client_for(self._http, call, account, self.connection.api_version)
         return getattr(client.v1, kind)
 
 
@@ -304,7 +319,7 @@ def _read(kind: type[Output], found: Mapping[str, Any]) -> Output:
 def _intent_outcome(found: Mapping[str, Any], input: NewPaymentIntent) -> PaymentIntent:
     """Return the intent, or raise its outcome if it was to be charged and no money moves."""
     intent = _read(PaymentIntent, found)
-    if not input.confirm or intent.status in ("succeeded", "processing", "requires_capture"):
+    if not input.confirm or intent.status in _CHARGED:
         return intent
     if intent.status == "requires_action":
         raise UserActionRequired(
@@ -323,7 +338,7 @@ def _refund_outcome(found: Mapping[str, Any]) -> Refund:
     """Return the refund, or raise its outcome if no money moves."""
     refund = _read(Refund, found)
     match refund.status:
-        case "succeeded" | "pending":
+        case status if status in _REFUNDED:
             return refund
         case "requires_action":
             raise UserActionRequired(

@@ -17,6 +17,7 @@ from counterfoil.store.admin.undos import with_undos
 from counterfoil.store.protocol import Filter
 from counterfoil.store.sql.console_schema import ConsoleTables
 from counterfoil.store.sql.delay_schema import DelayTables
+from counterfoil.store.sql.finding_schema import FindingTables
 from counterfoil.store.sql.store import SqlStore, conditions
 
 BATCH = 500
@@ -178,6 +179,9 @@ class Pruner:
             change = table.delete() if self._forget else table.update().values(blank)
             conn.execute(change.where(table.c.id.in_(ids)))
         conn.execute(ConsoleTables(self._store.names).erasing(ids))
+        if self._forget:
+            findings = FindingTables(self._store.names).findings
+            conn.execute(findings.delete().where(findings.c.subject.in_(ids)))
 
     def _settled(self, found: Any) -> list[str]:
         """Leave out damaged records, and those abandoned while their outcome was unknown."""

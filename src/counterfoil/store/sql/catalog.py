@@ -6,6 +6,7 @@ from counterfoil.store.sql.await_schema import AwaitTables
 from counterfoil.store.sql.console_schema import ConsoleTables
 from counterfoil.store.sql.delay_schema import DelayTables
 from counterfoil.store.sql.evidence import EvidenceTables
+from counterfoil.store.sql.finding_schema import FindingTables
 from counterfoil.store.sql.gate_schema import GateTables
 from counterfoil.store.sql.schema import Names, Tables
 
@@ -22,6 +23,6 @@ def all_tables(names: Names) -> dict[str, sa.Table]:
     )
     return {
         table.name.removeprefix(names.prefix): table
-        for group in groups
+        for group in (*groups, FindingTables(names))
         for table in group.metadata.tables.values()
     }
