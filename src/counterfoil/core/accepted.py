@@ -13,6 +13,7 @@ _LONGEST_LOOK = 60.0
 
 WAITING = "the provider has accepted it, and has not finished it"
 OVERDUE = "the provider accepted it, but gave no outcome within completes_within"
+_STOPPED = "its asynchronous completion ended with no proof of the outcome"
 UNDECLARED = "the provider accepted it, but the command declares no completes_within"
 
 
@@ -51,6 +52,13 @@ def expire(record: Record, at: Moment) -> Change | None:
     if at.now < (record.accepted_until or 0.0):
         return None
     return Change(to_ambiguous(record, at.now, reason=OVERDUE))
+
+
+def given_up(reference: str, error: str | None, record: Record | None, at: Moment) -> Change | None:
+    """Whoever was to complete the write has stopped, without proving that it failed."""
+    if record is None or record.state is not State.ACCEPTED or record.reference != reference:
+        return None
+    return Change(to_ambiguous(record, at.now, reason=_STOPPED, error=error))
 
 
 def polled(record: Record, now: float) -> Change:

@@ -6,6 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from counterfoil.core.record import Record
+from counterfoil.core.values import FINAL
 from counterfoil.store.evidence import KeptEvidence
 from counterfoil.store.sql.database import Database
 from counterfoil.store.sql.schema import ID, Names, Tables, partial_index
@@ -57,13 +58,40 @@ class SqlEvidence:
         return await self._write(self._table.delete().where(self._table.c.digest == digest))
 
     async def about(self, record: Record) -> list[KeptEvidence]:
+        query = sa.select(self._table).where(self._about(record))
+        return await self._read(query.order_by(self._table.c.observed_at))
+
+    async def count(self) -> int:
+        query = sa.select(sa.func.count()).select_from(self._table)
+        return int((await self._database.rows(query))[0][0])
+
+    def erase(self, conn: sa.Connection, record: Record) -> None:
+        conn.execute(self._table.delete().where(self._about(record)))
+
+    def prune(
+        self, conn: sa.Connection, until: float, command: str | None, *, forget: bool
+    ) -> None:
+        """Erase the outputs of old evidence, or delete it. What an open record needs is spared."""
+        c, records = self._table.c, self._tables.records.c
+        named = (records.id == c.command_id) | (records.reference == c.reference)
+        named |= records.provider_key == c.provider_key
+        where = [
+            c.observed_at < until,
+            ~sa.exists().where(named, records.state.not_in([*map(str, FINAL)])),
+        ]
+        if command is not None:
+            by_id = c.command_id.startswith(f"{command}:", autoescape=True)
+            where.append((c.command == command) | by_id)
+        change = self._table.delete() if forget else self._table.update().values(output=None)
+        conn.execute(change.where(*where))
+
+    def _about(self, record: Record) -> Any:
         c = self._table.c
         names = [c.provider_key == record.provider_key]
         if record.reference is not None:
             names.append(c.reference == record.reference)
         unnamed = c.command_id.is_(None) & (c.command.is_(None) | (c.command == record.command))
-        where = sa.or_(c.command_id == record.id, *(name & unnamed for name in names))
-        return await self._read(sa.select(self._table).where(where).order_by(c.observed_at))
+        return sa.or_(c.command_id == record.id, *(name & unnamed for name in names))
 
     async def page(self, after: str | None, limit: int) -> list[KeptEvidence]:
         digest = self._table.c.digest
