@@ -7,6 +7,7 @@ from datetime import datetime
 from os import PathLike
 from typing import TYPE_CHECKING
 
+from temporalio.client import ClientConfig
 from temporalio.plugin import SimplePlugin
 from temporalio.worker import ReplayerConfig, Worker, WorkerConfig
 
@@ -113,6 +114,16 @@ class CounterfoilPlugin(SimplePlugin):
     def observer(self) -> Observer | None:
         """The user's own observer, together with OpenTelemetry's if an SDK is set up."""
         return self.installation.observer()
+
+    def configure_client(self, config: ClientConfig) -> ClientConfig:
+        # This loads `Control`, which a workflow file that imports the plugin has no use for.
+        from counterfoil.control.async_completion import CompletionInterceptor
+
+        # A client that is made from another's config already has one.
+        given = config.get("interceptors", ())
+        others = [one for one in given if not isinstance(one, CompletionInterceptor)]
+        config["interceptors"] = [*others, CompletionInterceptor(self.installation)]
+        return config
 
     def configure_worker(self, config: WorkerConfig) -> WorkerConfig:
         self.installation.configure_worker(config)

@@ -8,7 +8,16 @@ import click
 from counterfoil.cli.options import Duration, Instant, Text, Verb
 from counterfoil.core.values import PARKED, State
 
-_NAMES = ("state", "command", "workflow_id", "older_than", "newer_than", "since", "until")
+_NAMES: tuple[str, ...] = (
+    "state",
+    "command",
+    "workflow_id",
+    "older_than",
+    "newer_than",
+    "since",
+    "until",
+)
+_NAMES += ("provider_key", "reference")
 
 
 def _states(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> list[State]:
@@ -49,11 +58,21 @@ def filter_options(verb: Verb) -> Verb:
         callback=_not_empty,
         help="Asked for, or waited for, by this workflow.",
     )
+    @click.option(
+        "--provider-key",
+        type=Text(),
+        metavar="KEY",
+        callback=_not_empty,
+        help="Sent with this key.",
+    )
+    @click.option(
+        "--reference", type=Text(), callback=_not_empty, help="Accepted under this reference."
+    )
     @click.option("--older-than", type=Duration(), help="In its state for at least this long.")
     @click.option("--newer-than", type=Duration(), help="In its state for at most this long.")
     @click.option("--since", type=Instant(), help="Last changed at or after this time.")
     @click.option("--until", type=Instant(), help="Last changed before this time.")
-    @click.option("--flagged", is_flag=True, help="A late success or a possible duplicate.")
+    @click.option("--flagged", is_flag=True, help="Has a flag, such as late-success.")
     @functools.wraps(verb)
     def filtered(*args: Any, flagged: bool, **rest: Any) -> Any:
         given = {name: rest.pop(name) for name in _NAMES} | {"flagged": flagged or None}

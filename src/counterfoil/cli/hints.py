@@ -14,5 +14,10 @@ def decision_flags(store: StoreChoice, converter: str | None, target: str | None
 
 def with_flags(text: str, command_id: str, flags: str) -> str:
     """`text`, with `flags` added to each decision that it suggests for this record."""
-    suggested = rf"counterfoil (?:retry|resolve|redo|undo) {re.escape(shlex.quote(command_id))}"
+    verbs = "retry|resolve|redo|undo|observe"
+    suggested = rf"counterfoil (?:{verbs}) {re.escape(shlex.quote(command_id))}"
+    # `dismiss` checks no value, and so takes no --import.
+    plain = re.sub(r"^ --import (?:'[^']*'|\S+)", "", flags)
+    dismissal = f"counterfoil dismiss {shlex.quote(command_id)}"
+    text = text.replace(dismissal, dismissal + plain)
     return re.sub(suggested, lambda found: found[0] + flags, text)

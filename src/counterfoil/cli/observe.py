@@ -120,7 +120,7 @@ def evidence(drop: str | None, store: StoreChoice, converter: str | None, as_jso
 @click.command()
 @click.argument("command_id", metavar="ID", type=Text())
 @click.option(
-    "--flag", type=click.Choice([*map(str, Flag)]), help="Which one, if the record has several."
+    "--flag", type=click.Choice([*map(str, Flag), "extra", "excluded"]), help="Which one, if the record has several."
 )
 @click.option("--reason", default="", metavar="TEXT", help="Why. Kept with the decision.")
 @click.option("--by", metavar="NAME", help="Who decides. Default: your login name.")
@@ -141,16 +141,20 @@ def dismiss(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Mark a flag as dealt with. For `contradicted`, this says that the write stands."""
+    """Mark a flag or a finding as dealt with.
+
+    For `contradicted`, this says that the write stands.
+    """
 
     async def decide() -> Any:
         return await (await _control(store, converter)).dismiss(command_id, flag, **options)
 
+    # A ledger's finding of an extra write has no record, and so no report.
     report = asyncio.run(decide())
     if as_json:
-        emit(report)
+        emit(report or {"id": command_id, "result": "applied"})
     else:
-        say(f"{report.id}: {report.message}")
+        say(f"{command_id}: It is marked as dealt with.")
 
 
 async def _control(

@@ -29,6 +29,7 @@ _VALUE_CHARS = 2000
 @click.option(
     "--after", type=Text(), metavar="ID", help="Begin after this id: the last of the page before."
 )
+@click.option("--values", is_flag=True, help="Include each record's input and output.")
 @store_options
 @converter_option
 @json_option
@@ -36,6 +37,7 @@ def list_(
     filters: dict[str, Any],
     limit: int | None,
     after: str | None,
+    values: bool,
     store: StoreChoice,
     converter: str | None,
     as_json: bool,
@@ -51,9 +53,10 @@ def list_(
         async with Control(None, store=store.build(), data_converter=data_converter) as control:
             while limit is None or shown < limit:
                 size = _PAGE if limit is None else min(_PAGE, limit - shown)
-                if not (page := await control.list(after=last, limit=size, **filters)):
+                page = await control.list(after=last, limit=size, values=values, **filters)
+                if not page:
                     break
-                _print_page(page, as_json, first=not shown)
+                _print_page(page, as_json, first=not shown, values=values)
                 shown, last = shown + len(page), page[-1].id
             else:
                 if await control.list(after=last, limit=1, **filters):
@@ -67,17 +70,20 @@ def list_(
     asyncio.run(pages(after))
 
 
-def _print_page(page: "list[RecordView]", as_json: bool, *, first: bool) -> None:
+def _print_page(page: "list[RecordView]", as_json: bool, *, first: bool, values: bool) -> None:
     if as_json:
         for record in page:
             emit(record)
         return
     now = datetime.now(UTC)
-    rows: list[tuple[object, ...]] = [("ID", "STATE", "ATTEMPTS", "AGE", "REASON")] * first
+    more = ("input", "output") if values else ()
+    heading = ("ID", "STATE", "ATTEMPTS", "AGE", "REASON", *map(str.upper, more))
+    rows: list[tuple[object, ...]] = [heading] * first
     for record in page:
         reason = f"[{record.flag}] " * bool(record.flag) + trimmed(record.reason, 80)
         since = age((now - record.updated_at).total_seconds())
-        rows.append((record.id, record.state, record.attempts, since, reason))
+        shown = [trimmed(as_text(getattr(record, name)), 200) for name in more]
+        rows.append((record.id, record.state, record.attempts, since, reason, *shown))
     table(rows, heading=first)
 
 
@@ -190,6 +196,7 @@ def _print_record(record: "RecordDetails", link: str | None) -> None:
         ("Output", record.state is State.SUCCEEDED and not record.erased and value(record.output)),
         *_undo_facts(record),
         ("Provider key", f"{record.provider_key} (generation {record.generation})"),
+        ("Reference", record.reference),
         ("Asked by", f"{record.workflow_id or ''} {link or ''}".strip()),
         ("Task queue", record.task_queue and f"{record.task_queue} in {record.namespace}"),
         ("Created", _time(record.created_at)),

@@ -13,6 +13,7 @@ from counterfoil.cli.options import StoreChoice, converter_option, store_options
 from counterfoil.cli.output import note
 
 _SECRETS = ("COUNTERFOIL_API_TOKENS", "COUNTERFOIL_WEBHOOK_SECRETS", "COUNTERFOIL_RESUME_KEYS")
+_STRIPE_SECRETS = "COUNTERFOIL_STRIPE_WEBHOOK_SECRETS"
 
 
 @click.command()
@@ -29,15 +30,15 @@ _SECRETS = ("COUNTERFOIL_API_TOKENS", "COUNTERFOIL_WEBHOOK_SECRETS", "COUNTERFOI
 @store_options
 @converter_option
 def serve(host: str, port: int, max_body: int, store: StoreChoice, converter: str | None) -> None:
-    """Take answers to awaits over HTTP.
+    """Take answers to awaits, and providers' evidence, over HTTP.
 
     Secrets come from the environment, with commas between several: COUNTERFOIL_API_TOKENS for
-    people's programs, COUNTERFOIL_WEBHOOK_SECRETS for signed callbacks, and COUNTERFOIL_RESUME_KEYS
-    for resume tokens.
+    people's programs, COUNTERFOIL_WEBHOOK_SECRETS for signed callbacks, COUNTERFOIL_RESUME_KEYS
+    for resume tokens, and COUNTERFOIL_STRIPE_WEBHOOK_SECRETS for Stripe's events.
     """
     if not all(map(find_spec, ("starlette", "uvicorn", "standardwebhooks"))):
         raise CliError("This needs an extra. Run: pip install 'counterfoil[serve]'")
-    if not any(os.environ.get(name, "").strip() for name in _SECRETS):
+    if not any(os.environ.get(name, "").strip() for name in (*_SECRETS, _STRIPE_SECRETS)):
         raise BadInput(f"No route is open without a secret. Set one of {', '.join(_SECRETS)}.")
     if not host.strip():
         raise BadInput("--host is empty. Give an address, or leave the option out.")
@@ -65,6 +66,7 @@ async def _serve(
             api_tokens=api_tokens,
             webhook_secrets=webhook_secrets,
             resume_keys=resume_keys,
+            stripe_secrets=os.environ.get(_STRIPE_SECRETS, ""),
             max_body_bytes=max_body,
         )
     except ValueError as error:

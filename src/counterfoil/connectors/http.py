@@ -12,6 +12,7 @@ from counterfoil.connectors.framework.config import Config
 from counterfoil.connectors.framework.guarantees import Confirmation, Confirmed, Guarantees
 from counterfoil.connectors.framework.provider import Call, operation
 from counterfoil.connectors.framework.secrets import Secret
+from counterfoil.connectors.support.accepting import Accepting
 from counterfoil.connectors.support.credentials import read_secret
 from counterfoil.connectors.support.http_client import (
     HeaderName,
@@ -25,7 +26,13 @@ from counterfoil.connectors.support.http_client import (
 from counterfoil.connectors.support.statuses import RETRY_REFUSALS, StatusTable, require_success
 from counterfoil.connectors.support.templates import PathTemplate, Template, fill
 from counterfoil.connectors.support.text import field_of, field_text, lower_snake
-from counterfoil.core.outcomes import AmbiguousOutcome, NotFound, RetryableFailure, TerminalFailure
+from counterfoil.core.outcomes import (
+    Accepted,
+    AmbiguousOutcome,
+    NotFound,
+    RetryableFailure,
+    TerminalFailure,
+)
 
 __all__ = ["Http", "Response"]
 
@@ -79,7 +86,7 @@ class Lookup(Config):
 class SendConfig(Config):
     """The settings that `request` and `webhook` share."""
 
-    _tuning = (*Config._tuning, "statuses", "conclusive", "keep_headers", "lookup")
+    _tuning = (*Config._tuning, "statuses", "conclusive", "keep_headers", "lookup", "accepted")
 
     path: PathTemplate = Field("", description="Added to the base URL; may hold {field}")
     query: dict[str, Template] = Field({}, description="Values may hold {field}")
@@ -93,6 +100,12 @@ class SendConfig(Config):
         (), description="Failures that the server replays for a key"
     )
     keep_headers: tuple[str, ...] = Field(("location",), description="Reply headers to record")
+    accepted: Accepting | None = Field(None, description="Take 202 as accepted, and not as done")
+
+    @property
+    def completes_within(self) -> timedelta | None:
+        """How long the server may take over a write that it answers with 202."""
+        return self.accepted.completes_within if self.accepted else None
 
 
 class WebhookConfig(SendConfig):
@@ -125,6 +138,8 @@ class RequestConfig(SendConfig):
         keyed = self.key_header or any("{$provider_key}" in text for text in sent)
         if self.resend_within and not keyed:
             raise ValueError("resend_within needs a key: set key_header, or use {$provider_key}")
+        if self.accepted and self.lookup and not self.accepted.status:
+            raise ValueError("a lookup also finds unfinished writes: set accepted.status")
         if self.body == "text" and not self.body_field:
             raise ValueError("a text body needs body_field")
         return self
@@ -132,7 +147,9 @@ class RequestConfig(SendConfig):
 
 def _webhook_guarantees(config: SendConfig) -> Guarantees:
     return Guarantees(
-        resend_within=config.resend_within, confirmation=Confirmation.PROVIDER_ACKNOWLEDGED
+        resend_within=config.resend_within,
+        confirmation=Confirmation.PROVIDER_ACKNOWLEDGED,
+        completes_within=config.completes_within,
     )
 
 
@@ -141,6 +158,7 @@ def _request_guarantees(config: RequestConfig) -> Guarantees:
         resend_within=config.resend_within,
         lookup=config.lookup is not None,
         settle=config.lookup.settle if config.lookup else Guarantees.settle,
+        completes_within=config.completes_within,
         confirmation=Confirmation.PROVIDER_ACKNOWLEDGED,
     )
 
@@ -183,6 +201,8 @@ class Http(HttpProvider):
         )
         if reply.status in lookup.not_found:
             raise NotFound(f"the lookup got HTTP {reply.status}")
+        if reply.status == 202 and call.reference is not None:
+            raise Accepted(call.reference)
         if reply.status != 200:
             raise AmbiguousOutcome(f"the lookup got {reply.describe()}")
         results = field_of(reply.json(), lookup.items) if lookup.items else reply.json()
@@ -193,6 +213,8 @@ class Http(HttpProvider):
         wanted = _fill_all(lookup.match, value, call)
         for result in results if isinstance(results, list) else [results]:
             if _matches(result, wanted):
+                if config.accepted:
+                    config.accepted.require_finished(result)
                 return Response(reply.status, result)
         # The server may have ignored the filter, and the write may be on another page.
         raise AmbiguousOutcome("the lookup's reply is not empty, and nothing in it fits `match`")
@@ -245,6 +267,8 @@ class Http(HttpProvider):
 
 
 def _response(reply: Reply, statuses: StatusTable, config: SendConfig) -> Confirmed[Response]:
+    if config.accepted:
+        config.accepted.raise_if_accepted(reply)
     require_success(reply, statuses, config.conclusive)
     names = [name.lower() for name in config.keep_headers]
     kept = {name: reply.headers[name] for name in names if name in reply.headers}

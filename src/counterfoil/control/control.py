@@ -326,6 +326,16 @@ class Control:
         async with self:
             return await observing.kept_page(self._engine, after, limit)
 
+    async def drop_evidence(self, digest: str) -> bool:
+        """Delete kept evidence that no record will use, and return whether it was there.
+
+        Args:
+            digest: Its `digest`, as `evidence` lists it.
+        """
+        kept = evidence_store(self._store)
+        async with self:
+            return kept is not None and await kept.drop(digest)
+
     async def dismiss(
         self,
         command_id: str,

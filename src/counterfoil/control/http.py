@@ -8,6 +8,7 @@ import json
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime
+from importlib.util import find_spec
 from typing import Any
 
 from standardwebhooks import Webhook, WebhookVerificationError
@@ -24,8 +25,11 @@ from counterfoil.awaits.rules import AnswerResult, Via
 from counterfoil.awaits.service import AwaitService
 from counterfoil.awaits.tokens import BadToken, Tokens, split_secrets
 from counterfoil.common.logs import describe, log
+from counterfoil.common.text import message_of
+from counterfoil.connectors.stripe.webhooks import BadStripeEvent, StripeWebhook
 from counterfoil.control.control import Control, await_service
-from counterfoil.core.errors import StoreError
+from counterfoil.control.evidence_routes import observe_body, status_of
+from counterfoil.core.errors import Refused, StoreError
 
 __all__ = ["create_app"]
 
@@ -54,6 +58,7 @@ def create_app(
     api_tokens: str | Iterable[str] = (),
     webhook_secrets: str | Iterable[str] = (),
     resume_keys: str | Iterable[str] | None = None,
+    stripe_secrets: str | Iterable[str] = (),
     max_body_bytes: int = MAX_ANSWER_BYTES,
 ) -> Starlette:
     """An app to mount or to serve. A route whose secrets are not given refuses everybody.
@@ -61,8 +66,9 @@ def create_app(
     Args:
         control: Gives the store, and the client with which to wake workflows.
         api_tokens: Bearer tokens for people's programs, which list and answer awaits.
-        webhook_secrets: Standard Webhooks secrets (`whsec_…`), for callbacks.
+        webhook_secrets: Standard Webhooks secrets (`whsec_…`), for callbacks and evidence.
         resume_keys: The keys that sign resume tokens. They default to those of the plugin.
+        stripe_secrets: The signing secrets of an endpoint for Stripe's events.
         max_body_bytes: A larger request body gets the status 413.
 
     Raises:
@@ -71,7 +77,12 @@ def create_app(
     service = await_service(control)
     if resume_keys is not None:
         service = AwaitService(service.client, service.engine, Tokens(resume_keys))
-    routes = AwaitRoutes(control, service, api_tokens, webhook_secrets, max_body_bytes)
+    stripe = None
+    if stripe_secrets := split_secrets(stripe_secrets):
+        if find_spec("stripe") is None:
+            raise ValueError("Stripe's events need an extra: pip install 'counterfoil[stripe]'")
+        stripe = StripeWebhook(control, stripe_secrets)
+    routes = AwaitRoutes(control, service, api_tokens, webhook_secrets, max_body_bytes, stripe)
 
     @asynccontextmanager
     async def lifespan(_app: Starlette) -> AsyncIterator[None]:
@@ -84,6 +95,8 @@ def create_app(
             Route("/awaits/{id:path}", routes.get),
             Route("/complete", routes.complete, methods=["POST"]),
             Route("/webhook", routes.webhook, methods=["POST"]),
+            Route("/observe", routes.observe, methods=["POST"]),
+            Route("/stripe", routes.stripe, methods=["POST"]),
             Route("/resume", routes.resume, methods=["POST"]),
         ],
         exception_handlers={HTTPException: _refuse, StoreError: _unavailable},
@@ -111,7 +124,9 @@ class AwaitRoutes:
         api_tokens: str | Iterable[str],
         webhook_secrets: str | Iterable[str],
         max_body_bytes: int,
+        stripe: StripeWebhook | None = None,
     ) -> None:
+        self._stripe = stripe
         self._control = control
         self._service = service
         self._api_tokens = [_api_token(token) for token in split_secrets(api_tokens)]
@@ -119,7 +134,7 @@ class AwaitRoutes:
         self._max_body_bytes = max_body_bytes
         if max_body_bytes < 1:
             raise ValueError("The body limit must be 1 byte or more.")
-        if not (self._api_tokens or self._webhooks or self._service.tokens):
+        if not (self._api_tokens or self._webhooks or self._service.tokens or stripe):
             raise ValueError(
                 "Nobody could answer: give API tokens, webhook secrets or resume keys."
             )
@@ -152,10 +167,33 @@ class AwaitRoutes:
         return await self._answer(envelope, Via.INTERACTION_API)
 
     async def webhook(self, request: Request) -> Response:
+        return await self._answer(
+            _read(await self._signed_body(request), read_envelope), Via.WEBHOOK
+        )
+
+    async def observe(self, request: Request) -> Response:
+        given = _read(await self._signed_body(request), lambda value: value)
+        try:
+            said = await observe_body(self._control, given)
+        except (ValueError, Refused) as error:
+            raise HTTPException(400, f"The body was refused: {message_of(error)}") from None
+        return _json(status_of(said), vars(said))
+
+    async def stripe(self, request: Request) -> Response:
+        if self._stripe is None:
+            raise HTTPException(401, "This server has no signing secret of Stripe's.")
+        signature = request.headers.get("stripe-signature")
+        try:
+            said = await self._stripe.handle(await self._body(request), signature)
+        except (BadStripeEvent, Refused) as error:
+            raise HTTPException(400, message_of(error)) from None
+        return _json(200, {"id": None, "code": "ignored"} if said is None else vars(said))
+
+    async def _signed_body(self, request: Request) -> bytes:
         body = await self._body(request)
         if not any(_signed(webhook, body, request) for webhook in self._webhooks):
             raise HTTPException(401, "The webhook's signature is missing, wrong or too old.")
-        return await self._answer(_read(body, read_envelope), Via.WEBHOOK)
+        return body
 
     async def resume(self, request: Request) -> Response:
         given = QueryParams(request.scope[_QUERY])
@@ -265,7 +303,7 @@ async def _refuse(_request: Request, error: Exception) -> Response:
 
 
 async def _unavailable(_request: Request, error: Exception) -> Response:
-    log.warning("A request about an await was turned away: %s", describe(error))
+    log.warning("A request was turned away: %s", describe(error))
     message = "The store cannot be reached. Send the same request again."
     response = _json(503, {"id": None, "result": "unavailable", "message": message})
     response.headers["retry-after"] = "5"

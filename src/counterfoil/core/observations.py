@@ -94,8 +94,8 @@ def judge(
         if evidence.outcome == FAILED:
             return Code.EARLY, None
         return Code.EARLY, judge(command_id, evidence, unclaimed(command_id, at.now), at)[1]
-    # An attempt that has not been sent cannot be what the provider speaks of.
-    attempt = record.attempt - (record.state is State.PENDING)
+    # An attempt that has not been sent cannot be the one that was refused.
+    attempt = record.attempt - (record.state is State.PENDING and evidence.outcome == FAILED)
     note = Observed(evidence.outcome, attempt, *evidence[2:5])
     known = next((seen for seen in record.observed if _is_repeat(note, seen)), None)
     if known and _is_spent(known, record) and not (note.outcome == HAPPENED and _waits(record)):
@@ -104,7 +104,9 @@ def judge(
         code, after = _happened(evidence, note, record, at.now)
     else:
         code, after = _failed(note, record, at.now)
-    note = (known or note)._replace(applied=code is not Code.KEPT)
+    note = known or note
+    if code is not Code.KEPT:
+        note = note._replace(applied=True)
     if note != known:
         others = [seen for seen in after.observed if seen[:5] != note[:5]]
         after = after._replace(observed=(*others, note)[-MAX_OBSERVED:])
@@ -127,16 +129,11 @@ def earlier_may_have_written(record: Record) -> bool:
     )
 
 
-def was_reversed(record: Record) -> bool:
-    """Whether an `UNDONE` record's write had been made."""
-    return record.reversed
-
-
 def needs_output(record: Record) -> bool:
     """Whether evidence that the write happened would have a use for its output."""
     if record.state is State.SUCCEEDED:
         return _waits(record)
-    return not (record.state is State.UNDONE and was_reversed(record))
+    return not record.reversed
 
 
 def after_call(record: Record, now: float) -> Record:
@@ -180,6 +177,8 @@ def _happened(
         record = record._replace(reference=note.reference)
     if made and (evidence.output is None or not _waits(record)):
         return Code.FLAGGED if second else Code.AGREES, record
+    if record.undo and record.undo.vacant:
+        record = record._replace(unclaimed=True)
     if record.state in _GIVEN_UP:
         record = record.with_flag(Flag.LATE_SUCCESS)
     # What was erased stays erased.

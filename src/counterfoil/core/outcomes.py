@@ -80,6 +80,9 @@ class Accepted(Exception):
             is stored as plain text, of up to 255 characters.
     """
 
+    # The seconds to wait if the command declares no `completes_within`.
+    default_within: float | None = None
+
     def __init__(self, reference: str | int | None = None) -> None:
         super().__init__(reference)
         self.reference = None if reference is None else str(reference).strip()

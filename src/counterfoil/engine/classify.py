@@ -25,7 +25,7 @@ def classify(error: BaseException, definition: Definition) -> CallFailure:
                 State.ACCEPTED,
                 # A reference that cannot be stored must not lose the fact of the acceptance.
                 reference=error.reference if is_name(error.reference) else None,
-                completes_within=definition.completes_within,
+                completes_within=definition.completes_within or error.default_within,
             )
         case RetryableFailure():
             return CallFailure(

@@ -84,7 +84,9 @@ async def _look_up(
     except Exception as error:
         failure = classify(error, definition)
         permit.wait_after(failure.wait)
-        if isinstance(error, TerminalFailure) and record.accepted_until is not None:
+        # A connector also raises this for an input that it cannot send, so it must say which.
+        is_own = definition.target is None
+        if isinstance(error, TerminalFailure) and record.accepted_until is not None and is_own:
             failure = failure._replace(conclusive=True)
         if failure.state is State.ACCEPTED:
             rule = partial(reports.acceptance_found, record, began, failure)

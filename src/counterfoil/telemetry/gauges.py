@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 from opentelemetry.metrics import CallbackOptions, MeterProvider, Observation
 
 from counterfoil.common.loops import poll_forever
-from counterfoil.core.values import PARKED
+from counterfoil.core.values import PARKED, State
 from counterfoil.store import EffectStore
 from counterfoil.telemetry.labels import LabelValues
 from counterfoil.telemetry.providers import SCOPE
@@ -23,6 +23,8 @@ _GAUGES = MappingProxyType(
     {
         "parked.records": ("{record}", "Records that wait for evidence, a retry or a person"),
         "parked.oldest_age": ("s", "How long the oldest parked record has been in its state"),
+        "accepted.records": ("{record}", "Writes that a provider has accepted and not finished"),
+        "evidence.kept": ("{report}", "Reports from providers that no record has used"),
         "awaits.open": ("{await}", "Awaits that can still be answered"),
         "findings.open": ("{finding}", "What reconciliations found, and nobody has dealt with"),
         "shard.lag": ("{command}", "Delayed commands that are queued and not yet applied"),
@@ -113,7 +115,11 @@ class Gauges:
                         note(
                             gauge, abs((now - moment).total_seconds()), name=gate.name, cause=cause
                         )
+        for command, _, records, _ in await self.store.counts([State.ACCEPTED]):
+            note("accepted.records", records, command=command)
         if isinstance(self.store, SqlStore):
+            if kept := await self.store.kept_evidence.count():
+                note("evidence.kept", kept)
             for step, number in (await AwaitStore(self.store).count_open()).items():
                 note("awaits.open", number, step=step)
             for (command, kind), number in (await FindingStore(self.store).count_open()).items():

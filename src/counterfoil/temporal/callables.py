@@ -12,6 +12,8 @@ from temporalio import activity
 from counterfoil.core.definition import Definition
 from counterfoil.engine import unclaimed
 from counterfoil.engine.attempt import enter
+from counterfoil.temporal.async_completion import as_accepted
+from counterfoil.temporal.sdk_internals import CompleteAsync
 
 _CLAIMED = nullcontext()
 
@@ -83,12 +85,18 @@ def guarded(fn: Callable[..., Any], definition: Definition) -> Any:
     async def call_async(*args: Any, **kwargs: Any) -> Any:
         with direct_call(args, kwargs):
             enter(definition.name)
-            return await fn(*args, **kwargs)
+            try:
+                return await fn(*args, **kwargs)
+            except CompleteAsync as signal:
+                raise as_accepted(signal) from None
 
     def call_sync(*args: Any, **kwargs: Any) -> Any:
         with direct_call(args, kwargs):
             enter(definition.name)
-            result = fn(*args, **kwargs)
+            try:
+                result = fn(*args, **kwargs)
+            except CompleteAsync as signal:
+                raise as_accepted(signal) from None
         if inspect.iscoroutine(result):
             result.close()
             raise TypeError(f"{definition.name} returned a coroutine: declare it with `async def`")

@@ -8,10 +8,13 @@ import copy
 import inspect
 from typing import Any
 
+from temporalio import activity, common
 from temporalio.converter import DataConverter, PayloadConverter
 
 # The UI sends this query to show a workflow's current details.
 METADATA_QUERY = "__temporal_workflow_metadata"
+# What `activity.raise_complete_async()` raises.
+CompleteAsync = activity._CompleteAsyncError
 
 
 def is_activity(fn: object) -> bool:
@@ -32,6 +35,18 @@ def with_payload_converter(original: DataConverter, converter: PayloadConverter)
     changed = copy.copy(original)
     object.__setattr__(changed, "payload_converter", converter)
     return changed
+
+
+def is_unset(result: object) -> bool:
+    """Whether an activity was completed with no result."""
+    return result is common._arg_unset
+
+
+def client_behind(outbound: Any) -> Any:
+    """The client whose chain of interceptors has `outbound`."""
+    while not hasattr(outbound, "_client") or hasattr(outbound, "next"):
+        outbound = outbound.next
+    return outbound._client
 
 
 def shutdown_event(worker: Any) -> asyncio.Event:

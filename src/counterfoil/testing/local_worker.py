@@ -21,6 +21,7 @@ from counterfoil.core.decoding import DecodeError, decode
 from counterfoil.core.definition import Definition, as_function, definition_of
 from counterfoil.core.errors import CommandFailed, StoreError
 from counterfoil.core.nested import holds_iterator
+from counterfoil.core.values import State
 from counterfoil.engine.attempt import current_attempt, enter
 from counterfoil.engine.codec import StorageCodec
 from counterfoil.engine.engine import Engine
@@ -146,6 +147,7 @@ class LocalWorker:
         command_id: str | None = None,
     ) -> Payload:
         definition, held_for = given.definition, 0.0
+        calls = len(self.calls)
         while True:
             crasher = Crasher(self.crashes[definition.name])
             engine = Engine(self.store, self._data_converter, crash_hook=crasher.reached)
@@ -178,6 +180,10 @@ class LocalWorker:
                 if failure.retry_in is None or is_stuck:
                     raise
                 wait = failure.retry_in
+                if failure.state is State.ACCEPTED:
+                    wait = await self._wait_for_provider(
+                        failure, definition, len(self.calls) > calls
+                    )
             except (asyncio.CancelledError, StoreError):
                 if crasher.crashed is None:
                     raise
@@ -191,6 +197,17 @@ class LocalWorker:
             given = _fresh_copy(given)
             again = caller._replace(activity_try=caller.activity_try + 1)
             caller = self._caller(None) if new_workflow_each_try else again
+
+    async def _wait_for_provider(
+        self, failure: CommandFailed, definition: Definition, just_called: bool
+    ) -> float:
+        """The seconds until the next poll. With no lookup, the test gets its turn to `observe`."""
+        if definition.lookup is None and just_called:
+            raise failure
+        _, record, now = await self.store.update(failure.command_id, lambda _record, _at: None)
+        assert record is not None and failure.retry_in is not None
+        poll_at = record.unknown and record.unknown.lookup_at
+        return min(failure.retry_in, max(poll_at - now, 0.0)) if poll_at else failure.retry_in
 
     async def _call(self, cmd: Callable[..., Any], given: CommandInput, args: Sequence[Any]) -> Any:
         definition = given.definition

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from temporalio.converter import DataConverter
 
 from counterfoil.control.deciding import UNSET
+from counterfoil.control.observing import Observation
 from counterfoil.control.views import RecordDetails
 from counterfoil.core.definition import definition_of
 from counterfoil.core.values import State, seconds
@@ -165,6 +166,18 @@ class CommandTester:
             CounterfoilError: The record is missing, or its state does not allow a retry.
         """
         run_blocking(self._worker.control.retry(command_id))
+
+    def observe(self, outcome: str, **evidence: Any) -> Observation:
+        """Pass on the provider's word, as its webhook would. The next `run` gets the outcome.
+
+        Args:
+            outcome: `happened` or `failed`.
+            evidence: The other arguments of `Control.observe`, such as `reference` and `output`.
+
+        Raises:
+            ValueError: An argument has a bad value, or no write is named.
+        """
+        return run_blocking(self._worker.control.observe(outcome, **evidence))
 
     def resolve(self, command_id: str, outcome: str, *, output: Any = UNSET) -> None:
         """Settle a record as an operator would.

@@ -90,6 +90,7 @@ def as_command(
         "return": invoker.operation.output_type,
     }
     offered = invoker.guarantees
+    options = {"completes_within": offered.completes_within, **options}
     declared = command(
         name, key=key, resend_within=offered.resend_within, settle=offered.settle, **options
     )(send)
@@ -154,6 +155,7 @@ def _call(attempt: CurrentAttempt, deadline: float) -> Call:
         attempt.number,
         deadline,
         attempt.first_sent_at.timestamp(),
+        attempt.reference,
     )
 
 

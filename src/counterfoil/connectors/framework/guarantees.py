@@ -40,6 +40,7 @@ class Guarantees:
         attended: A person takes part in the call.
         user_confirmation: A call can report that a person confirmed it.
         redrive: A proven failure may be tried again. If not, it is recorded as terminal.
+        completes_within: How long the provider may take over a write that it has `Accepted`.
     """
 
     resend_within: timedelta | None = None
@@ -49,6 +50,7 @@ class Guarantees:
     attended: bool = False
     user_confirmation: bool = False
     redrive: bool = True
+    completes_within: timedelta | None = None
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,7 @@ class Call:
         attempt: The number of this attempt, from 1.
         deadline: The `time.monotonic()` after which no write may start. A lookup has none.
         first_sent_at: Epoch seconds before which no attempt was made, if that is known.
+        reference: In a lookup, what the operation gave to `Accepted`, if it did.
     """
 
     command_id: str
@@ -40,6 +41,7 @@ class Call:
     attempt: int = 1
     deadline: float = math.inf
     first_sent_at: float | None = None
+    reference: str | None = None
 
     @property
     def key(self) -> str:

@@ -18,6 +18,8 @@ from counterfoil.connectors.stripe import reversal
 from counterfoil.connectors.stripe.failures import list_codes, refusal_of
 from counterfoil.connectors.stripe.ledger import expected_intent, expected_refund, read_page
 from counterfoil.connectors.stripe.reversal import NewReversal, Reversal
+from counterfoil.connectors.stripe.webhooks import MARKER as _MARKER
+from counterfoil.connectors.stripe.webhooks import BadStripeEvent, StripeWebhook
 from counterfoil.connectors.support.http_client import HttpConnection, HttpProvider
 from counterfoil.connectors.support.text import field_of
 from counterfoil.core.ledgers import LedgerPage, LedgerQuery
@@ -30,6 +32,7 @@ from counterfoil.core.outcomes import (
 )
 
 __all__ = [
+    "BadStripeEvent",
     "NewPaymentIntent",
     "NewRefund",
     "NewReversal",
@@ -37,9 +40,9 @@ __all__ = [
     "Refund",
     "Reversal",
     "Stripe",
+    "StripeWebhook",
 ]
 
-_MARKER = "counterfoil_key"
 _CHARGED = ("succeeded", "processing", "requires_capture")
 _REFUNDED = ("succeeded", "pending")
 _CLOCK_SKEW = 15 * 60

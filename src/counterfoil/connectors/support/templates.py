@@ -8,8 +8,9 @@ from pydantic import AfterValidator
 
 from counterfoil.connectors.framework.provider import Call
 from counterfoil.connectors.support.text import field_text
+from counterfoil.core.outcomes import TerminalFailure
 
-_PLACEHOLDER = re.compile(r"\{\{|\}\}|\{(\$key|\$provider_key|[\w-]+(?:\.[\w-]+)*)\}")
+_PLACEHOLDER = re.compile(r"\{\{|\}\}|\{(\$key|\$provider_key|\$reference|[\w-]+(?:\.[\w-]+)*)\}")
 
 
 def _check_template(text: str) -> str:
@@ -47,6 +48,10 @@ def fill(template: str, value: Any, call: Call, escape: Callable[[str], str] = s
                 return escape(call.key)
             case "$provider_key":
                 return escape(call.provider_key)
+            case "$reference" if call.reference is None:
+                raise TerminalFailure("nothing was sent: the provider has given no {$reference}")
+            case "$reference":
+                return escape(call.reference or "")
             case path:
                 return escape(field_text(value, path))
 

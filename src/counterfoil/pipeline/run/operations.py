@@ -111,6 +111,7 @@ class OperationCommands:
             fingerprint=compared_fields,
             resend_within=bound.guarantees.resend_within,
             settle=bound.guarantees.settle,
+            completes_within=bound.guarantees.completes_within,
             activity_name=f"counterfoil.pipeline.{name}",
             **gates,
         )(send)

@@ -35,6 +35,7 @@ class Pruner:
         self._store = store
         self._tables = store.tables
         self._forget = forget
+        self._evidence = store.kept_evidence
         c = DelayTables(store.names).messages.c
         # A message keeps its body until it is finished.
         self._unfinished = sa.select(c.effect_id, c.message_id).where(
@@ -65,6 +66,8 @@ class Pruner:
                 ids = [id for id in ids if id not in spared]
                 self._clear(conn, [*ids, *undos])
             count += len(ids)
+        with self._store.database.write() as conn:
+            self._evidence.prune(conn, until, command, forget=self._forget)
         return count
 
     def erase(self, command_id: str, *, dry_run: bool = False) -> bool:
@@ -86,6 +89,7 @@ class Pruner:
                 # A fingerprint is a plain hash, from which a short input could be guessed.
                 erased = rows.to_row(rows.successor(record, record._replace(earlier=())))
                 detail = erased[records.c.keys().index("detail")]
+                self._evidence.erase(conn, record)
                 self._clear(conn, [command_id], fingerprint="", detail=detail)
         return True
 

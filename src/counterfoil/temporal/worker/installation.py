@@ -24,6 +24,7 @@ from counterfoil.engine.observer import Observer
 from counterfoil.store.absent import NEEDS_A_STORE, NoStore
 from counterfoil.store.protocol import EffectStore
 from counterfoil.temporal import sdk_internals, wire
+from counterfoil.temporal.worker.async_completion import AsyncCompletionInterceptor
 from counterfoil.temporal.worker.batch import BatchActivity
 from counterfoil.temporal.worker.features import Feature, WorkerParts
 from counterfoil.temporal.worker.handoff import Handoffs
@@ -134,6 +135,7 @@ class Installation:
         if has_store:
             ours += [BatchActivity(runtime).run, operator.decide]
         config["activities"] = [*activities, *ours]
+        parts.interceptors.append(AsyncCompletionInterceptor())
         parts.interceptors.append(CommandInterceptor(runtime))
         self._add_workflow_code(config, installed)
         if runtime.engine.codec.is_portable:

@@ -62,7 +62,9 @@ def _command_paragraphs(entry: dict[str, Any]) -> list[str]:
         lines.append(f"Attempt {entry['attempt']}: {code_span(trimmed(entry['reason'], 500))}")
     if entry.get("refused"):
         lines.append(f"The last signal was refused: {code_span(entry['refused'])}")
-    if entry.get("automatic"):
+    if state == State.ACCEPTED:
+        lines.append("It waits for the provider to finish. No signal is needed.")
+    elif entry.get("automatic"):
         lines.append("It is recovering by itself. No signal is needed.")
     elif state == State.FAILED_RETRYABLE:
         lines.append(
