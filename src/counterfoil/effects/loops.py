@@ -4,7 +4,7 @@ import asyncio
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from typing import Any, TypeVar
 
 from counterfoil.core.definition import Definition, Lifespan
@@ -64,6 +64,7 @@ class Loops(ForkAware):
         self._store = store
         self._new_engine = new_engine
         self._is_open = False
+        self._blocks = 0
         self._reset()
         super().__init__()
 
@@ -96,18 +97,28 @@ class Loops(ForkAware):
             background = self._background = self._background or _BackgroundLoop()
         return background.run(work)
 
+    def count_blocks(self, change: int) -> int:
+        """Note that a `with` block has begun or ended, and return how many are open."""
+        with self._lock:
+            self._blocks += change
+            return self._blocks
+
     async def close(self) -> None:
         """Let every engine's calls end, and close the store. A later use opens it again."""
         await self._close_engines_and_store()
         await asyncio.to_thread(self._stop_background)
 
     def close_blocking(self) -> None:
-        self.run_blocking(self._close_engines_and_store())
+        # An event loop that this thread is blocking cannot end its calls. It does so as it ends.
+        blocked = None
+        with suppress(RuntimeError):
+            blocked = asyncio.get_running_loop()
+        self.run_blocking(self._close_engines_and_store(blocked))
         self._stop_background()
 
-    async def _close_engines_and_store(self) -> None:
+    async def _close_engines_and_store(self, blocked: object = None) -> None:
         for loop, engine in list(self._engines.items()):
-            if loop.is_running():
+            if loop.is_running() and loop is not blocked:
                 await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(engine.close(), loop))
         if self._set_open(False):
             await self._store.close()
