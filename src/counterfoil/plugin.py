@@ -11,6 +11,7 @@ from temporalio.client import ClientConfig
 from temporalio.plugin import SimplePlugin
 from temporalio.worker import ReplayerConfig, Worker, WorkerConfig
 
+from counterfoil.agents.feature import AgentsFeature
 from counterfoil.awaits.feature import AwaitsFeature
 from counterfoil.awaits.tokens import Tokens
 from counterfoil.control.describing import DescribingFeature
@@ -91,6 +92,7 @@ class CounterfoilPlugin(SimplePlugin):
         features.append(SagasFeature())
         features += [DescribingFeature(), IncidentsFeature(notify)]
         features.append(_ReconcileFeature())
+        features.append(AgentsFeature())
         if files := [pipelines] if isinstance(pipelines, str | PathLike) else [*pipelines]:
             if store is None:
                 raise ValueError(f"A pipeline's steps are commands. {NEEDS_A_STORE}")

@@ -54,7 +54,8 @@ class Effects:
     """Runs commands with no Temporal, against the workers' records and with the workers' ids.
 
     Make one for the whole program. Any thread, any event loop and a forked child may use it. It
-    connects at its first use. Leaving `async with` or `with` lets its calls end, and disconnects.
+    connects at its first use. Leaving the last `async with` or `with` lets its calls end, and
+    disconnects.
 
     Args:
         store: The workers' store, given as to `CounterfoilPlugin`.
@@ -86,17 +87,21 @@ class Effects:
 
     async def __aenter__(self) -> Self:
         await self._loops.current()
+        self._loops.count_blocks(1)
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._loops.close()
+        if not self._loops.count_blocks(-1):
+            await self._loops.close()
 
     def __enter__(self) -> Self:
         self._loops.run_blocking(self._loops.current())
+        self._loops.count_blocks(1)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._loops.close_blocking()
+        if not self._loops.count_blocks(-1):
+            self._loops.close_blocking()
 
     @overload
     async def run(
@@ -127,6 +132,7 @@ class Effects:
 
         Raises:
             CommandFailed: There is no output. Its `state` says what is known of the write.
+            CommandUndone: The write has been undone, or is no longer wanted.
             CommandConflict: The command id is on record with another input. Nothing was sent.
             DuplicateCommand: Another caller made the write, under `OnDuplicate.FAIL`.
             InvalidCommand: The input or its key is wrong. Nothing was sent.

@@ -18,6 +18,7 @@ from counterfoil.core.record import Change, Moment, Record
 from counterfoil.core.values import State
 from counterfoil.effects.loops import LoopEngine
 from counterfoil.engine.attempt import clock
+from counterfoil.engine.bulk import run_many
 from counterfoil.engine.engine import Engine
 from counterfoil.engine.inputs.reading import CommandInput
 from counterfoil.engine.job import CommandResult, Job
@@ -25,6 +26,11 @@ from counterfoil.engine.job import CommandResult, Job
 # A long sleep is cut into pieces of this length, so that an engine that stops is noticed.
 _NAP_SECONDS = 0.5
 _RETRY_REASON = "the caller passed retry_failed=True"
+_WHY_RUN_AGAIN = {
+    State.DISPATCHING: "That gets the outcome of the call in progress.",
+    State.ACCEPTED: "That gets its outcome, and sends nothing. Do not treat it as failed.",
+    State.AMBIGUOUS: "That may settle it, and is safe. Until then, the write may have been made.",
+}
 
 
 class Options(NamedTuple):
@@ -75,7 +81,7 @@ class Run:
         while writes and not self.engine.stopping:
             now = clock()
             due = [index for index, write in writes.items() if write.due_at <= now]
-            results = await _run_each(self.engine, [writes[i].job for i in due], concurrency)
+            results = await run_many(self.engine, [writes[i].job for i in due], concurrency)
             failures: dict[int, CommandFailed] = {}
             for index, result in zip(due, results, strict=True):
                 if isinstance(result, CommandFailed):
@@ -171,7 +177,8 @@ class _Write:
         when = f"in {math.ceil(failure.retry_in or 0)} s"
         if failure.facts.get("held_back") == "pause":
             when = "once it has been resumed"
-        next_step = f"Run it again {when}, with the same input. Only a caller sends it."
+        why = _WHY_RUN_AGAIN.get(failure.state, "Only a caller sends it.")
+        next_step = f"Run it again {when}, with the same input. {why}"
         error = CommandFailed(
             f"{failure.command_id} is {failure.state}: {failure.reason.rstrip('.')}. {next_step}",
             failure.facts | {"next": next_step},
@@ -207,20 +214,3 @@ def _retry_earlier_failure(
     if record.claim is not None and record.claim.step == step:
         return None
     return decisions.retry(request, False, record, at)
-
-
-async def _run_each(
-    engine: Engine, jobs: Sequence[Job], concurrency: int
-) -> list[CommandResult | Exception | None]:
-    results: list[CommandResult | Exception | None] = [None] * len(jobs)
-    todo = enumerate(jobs)
-
-    async def send() -> None:
-        for index, job in todo:
-            try:
-                results[index] = await engine.run(job)
-            except Exception as error:
-                results[index] = error
-
-    await asyncio.gather(*(send() for _ in range(min(concurrency, len(jobs)))))
-    return results
