@@ -5,7 +5,7 @@ import uuid
 import pytest
 from temporalio import workflow
 
-from counterfoil import OnDuplicate, RetryableFailure, State, UserActionRequired
+from counterfoil import Accepted, OnDuplicate, RetryableFailure, State, UserActionRequired, undo
 from counterfoil.agents import Approval, CommandTool
 from tests.recovery.provider import LOST_REPLY, WRITE, Gate, Payment, Provider, s
 from tests.support import eventually
@@ -137,3 +137,22 @@ async def test_an_approval_holds_only_for_its_exact_arguments(sqlite_rig, provid
         told = await outcome(handle)
         assert told == ["NOT_APPROVED", "NOT_APPROVED", "DONE", "ALREADY_DONE", "NOT_APPROVED"]
     assert [Payment(*call[:2]) for call in provider.received] == [Payment("A", 9)]
+
+
+async def test_an_undone_write_is_withdrawn_and_an_accepted_one_is_pending(sqlite_rig, provider):
+    charge = provider.command(completes_within=s(600))
+    provider.script("B", (WRITE, Accepted("ref-B")))
+
+    @charge.undo
+    async def refund(payment: Payment, made: object) -> None: ...
+
+    async def body():
+        told = await outcomes(CommandTool(charge), "A")
+        await undo(charge, Payment("A"))
+        told += await outcomes(CommandTool(charge), "A")
+        return told + await outcomes(CommandTool(charge, wait=s(0.05)), "B", "B2")
+
+    async with sqlite_rig.worker(charge) as rig:
+        assert await rig.run(body) == ["DONE", "UNDONE", "IN_PROGRESS", "BLOCKED"]
+        await rig.record("charge:B", State.ACCEPTED)
+    assert [call.order for call in provider.received] == ["A", "B"]

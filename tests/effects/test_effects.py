@@ -11,9 +11,11 @@ from pydantic import BaseModel
 from temporalio.contrib.pydantic import pydantic_data_converter
 
 from counterfoil import (
+    Accepted,
     Backoff,
     CommandConflict,
     CommandFailed,
+    CommandUndone,
     Control,
     DuplicateCommand,
     Effects,
@@ -274,3 +276,53 @@ async def test_a_worker_wakes_a_workflow_whose_write_effects_made(sqlite_rig, ef
         with pytest.raises(InvalidCommand, match="outside workflows"):
             await rig.run(lambda: effects.run(charge, Payment("B")))
     assert provider.count("A") == (2, 1)
+
+
+async def test_a_block_that_ends_closes_nothing_that_another_still_uses(sqlite_url, provider):
+    charge, gate, effects = provider.command(), Gate(), Effects(sqlite_url)
+    provider.script("A", (gate, WRITE))
+    with effects:
+        first = asyncio.create_task(effects.run(charge, Payment("A")))
+        await gate.reached()
+        async with effects:
+            await effects.run(charge, Payment("B"))
+        gate.open()
+        assert await first == Charge("receipt-A")
+
+
+async def test_an_accepted_write_is_not_told_as_failed_and_a_later_run_gets_it(effects, provider):
+    charge = provider.command(completes_within=s(600))
+    provider.script("A", (WRITE, Accepted("ref-A")))
+    failure = await failure_of(effects.run(charge, Payment("A"), wait=s(0), retry_failed=True))
+    assert failure.state is State.ACCEPTED and "Do not treat it as failed" in failure.message
+    control = Control(None, store=effects.store, commands=[charge])
+    await control.observe("happened", reference="ref-A", output=Charge("late"))
+    assert await effects.run(charge, Payment("A")) == Charge("late")
+    assert provider.count("A") == (1, 1)
+
+
+async def test_an_undone_write_is_not_handed_out(effects, provider):
+    charge = provider.command()
+
+    @charge.undo
+    async def refund(payment: Payment, made: Charge) -> None: ...
+
+    await effects.run(charge, Payment("A"))
+    await Control(None, store=effects.store).undo("charge:A", reason="returned")
+    with pytest.raises(CommandUndone):
+        await effects.run(charge, Payment("A"), retry_failed=True)
+    [answer] = await effects.run_many(charge, [Payment("A")], return_exceptions=True)
+    assert isinstance(answer, CommandUndone) and provider.count("A") == (1, 1)
+
+
+async def test_run_many_uses_the_batch_function(effects, provider):
+    charge, batches = provider.command(), []
+
+    @charge.batch(size=10)
+    async def charge_many(payments):
+        batches.append(len(payments))
+        return [Charge(payment.order) for payment in payments]
+
+    orders = [str(n) for n in range(20)]
+    assert await effects.run_many(charge, map(Payment, orders)) == list(map(Charge, orders))
+    assert (batches, provider.received) == ([10, 10], [])
