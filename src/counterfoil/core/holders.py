@@ -196,7 +196,9 @@ def undone(record: Record, step: str) -> CommandUndone:
     if record.undo and record.undo.has_let_go(step):
         why = "was let go after this step had asked for it, so the step cannot have it back."
     else:
-        what = "was undone" if record.state is State.UNDONE else "is being undone"
+        what = "was undone" if record.reversed else "is being undone"
+        if record.state is State.UNDONE and not record.reversed:
+            what = "was let go without being made"
         why = (
             f"{what}, and is not handed out or sent again. To let a later caller make the write "
             "again, declare its undo with again=True, or give the new write a new key."
