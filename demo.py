@@ -22,6 +22,8 @@ ROOT = Path(__file__).resolve().parent
 # The provider of each command, and the name that it has for an order.
 PROVIDERS = {
     "charge-card": ("gateway", "{}"),
+    "charge-card.undo": ("refunds", "{}"),
+    "pick-item": ("warehouse", "{}"),
     "index-order": ("search", "orders/{}"),
     "email-receipt": ("mail", "Receipt for order {}"),
 }
@@ -66,6 +68,9 @@ class Demo:
                 self.console.print(f"  {handle.id}: fulfilled, charge {done.charge_id}")
             else:
                 self.console.print(f"  {handle.id}: not paid, {done.unpaid_because}")
+                charge = await self.control.get(f"charge-card:{order.order_id}")
+                if charge and charge.undo and charge.undo.reversed:
+                    self.console.print(f"      {charge.id} is {charge.state}: {charge.reason}")
 
         return asyncio.create_task(report())
 
@@ -81,23 +86,27 @@ class Demo:
         )
 
     async def compare(self) -> None:
-        table = Table("Record", "State", "Attempts", "Ledger", "Writes", box=box.SIMPLE_HEAD)
-        records, agree = await self.control.list(), True
-        for record in sorted(records, key=lambda r: (r.id.partition(":")[2], r.created_at)):
+        columns = ("Record", "State", "Tries", "Ledger", "Writes")
+        table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False)
+        records, agree, made = await self.control.list(), True, 0
+        for record in sorted(records, key=lambda r: (r.id.split(":")[1], r.created_at)):
             provider, reference = PROVIDERS[record.command]
-            entries = self.servers.ledger.about(
-                provider, reference.format(record.id.partition(":")[2])
-            )
+            entries = self.servers.ledger.about(provider, reference.format(record.id.split(":")[1]))
             seen = ", ".join(entry.outcome for entry in entries)
             writes = _writes(entries)
             table.add_row(record.id, record.state, str(record.attempts), seen, str(writes))
-            agree &= writes == (1 if record.state is State.SUCCEEDED else 0)
+            details = await self.control.get(record.id)
+            was_undone = bool(details and details.undo and details.undo.reversed)
+            was_made = record.state is State.SUCCEEDED or was_undone
+            agree &= writes == was_made
+            made += was_made
         self.heading("The store's records, beside the providers' own ledger")
         self.console.print(table)
-        succeeded = sum(record.state is State.SUCCEEDED for record in records)
-        if not agree or succeeded != _writes(self.servers.ledger.entries()):
+        if not agree or made != _writes(self.servers.ledger.entries()):
             raise click.ClickException("The ledger and the store disagree.")
-        self.console.print(f"They agree: {succeeded} successes, one write each.", style="green")
+        self.console.print(
+            f"They agree: {made} writes were made, each of them once.", style="green"
+        )
 
     def heading(self, text: str) -> None:
         self.console.print(f"\n{text}", style="bold cyan")

@@ -57,6 +57,7 @@ services:
       GATEWAY_URL: http://sandbox:8400
       SEARCH_URL: http://sandbox:8400
       CARRIER_URL: http://sandbox:8400
+      WAREHOUSE_URL: http://sandbox:8400
       SMTP_HOST: sandbox
       SMTP_PORT: "8425"
       SMTP_TLS: none

@@ -15,6 +15,7 @@ from activities.receipts import email_receipt
 from activities.reviews import ask_for_review
 from activities.search import index_order
 from activities.shipping import book_carrier, email_invoice
+from activities.warehouse import pick_item
 from counterfoil import CounterfoilPlugin, run_worker
 from counterfoil.store import StoreError
 from counterfoil.telemetry import from_environment, tracing_interceptors
@@ -55,6 +56,7 @@ async def main() -> None:
         workflows=[FulfilOrder, OrderRefunded, ShipOrder, InvoiceOrder],
         activities=[
             charge_card,
+            pick_item,
             index_order,
             email_receipt,
             ask_for_review,

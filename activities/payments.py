@@ -2,7 +2,7 @@
 
 import os
 
-from connectors.card_gateway import CardGateway
+from connectors.card_refunds import CardGatewayWithRefunds
 from counterfoil.connectors import Binding
 
 
@@ -13,7 +13,12 @@ def connection() -> dict[str, str | None]:
     }
 
 
-gateway = Binding("gateway", CardGateway, connection=connection)
+gateway = Binding("gateway", CardGatewayWithRefunds, connection=connection)
 
 # One charge for each order id, however many workflows ask for it.
-charge_card = gateway.command("charge-card", "charge", key="order_id")
+charge_card = gateway.command(
+    "charge-card",
+    "charge",
+    key="order_id",
+    undo={"operation": "refund", "prepare": lambda _payment, charge: charge},
+)

@@ -35,8 +35,8 @@ class CardGateway(Provider):
                 return Charge(charge["id"])
         raise NotFound("the gateway has no charge with this key")
 
-    async def _ask(self, method: str, call: Call, **request: Any) -> Any:
-        url = f"{self.connection.url.rstrip('/')}/v1/charges"
+    async def _ask(self, method: str, call: Call, path: str = "", **request: Any) -> Any:
+        url = f"{self.connection.url.rstrip('/')}/v1/charges{path}"
         request["headers"] = {"Idempotency-Key": call.provider_key}
         if token := self.connection.token:
             request["headers"]["Authorization"] = f"Bearer {token.reveal()}"

@@ -13,6 +13,7 @@ from sandbox.gateway import Gateway
 from sandbox.ledger import Ledger
 from sandbox.mail import Mailbox
 from sandbox.search import SearchIndex
+from sandbox.warehouse import Warehouse
 
 
 async def serve(ledger: Ledger, host: str, http_port: int, smtp_port: int) -> None:
@@ -27,6 +28,7 @@ async def serve(ledger: Ledger, host: str, http_port: int, smtp_port: int) -> No
     app.add_routes([web.get("/ledger", show_ledger)])
     app.add_routes([*Gateway(ledger).routes(), *SearchIndex(ledger).routes()])
     app.add_routes(Carrier(ledger).routes())
+    app.add_routes(Warehouse(ledger).routes())
     runner = web.AppRunner(app)
     await runner.setup()
     try:

@@ -25,7 +25,11 @@ class Gateway:
         self._ledger = ledger
 
     def routes(self) -> list[web.RouteDef]:
-        return [web.post("/v1/charges", self._charge), web.get("/v1/charges", self._find)]
+        return [
+            web.post("/v1/charges", self._charge),
+            web.get("/v1/charges", self._find),
+            web.post("/v1/charges/{id}/refund", self._refund),
+        ]
 
     async def _charge(self, request: web.Request) -> web.Response:
         try:
@@ -62,6 +66,18 @@ class Gateway:
         if asked.card == REPLY_LOST and request.transport:
             request.transport.abort()
         return response
+
+    async def _refund(self, request: web.Request) -> web.Response:
+        key, charge = request.headers.get("Idempotency-Key"), request.match_info["id"]
+        paid = (e for e in self._ledger.entries() if e.outcome == "charged")
+        order = next((e.reference for e in paid if e.detail["body"]["id"] == charge), None)
+        if order is None:
+            return web.json_response({"error": "there is no such charge"}, status=422)
+        earlier = self._ledger.with_key("refunds", key) if key else []
+        body = earlier[0].detail if earlier else {"id": f"re_{secrets.token_hex(6)}"}
+        outcome = "replayed" if earlier else "refunded"
+        self._ledger.add(Entry("refunds", order, outcome, not earlier, key, body))
+        return web.json_response(body, status=201)
 
     async def _find(self, request: web.Request) -> web.Response:
         entries = self._ledger.about("gateway", request.query.get("reference", ""))

@@ -66,6 +66,7 @@ async def started(root: Path) -> AsyncIterator[Servers]:
             "TEMPORAL_ADDRESS": temporal.address,
             "COUNTERFOIL_STORE": STORE,
             "GATEWAY_URL": f"http://127.0.0.1:{http_port}",
+            "WAREHOUSE_URL": f"http://127.0.0.1:{http_port}",
             "SEARCH_URL": f"http://127.0.0.1:{http_port}",
             "SMTP_PORT": str(smtp_port),
         }

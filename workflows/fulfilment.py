@@ -1,4 +1,4 @@
-"""Order fulfilment: charge the card, index the order, email a receipt, ask for a review."""
+"""Order fulfilment: a saga that charges and picks, and then an index entry and two emails."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -10,8 +10,9 @@ with workflow.unsafe.imports_passed_through():
     from activities.receipts import Receipt, email_receipt
     from activities.reviews import ReviewRequest, ask_for_review
     from activities.search import OrderDocument, index_order
+    from activities.warehouse import Pick, pick_item
     from connectors.cards import Payment
-    from counterfoil import CommandFailed, delay, execute
+    from counterfoil import CommandFailed, CommandUndone, delay, execute, saga
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,13 @@ class FulfilOrder:
     async def run(self, order: Order) -> Fulfilment:
         payment = Payment(order.order_id, order.amount, order.currency, order.card)
         try:
-            # A failure that may pass, or an unknown outcome, parks the workflow on this line.
-            charge = await execute(charge_card, payment)
+            # If the warehouse refuses, or the workflow is cancelled, the charge is refunded.
+            async with saga():
+                # A failure that may pass, or an unknown outcome, parks the workflow on its line.
+                charge = await execute(charge_card, payment)
+                await execute(pick_item, Pick(order.order_id, order.item))
+        except CommandUndone:
+            return Fulfilment(order.order_id, unpaid_because="the order was undone earlier")
         except CommandFailed as failure:
             return Fulfilment(order.order_id, unpaid_because=failure.reason)
         # Before any step that can park, so that a refund finds it. The key lets a refund name it.

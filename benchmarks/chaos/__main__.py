@@ -13,13 +13,14 @@ from typing import Any, TypeVar
 from benchmarks.chaos import plan
 from benchmarks.chaos.report import scenario_table, tables
 from benchmarks.chaos.run import Outcome, run_side
+from benchmarks.chaos.sagas import run as sagas
 from benchmarks.chaos.uptime.check import Findings
 from benchmarks.chaos.uptime.scenarios import SCENARIOS, run_scenario
 
 T = TypeVar("T")
 
 OURS, PLAIN, SHARDS = "counterfoil", "plain", "shards"
-PARTS = (OURS, PLAIN, SHARDS, *SCENARIOS)
+PARTS = (OURS, PLAIN, SHARDS, *sagas.SIDES, *SCENARIOS)
 _SHOWN = 30
 
 
@@ -39,6 +40,10 @@ def main(argv: list[str] | None = None) -> int:
     for side, o in outcomes.items():
         results[side] = {"faults": o.faults, "violations": o.verdict.violations, **o.verdict.counts}
     shards_failed = SHARDS in parts and _shards() != 0
+    if sides := [side for side in sagas.SIDES if side in parts]:
+        found = _run(sagas.run_sides(sides, options.short, options.seed, options.logs))
+        print(sagas.table(found), end="\n\n", flush=True)
+        results |= {side: {"violations": f.violations, **f.counts} for side, f in found.items()}
     if scenarios := _run(_scenarios([name for name in SCENARIOS if name in parts], options)):
         print(scenario_table(scenarios), end="\n\n")
     for name, findings in scenarios.items():
@@ -46,7 +51,8 @@ def main(argv: list[str] | None = None) -> int:
     if options.json:
         options.json.write_text(json.dumps(results, indent=2) + "\n")
 
-    judged = {part: result["violations"] for part, result in results.items() if part != PLAIN}
+    baselines = (PLAIN, sagas.BY_HAND)
+    judged = {part: one["violations"] for part, one in results.items() if part not in baselines}
     for part, violations in judged.items():
         for violation in violations[:_SHOWN]:
             print(f"FAILED {violation}")

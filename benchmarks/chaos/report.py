@@ -61,8 +61,10 @@ def tables(outcomes: dict[str, Outcome]) -> str:
     return f"{_table(list(outcomes), faults)}\n\n{_table(columns, writes)}"
 
 
-def scenario_table(scenarios: dict[str, Findings]) -> str:
-    rows = [[name, *(f.counts[name] for f in scenarios.values())] for name in _SCENARIO_COUNTS]
+def scenario_table(
+    scenarios: dict[str, Findings], counts: tuple[str, ...] = _SCENARIO_COUNTS
+) -> str:
+    rows = [[name, *(f.counts[name] for f in scenarios.values())] for name in counts]
     return _table(list(scenarios), rows)
 
 

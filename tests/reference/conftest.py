@@ -30,6 +30,7 @@ class Sandbox:
             "GATEWAY_URL": self.url,
             "SEARCH_URL": self.url,
             "CARRIER_URL": self.url,
+            "WAREHOUSE_URL": self.url,
             "SMTP_HOST": "127.0.0.1",
             "SMTP_PORT": str(self.smtp_port),
             "SMTP_TLS": "none",

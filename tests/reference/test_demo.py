@@ -27,6 +27,7 @@ def test_the_sample_orders_make_each_write_once(tmp_path, temporal_address):
     assert (done.returncode, done.stderr) == (0, "")
     first, second = done.stdout.split("Second pass")
     assert "first-A-1003: parked" in first
+    assert "charge-card:A-1005 is UNDONE" in first
     assert second.count("fulfilled") == 3
     assert "0 requests" in second
     printed = [line.split() for line in second.splitlines()]
@@ -34,7 +35,16 @@ def test_the_sample_orders_make_each_write_once(tmp_path, temporal_address):
     ledger = Ledger(tmp_path / ".counterfoil/demo/ledger.db")
     outcomes = Counter(entry.outcome for entry in ledger.entries())
     ledger.close()
-    assert outcomes == {"charged": 3, "created": 3, "delivered": 3, "declined": 1, "unavailable": 1}
+    assert outcomes == {
+        "charged": 4,
+        "picked": 3,
+        "created": 3,
+        "delivered": 3,
+        "declined": 1,
+        "unavailable": 1,
+        "sold out": 1,
+        "refunded": 1,
+    }
     assert own.read_text() == "the records of `counterfoil run`"
 
 

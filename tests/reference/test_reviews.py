@@ -6,6 +6,7 @@ from activities.payments import charge_card
 from activities.receipts import email_receipt
 from activities.reviews import ask_for_review
 from activities.search import index_order
+from activities.warehouse import pick_item
 from counterfoil.delay import DelayClient, Route
 from tests.delay.shard_rig import ShardRig
 from workflows.fulfilment import FulfilOrder, Order
@@ -21,7 +22,7 @@ async def test_a_refund_cancels_the_review_reminder(sqlite_rig, sandbox, monkeyp
         client,
         task_queue=queue,
         workflows=[FulfilOrder, OrderRefunded],
-        activities=[charge_card, index_order, email_receipt, ask_for_review],
+        activities=[charge_card, pick_item, index_order, email_receipt, ask_for_review],
     )
 
     def run(workflow, argument, name):

@@ -54,7 +54,7 @@ async def test_sigterm_in_mid_charge_records_it_and_the_next_worker_goes_on(
     start_worker(**settings)
     client = await Client.connect(temporal_address)
     result = await client.get_workflow_handle("order-C-3001").result()
-    assert sandbox.outcomes() == ["charged", "created", "delivered"]
+    assert sandbox.outcomes() == ["charged", "picked", "created", "delivered"]
     assert result["charge_id"] == charge.output["id"]
     assert result["charge_id"] in sandbox.ledger()[-1]["detail"]["text"]
 
