@@ -55,10 +55,8 @@ class UnclaimedCall(ActiveCall):
         super().__init__(record, math.inf)
 
     @classmethod
-    def of(
-        cls, definition: Definition, args: Sequence[Any], timeout: float = _DEFAULT_TIMEOUT
-    ) -> "UnclaimedCall":
-        """The call with `args`, which may have no usable key."""
+    def direct(cls, definition: Definition, args: Sequence[Any]) -> "UnclaimedCall":
+        """A direct call with `args`, which may have no usable key."""
         command_id = own_key = None
         # A key function could use up an iterator that the command needs.
         if not holds_iterator(args):
@@ -66,7 +64,7 @@ class UnclaimedCall(ActiveCall):
                 command_id = definition.command_id(args)
             with suppress(InvalidCommand):
                 own_key = definition.own_provider_key(args)
-        return cls(definition.name, command_id, own_key, timeout)
+        return cls(definition.name, command_id, own_key, _DEFAULT_TIMEOUT)
 
 
 def is_allowed(name: str) -> bool:
