@@ -56,6 +56,8 @@ class CounterfoilPlugin(SimplePlugin):
         callback_url: Where callers reach the HTTP app of awaits. It defaults to
             `COUNTERFOIL_CALLBACK_URL`.
         notify: A `Webhook` that is told when something first needs a person, or a breaker opens.
+        shadow: Record each try under `execute_activity`, and stop none. `counterfoil stats` then
+            tells what enforcing would have done. It needs the SQL store.
 
     Raises:
         TypeError: `store` is none of the kinds above.
@@ -77,12 +79,18 @@ class CounterfoilPlugin(SimplePlugin):
         resume_keys: str | Iterable[str] | None = None,
         callback_url: str | None = None,
         notify: Webhook | None = None,
+        shadow: bool = False,
     ) -> None:
         super().__init__(PLUGIN_NAME)
         if adopted_at is not None and adopted_at.utcoffset() is None:
             raise ValueError("adopted_at needs a time zone, such as tzinfo=UTC")
         self.store: EffectStore = NoStore() if store is None else as_store(store)
         check_options(None, breaker)
+        if shadow:
+            from counterfoil.store.sql.store import SqlStore
+
+            if not isinstance(self.store, SqlStore):
+                raise ValueError("shadow=True needs the SQL store: give a URL or a SqlStore.")
         self.delay = delay
         self.tokens = Tokens(
             os.environ.get("COUNTERFOIL_RESUME_KEYS", "") if resume_keys is None else resume_keys,
@@ -110,6 +118,7 @@ class CounterfoilPlugin(SimplePlugin):
             adopted_at,
             max_payload_bytes,
             breaker=breaker,
+            shadow=shadow,
         )
 
     @property

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from counterfoil.cli import shadow_stats
 from counterfoil.cli.errors import CliError
 from counterfoil.cli.filters import filter_options
 from counterfoil.cli.gates import holding, print_gates
@@ -88,14 +89,17 @@ def _print_page(page: "list[RecordView]", as_json: bool, *, first: bool, values:
 
 
 @click.command()
+@click.option("--shadow-ids", is_flag=True, help="List the writes that shadow mode found at fault.")
 @store_options
 @json_option
-def stats(store: StoreChoice, as_json: bool) -> None:
-    """Count the records of each command in each state, and list limits, breakers and pauses."""
+def stats(shadow_ids: bool, store: StoreChoice, as_json: bool) -> None:
+    """Count the records of each command in each state, with limits and shadow mode's findings."""
     import asyncio
 
     from counterfoil.control import Control
 
+    if shadow_ids:
+        return shadow_stats.print_ids(store.build(), as_json)
     control = Control(None, store=store.build())
     counts, gates = asyncio.run(control.stats()), asyncio.run(control.limits())
     if as_json:
@@ -111,6 +115,7 @@ def stats(store: StoreChoice, as_json: bool) -> None:
     if gates and not as_json:
         say()
         print_gates(gates)
+    shadow_stats.print_counts(asyncio.run(control.shadow_stats()), as_json, store.flags())
 
 
 @click.command()

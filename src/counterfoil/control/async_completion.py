@@ -141,7 +141,7 @@ class _Outbound(OutboundInterceptor):
 
 def _claimed_by(handle: AsyncActivityIDReference, record: Record) -> WriteName | None:
     # A shadow worker leaves its activities to Temporal.
-    if record.claim is None or record.claim.token.startswith("shadow-"):
+    if record.claim is None or record.claim.in_shadow:
         return None
     run, _, activity = record.claim.activity.partition("/")
     if activity != handle.activity_id or handle.run_id not in (None, "", run):

@@ -1,5 +1,6 @@
 """`Control`, the Python API for operators."""
 
+import asyncio
 import builtins
 import getpass
 from collections import ChainMap
@@ -27,6 +28,7 @@ from counterfoil.control.views import RecordDetails, RecordView, Report
 from counterfoil.core.decisions import DecisionRequest, Resolution, existing
 from counterfoil.core.definition import commands_among
 from counterfoil.core.errors import RefusalCode, Refused
+from counterfoil.core.shadow_tally import ShadowCount
 from counterfoil.core.values import PARKED, State, seconds
 from counterfoil.engine.engine import Engine
 from counterfoil.store import Count, Filter, as_store
@@ -185,6 +187,16 @@ class Control:
         """
         async with self:
             return await gates.resume(self._store, name)
+
+    async def shadow_stats(self) -> builtins.list[ShadowCount]:
+        """For each command that has run in shadow mode, what enforcing would have changed."""
+        from counterfoil.store.sql import shadow
+        from counterfoil.store.sql.store import SqlStore
+
+        if not isinstance(self._store, SqlStore):
+            return []
+        async with self:
+            return await asyncio.to_thread(shadow.counts, self._store)
 
     async def retry(
         self,

@@ -59,6 +59,12 @@ class Caller(NamedTuple):
             return None
         return Waiter(self.namespace, self.workflow_id, self.step)
 
+    def follows_unseen_try(self, record: Record) -> bool:
+        """Whether this activity has had a try since the one that last claimed `record`."""
+        claim = record.claim
+        seen = claim.activity_try if claim and claim.activity == self.activity else 0
+        return self.activity_try > seen + 1
+
 
 class ClaimRequest(NamedTuple):
     """A caller's request to make a write. Most fields go into a new `Record` under the same names.
@@ -154,6 +160,13 @@ def _admit(request: ClaimRequest, record: Record | None, at: Moment) -> Change |
             return evidence.expire(record, at, given_up=retried)
         case State.PENDING | State.FAILED_RETRYABLE if from_backup(record, at):
             return Change(_possibly_called(record, request, RESTORED, now, now))
+        case State.FAILED_RETRYABLE if (
+            request.caller.predates
+            and record.claim
+            and record.claim.in_shadow
+            and request.caller.follows_unseen_try(record)
+        ):
+            return Change(_possibly_called(record, request, ADOPTED, now, now + request.timeout))
         case _ if not request.may_call:
             return None
         case State.PENDING:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from enum import StrEnum
 from typing import NamedTuple
 
+from counterfoil.core.shadow_tally import SHADOW, ShadowTally
 from counterfoil.core.undo_state import UndoState
 from counterfoil.core.values import State
 
@@ -90,6 +91,11 @@ class Claim(NamedTuple):
         """Whether the call's write commits only together with the record."""
         return self.token.startswith(TRANSACTIONAL)
 
+    @property
+    def in_shadow(self) -> bool:
+        """Whether shadow mode only noted the call, and would have made it in any case."""
+        return self.token.startswith(SHADOW)
+
 
 class AmbiguityState(NamedTuple):
     """The search for evidence about a call whose outcome is unknown.
@@ -170,6 +176,7 @@ class Record(NamedTuple):
         key_since: The first attempt that had the provider key.
         unwritten_through: The generations up to this one are known to have written nothing.
         undo: Who holds the write and how its undo stands, if it has one or a saga asked for it.
+        shadow: The tries that shadow mode let through, if there were any.
     """
 
     id: str
@@ -220,6 +227,7 @@ class Record(NamedTuple):
     key_since: int = 1
     unwritten_through: int = 0
     undo: UndoState | None = None
+    shadow: ShadowTally | None = None
 
     @property
     def flags(self) -> tuple[Flag, ...]:

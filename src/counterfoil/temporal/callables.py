@@ -80,7 +80,7 @@ def guarded(fn: Callable[..., Any], definition: Definition) -> Any:
         bound = inspect.signature(fn).bind(*args, **kwargs)
         bound.apply_defaults()
         given = bound.args[definition.is_method :]
-        return unclaimed.calling(unclaimed.UnclaimedCall.of(definition, given))
+        return unclaimed.calling(unclaimed.UnclaimedCall.direct(definition, given))
 
     async def call_async(*args: Any, **kwargs: Any) -> Any:
         with direct_call(args, kwargs):

@@ -9,6 +9,7 @@ from counterfoil.store.sql.evidence import EvidenceTables
 from counterfoil.store.sql.finding_schema import FindingTables
 from counterfoil.store.sql.gate_schema import GateTables
 from counterfoil.store.sql.schema import Names, Tables
+from counterfoil.store.sql.shadow_schema import ShadowTables
 
 
 def all_tables(names: Names) -> dict[str, sa.Table]:
@@ -20,9 +21,11 @@ def all_tables(names: Names) -> dict[str, sa.Table]:
         ConsoleTables(names),
         GateTables(names),
         EvidenceTables(names),
+        FindingTables(names),
+        ShadowTables(names),
     )
     return {
         table.name.removeprefix(names.prefix): table
-        for group in (*groups, FindingTables(names))
+        for group in groups
         for table in group.metadata.tables.values()
     }

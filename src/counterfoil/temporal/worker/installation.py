@@ -21,6 +21,7 @@ from counterfoil.core.limits import Breaker
 from counterfoil.engine import transactional
 from counterfoil.engine.engine import Engine
 from counterfoil.engine.observer import Observer
+from counterfoil.engine.shadow import ShadowRecorder
 from counterfoil.store.absent import NEEDS_A_STORE, NoStore
 from counterfoil.store.protocol import EffectStore
 from counterfoil.temporal import sdk_internals, wire
@@ -35,6 +36,7 @@ from counterfoil.temporal.worker.operations import OperatorActivities
 from counterfoil.temporal.worker.payloads import NotingClient, forget_conversions
 from counterfoil.temporal.worker.runtime import Command, WorkerRuntime
 from counterfoil.temporal.worker.search_attributes import has_search_attributes
+from counterfoil.temporal.worker.shadow import say_what_is_enforced
 from counterfoil.temporal.workflow.interceptor import StepsInterceptor
 from counterfoil.temporal.workflow.system_workflows import Convert, Send
 
@@ -78,6 +80,7 @@ class Installation:
     breaker: Breaker | None = None
     home_queue: str | None = None
     on_dev_server: bool = False
+    shadow: bool = False
     commands: dict[str, Command] = field(default_factory=dict)
 
     @staticmethod
@@ -114,6 +117,7 @@ class Installation:
     def _install(self, config: WorkerConfig, installed: "_Installed") -> None:
         runtime, parts = self._runtime(config), installed.parts
         installed.runtime = runtime
+        runtime.shadow = ShadowRecorder(runtime.engine) if self.shadow else None
         has_store = not isinstance(self.store, NoStore)
         if runtime.commands and not has_store:
             raise ValueError(
@@ -157,8 +161,12 @@ class Installation:
         forget_conversions()
         async with AsyncExitStack() as stack:
             try:
-                await self.store.open()
-                stack.push_async_callback(self.store.close)
+                if runtime.shadow:
+                    say_what_is_enforced(runtime)
+                    await stack.enter_async_context(runtime.shadow.store_opened())
+                else:
+                    await self.store.open()
+                    stack.push_async_callback(self.store.close)
                 # An OpenTelemetry SDK may have been set up since the worker was made.
                 runtime.engine.observe_with(self.observer())
                 await stack.enter_async_context(self.telemetry())

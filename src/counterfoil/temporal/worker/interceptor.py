@@ -21,6 +21,7 @@ from counterfoil.engine.inputs.reading import CommandInput
 from counterfoil.engine.job import CommandResult, Invoke, Job
 from counterfoil.temporal import wire
 from counterfoil.temporal.messages import Receipt, StepHeader
+from counterfoil.temporal.worker import shadow
 from counterfoil.temporal.worker.heartbeats import Heartbeats
 from counterfoil.temporal.worker.payloads import as_result, payloads_of
 from counterfoil.temporal.worker.runtime import WorkerRuntime
@@ -50,6 +51,8 @@ class _Inbound(ActivityInboundInterceptor):
         HEADER.set(header := StepHeader.read(input.headers))
         definition = find_definition(input.fn)
         if definition is None:
+            if self._runtime.shadow:
+                shadow.allow_direct_calls(self._runtime.shadow)
             return await self.next.execute_activity(input)
 
         def invoke(args: Sequence[Any]) -> Any:
@@ -62,6 +65,11 @@ class _Inbound(ActivityInboundInterceptor):
         complete = len(input.args) == len(definition.parameters) and not definition.is_variadic
         typed = input.args if complete else None
         given = CommandInput(definition, converter, payloads_of(input.args, converter), typed)
+        if self._runtime.shadow and not header.parks and shadow.can_shadow(definition):
+            job = Job(input.fn, given, self._runtime.caller(header), _timeout(info))
+            output = await shadow.run_in_shadow(self._runtime, job, lambda: invoke(input.args))
+            if output is not shadow.OBEY:
+                return output
         if header.progress:
             await self._heartbeats.resume(codec, header.progress)
         result = await run_as_activity(

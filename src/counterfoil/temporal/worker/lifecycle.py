@@ -13,6 +13,7 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker, WorkerDeploymen
 from counterfoil.common.logs import log
 from counterfoil.core.definition import definition_of
 from counterfoil.engine import holding
+from counterfoil.engine.shadow import ShadowSweep
 from counterfoil.engine.sweep import Sweep
 from counterfoil.temporal import sdk_internals, wire
 from counterfoil.temporal.worker.features import WorkerParts
@@ -74,10 +75,12 @@ async def start_parts(runtime: WorkerRuntime, parts: WorkerParts, stack: AsyncEx
         await stack.enter_async_context(lifespan())
     stack.push_async_callback(runtime.engine.drain)
     holding.register(runtime.engine.gates, commands)
-    await runtime.engine.gates.start_watching()
+    if not runtime.shadow:  # A shadow worker starts even if its store is down.
+        await runtime.engine.gates.start_watching()
     runtime.ready = True
     home = (runtime.client.namespace, runtime.task_queue)
-    sweep = Sweep(runtime.engine, runtime.commands, home, parts.on_due)
+    kind = ShadowSweep if runtime.shadow else Sweep
+    sweep = kind(runtime.engine, runtime.commands, home, parts.on_due)
     for loop in (sweep.run, runtime.engine.gates.watch, *parts.loops):
         await stack.enter_async_context(_in_background(loop))
 

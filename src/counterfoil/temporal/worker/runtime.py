@@ -14,6 +14,7 @@ from counterfoil.core.admission import Caller
 from counterfoil.core.errors import InvalidCommand, StoreError
 from counterfoil.core.record import Record
 from counterfoil.engine.engine import Engine
+from counterfoil.engine.shadow import ShadowRecorder
 from counterfoil.temporal.messages import StepHeader
 
 # Any activity may wait this long for another caller's outcome, since most calls are short.
@@ -36,6 +37,7 @@ class WorkerRuntime:
         command_from_record: Gives the command of a record that describes its own, as those of a
             pipeline's operations do.
         plain_activities: The types of the worker's activities that are not commands.
+        shadow: Is set in shadow mode.
     """
 
     client: Client
@@ -49,6 +51,7 @@ class WorkerRuntime:
     ready: bool = False
     command_from_record: Callable[[Record], Awaitable[Command | None]] | None = None
     plain_activities: Collection[str] = ()
+    shadow: ShadowRecorder | None = None
     _waiting: set[object] = field(default_factory=set)
 
     def command(self, name: str, activity_type: str | None = None) -> Command:
