@@ -19,6 +19,7 @@ SECTIONS = (
     "activities",
     "batches",
     "alone",
+    "effects",
     "large_store",
     "long_file",
     "capacity",
