@@ -96,8 +96,9 @@ def test_the_session_in_the_manual_prints_what_it_shows(program):
         [ROWS[0], *([*r[:2], f"€ {r[2].replace('.', ',')}", r[3]] for r in ROWS[1:])],
         [ROWS[0], *([r[0], f'="{r[1]}"', f"{r[2]} EUR", r[3]] for r in ROWS[1:])],
         [["name", *ROWS[0]], *(["Total", *r] for r in ROWS[1:])],
+        [ROWS[0], ["ch_A", "A", "1.25E+01", "\uff30\uff21\uff29\uff24"], *ROWS[2:]],
     ],
-    ids=["title", "totals", "case", "symbol", "formula", "a customer named Total"],
+    ids=["title", "totals", "case", "symbol", "formula", "a customer named Total", "exponent"],
 )
 def test_a_file_as_people_save_it_reads_like_the_clean_one(program, rows):
     assert findings(program, saved(rows, delimiter=";"), *PLAIN, *CENTS) == FINDINGS

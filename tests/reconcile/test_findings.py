@@ -2,6 +2,7 @@
 
 import os
 import random
+import time
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -10,6 +11,7 @@ from temporalio.converter import DataConverter
 
 from counterfoil import Control, LedgerEntry, State, command
 from counterfoil.control import Refused
+from counterfoil.control.reconcile import reconciler
 from counterfoil.core import ids
 from counterfoil.files import BadFile
 from counterfoil.store import SqlStore
@@ -144,6 +146,31 @@ async def test_findings_are_kept_until_they_are_dealt_with(any_books):
     assert {f.dismissed_by for f in await control.findings(dismissed=True)} == {"kim"}
     Pruner(books.store, forget=True).erase("charge:B")
     assert await control.findings(dismissed=True, finding="different") == []
+    Pruner(books.store, forget=True).prune(time.time() + 1)
+    assert await control.findings(dismissed=True) == []
+
+
+async def test_a_write_that_one_ledger_has_with_another_value_is_not_absent_from_the_next(books):
+    await fill(books)
+    await books.reconcile([*TRUE, row("lost", amount=1)], apply=True)
+    assert "--flag different" in (await books.control.get("charge:lost")).next_step
+    assert (await books.reconcile(TRUE, apply=True, retry=True)).findings == []
+
+
+async def test_a_write_that_is_no_longer_wanted_is_not_retried(books):
+    cmd = derive(charge)
+
+    @cmd.undo
+    async def refund(payment: Payment, charge: str) -> None: ...
+
+    books = Books(books.store, cmd)
+    await fill(books)
+    for order in ("made", "lost"):
+        await books.control.undo(f"charge:{order}", reason="cancelled")
+    report = await books.reconcile(TRUE, apply=True, retry=True)
+    assert (found(report), report.results) == (SETTLING, {"applied": 2})
+    made, lost = [await read(books.store, f"charge:{order}") for order in ("made", "lost")]
+    assert (made.state, made.unwanted, lost.attempt) == (State.SUCCEEDED, True, 1)
 
 
 async def test_a_whole_ledger_clears_what_a_cut_one_flagged(any_books):
@@ -153,6 +180,28 @@ async def test_a_whole_ledger_clears_what_a_cut_one_flagged(any_books):
     assert (await any_books.reconcile(TRUE, apply=True)).ok
     assert await any_books.states() == BEFORE | SETTLED
     assert await any_books.control.findings() == []
+
+
+async def test_a_ledger_that_lacks_too_much_flags_nothing_and_leaves_one_finding(
+    books, monkeypatch
+):
+    monkeypatch.setattr(reconciler, "_MAX_FLAGGED_MISSING", 1)
+    await fill(books)
+    assert (await books.reconcile(TRUE[:1], apply=True)).results == {"withheld": 2}
+    assert await books.states() == BEFORE
+    assert [finding.id for finding in await books.control.findings()] == ["charge/ledger"]
+    report = await books.reconcile(TRUE, apply=True, apply_absence=False)
+    assert [finding.result for finding in report.findings] == ["withheld", "applied"]
+    assert await books.states() == BEFORE | {"made": "SUCCEEDED"}
+    assert await books.control.findings() == []
+
+
+async def test_a_row_with_no_key_is_known_by_its_cells_and_not_by_its_place(books):
+    nameless = row("", id="", amount=5)
+    [finding] = (await books.reconcile([nameless], apply=True)).findings
+    await books.control.dismiss(finding.id)
+    report = await books.reconcile([row("", id="", amount=6), nameless])
+    assert {f.lines: f.result for f in report.findings} == {(1,): "found", (2,): "dismissed"}
 
 
 async def test_no_ledger_lets_a_caller_write_without_retry(books):

@@ -39,7 +39,7 @@ class Line(NamedTuple):
     Attributes:
         number: Its line in a file, or its place among the entries.
         id: The command id, if the row has a key.
-        values: The fields to compare and the output, in a form that only their reader knows.
+        values: The fields to compare and the output. For a row that names no write, its digest.
     """
 
     number: int
@@ -155,9 +155,8 @@ def absence_counts(record: Record, period: Period, at: Moment) -> bool:
     if record.state is not State.AMBIGUOUS or unknown is None or not was_called_in(record, period):
         return False
     # A call that the store has forgotten, or gave up on, has no known time.
-    if from_backup(record, at) or record.flag is Flag.POSSIBLE_DUPLICATE:
-        return False
-    if record.may_finish_later or record.disputed:
+    # Any other flag means that the provider has had something to say about the write.
+    if from_backup(record, at) or record.flags or record.may_finish_later:
         return False
     settle = max(record.terms.settle or 0.0, period.settle, evidence.QUIET_GAP)
     ended = unknown.quiet_at + settle <= min(period.until, at.now)
@@ -167,7 +166,7 @@ def absence_counts(record: Record, period: Period, at: Moment) -> bool:
 def awaits_retry(record: Record, period: Period) -> bool:
     """Whether a reconciliation has found a write of this period absent, and nobody has retried."""
     found_absent = record.state is State.FAILED_RETRYABLE and record.reason == ABSENT
-    if not found_absent or record.claim is None or record.flag is Flag.POSSIBLE_DUPLICATE:
+    if not found_absent or record.claim is None or record.flags:
         return False
     return was_called_in(record, period) and record.claim.deadline + period.settle <= period.until
 

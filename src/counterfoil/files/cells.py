@@ -16,6 +16,7 @@ from counterfoil.files.scalars import NumberReader
 
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _DECIMAL_TEXT = re.compile(r"-?[0-9]+\.[0-9]+")
+_WITH_EXPONENT = re.compile(r"-?[0-9]([.,][0-9]{1,30})?[eE][+-]?[0-9]{1,2}")
 _CURRENCY = re.compile(r"(?<![A-Za-z])[A-Z]{3}(?![A-Za-z])|[A-Z]{1,2}(?=\$)")
 
 
@@ -37,6 +38,11 @@ def as_cell(value: Any, *, exact_text: bool = False) -> str:
         case str() if exact_text and _PLAIN_NUMBER.fullmatch(value):
             return NumberCell(value)
     return str(value).strip()
+
+
+def plain_text(text: str) -> str:
+    """`text` without the differences of letter case, width and spacing that exports bring."""
+    return unicodedata.normalize("NFKC", text).strip().casefold()
 
 
 class CellReader:
@@ -66,6 +72,11 @@ class CellReader:
             raise ValueError(f"{field} is a secret, and is not compared")
         if stored is None or not cell:
             return stored in (None, "") and not cell
+        if type(stored) in (int, float, Decimal) and _WITH_EXPONENT.fullmatch(cell):
+            # Such a number may have been rounded, so it counts only if it agrees.
+            amount = Decimal(cell.replace(",", ".")) * self._scale.get(field, 1)
+            if amount == Decimal(str(stored)):
+                return True
         match stored:
             case bool():
                 return stored is scalars.truth(cell)
@@ -79,7 +90,7 @@ class CellReader:
                 return Decimal(stored) == self.number(field, cell)
             case dict() | list() | tuple():
                 raise ValueError(f"{field} has several values. Compare one, as {field}.NAME")
-        return str(stored).strip().casefold() == cell.casefold()
+        return plain_text(str(stored)) == plain_text(cell)
 
     def number(self, field: str, cell: str) -> Decimal:
         """The amount in `cell`, in the unit of `field`. A currency beside it is passed over."""

@@ -1,5 +1,6 @@
 """Reads the rows of a provider's export, or its entries, as the lines of a ledger."""
 
+import hashlib
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from counterfoil.core.definition import Definition
 from counterfoil.core.ledgers import LedgerEntry
 from counterfoil.core.reconciling import Line
 from counterfoil.files import totals
-from counterfoil.files.cells import CellReader, as_cell
+from counterfoil.files.cells import CellReader, as_cell, plain_text
 from counterfoil.files.checking import checked_rows
 from counterfoil.files.coercion import RowCoercer
 from counterfoil.files.opening import InputFile
@@ -92,7 +93,7 @@ class LedgerReader:
         self._key = KeyType(definition, reading)
         self._names = columns.names
         self._naming = [c for c in (*columns.key, columns.provider_key, columns.reference) if c]
-        self._where = {c: {v.strip().casefold() for v in vs} for c, vs in columns.where.items()}
+        self._where = {c: set(map(plain_text, vs)) for c, vs in columns.where.items()}
         self._spellings: dict[str, str] = {}
         self._found: set[str] = set()
         self._first_names: list[str] | None = None
@@ -111,7 +112,7 @@ class LedgerReader:
         cells = (
             given if row.from_csv else {c: as_cell(v, exact_text=exact) for c, v in given.items()}
         )
-        excluded = any(cells[c].casefold() not in values for c, values in self._where.items())
+        excluded = any(plain_text(cells[c]) not in values for c, values in self._where.items())
         names = [cells[column] for column in self._naming if cells[column]]
         is_totals = row.from_csv and totals.is_row_of(row.value.values(), names)
         # A row of totals is kept as an excluded line, in case a real key is spelt like its label.
@@ -127,8 +128,10 @@ class LedgerReader:
             _name(row.line, cells[column], column) if column else None
             for column in (columns.provider_key, columns.reference, columns.receipt)
         )
-        if excluded and not (command_id or provider_key or reference):
-            return Line(row.line, None, None, None, None, True, None)
+        if not (command_id or provider_key or reference):
+            # A digest tells such a row from others, in whichever file and place it comes again.
+            digest = hashlib.sha256(ascii(row.value).encode()).hexdigest()[:12]
+            return Line(row.line, None, None, None, receipt, excluded, digest)
         fields = {field: cells[column] for field, column in columns.compare.items()}
         values = Values(fields, {f: cells[column] for f, column in columns.output.items()} or None)
         return Line(row.line, command_id, provider_key, reference, receipt, excluded, values)
@@ -253,7 +256,10 @@ def _as_text(cell: str) -> str:
 def _name(line: int, cell: str, column: str) -> str | None:
     """A provider key, a reference or a receipt."""
     if len(cell) > _MAX_NAME_CHARS or not cell.isprintable():
-        raise BadRow(line, f"an id has up to {_MAX_NAME_CHARS:,} printable characters", column)
+        problem = (
+            f"is over {_MAX_NAME_CHARS:,} characters, or has a control character or an odd space"
+        )
+        raise BadRow(line, f"the id {problem}. Format its column as text", column)
     try:
         return str(check_not_rounded(_as_text(cell))) or None
     except ValueError as error:

@@ -37,6 +37,7 @@ _OBSERVED = {
     ),
 }
 _AT_ONCE = 50
+_UNUSABLE = "the ledger lacks so much that it seems to be the wrong one, or cut short"
 _CHANGED = "The record has changed since it was compared. Reconcile again."
 _ORPHAN = "It was not retried, since nobody is waiting for it. To send it: counterfoil retry"
 
@@ -75,6 +76,7 @@ class Applier:
         self._trust_absence = trust_absence
         self._slots = asyncio.Semaphore(_AT_ONCE)
         self._to_wake: list[Record] = []
+        self._withheld_missing = False
 
     async def findings(self, spool: LedgerSpool) -> AsyncIterator[Finding]:
         for page in spool.planned():
@@ -97,6 +99,15 @@ class Applier:
                 yield found
         if self._request.apply:
             await self._close_disproved(spool)
+            await self._note_unusable_ledger()
+
+    async def _note_unusable_ledger(self) -> None:
+        """Keep one finding in place of those withheld, so that the alert fires all the same."""
+        subject = f"{self._command}/ledger"
+        if self._withheld_missing:
+            await self._stored.add(self._command, [(subject, Kind.MISSING, _UNUSABLE)])
+        elif self._period is not None:
+            await self._stored.remove([(subject, Kind.MISSING)])
 
     async def _result(self, planned: Planned, stored: StoredFinding | None) -> Finding:
         found = planned.finding
@@ -108,6 +119,9 @@ class Applier:
         if not self._request.apply:
             return found
         if found.finding == Kind.MISSING and self._is_wrong_ledger:
+            self._withheld_missing = True
+            return replace(found, result="withheld")
+        if found.finding == Kind.NOT_HAPPENED and not self._request.apply_absence:
             return replace(found, result="withheld")
         try:
             async with self._slots:

@@ -137,10 +137,12 @@ class Loader:
 
     def _stand_in(self, line: Line) -> str | None:
         """An id for a line that names no record. No command id has a slash before its colon."""
+        if line.excluded and not (line.provider_key or line.reference):
+            return None
         for name in ("provider_key", "reference", "receipt"):
             if value := getattr(line, name):
                 return f"{self._command}/{name}={value}"
-        return None if line.excluded else f"{self._command}/line={line.number}"
+        return f"{self._command}/row={line.values}"
 
     async def _add_earlier_keys(self) -> None:
         """A record keeps only its latest provider key, but the earlier ones follow from its id."""

@@ -43,6 +43,7 @@ class Request:
     apply: bool = False
     retry: bool = False
     orphans: bool = True
+    apply_absence: bool = True
 
     def __post_init__(self) -> None:
         for name, time in (("since", self.since), ("until", self.until)):
@@ -55,7 +56,7 @@ class Request:
                 "--complete says that the ledger has every write of a period. Give that period "
                 "with --since and --until."
             )
-        if self.retry and not (self.complete and self.apply):
+        if self.retry and not (self.complete and self.apply and self.apply_absence):
             raise BadRequest(
                 "--retry sends the writes that a complete ledger lacks, so it needs --complete "
                 "and --apply."

@@ -33,6 +33,8 @@ from counterfoil.store.sql.record_scans import RecordScans
 
 # A caller's "now" may be this many seconds ahead of the store's.
 _CLOCK_TOLERANCE = 5.0
+# A ledger that lacks more successes than this is at fault itself, and their records are not.
+_MAX_FLAGGED_MISSING = 100
 _LACKS = (
     "The ledger lacks {:,} of the writes that succeeded in the period, so it may be cut short. If "
     "it is whole, dismiss those and reconcile again."
@@ -87,7 +89,7 @@ class Reconciler:
                 await matcher.match(request.retry)
             except BadRow as bad:
                 name = source.name if isinstance(source, InputFile) else "The ledger"
-                raise BadFile(f"{name}, {bad}.".replace("?.", "?")) from None
+                raise BadFile(f"{name}, {bad}. Nothing was changed.".replace("?. ", "? ")) from None
             is_wrong_ledger = _weigh(report, loader, matcher, comparer)
             applier = Applier(
                 *(self._client, engine, self._store, Decider(self._client, engine, {})),
@@ -151,7 +153,7 @@ def _weigh(report: Reconciliation, loader: Loader, matcher: Matcher, comparer: C
             "that the right column names each write."
         )
     else:
-        is_wrong = report.left_out == report.rows
+        is_wrong = report.left_out == report.rows or matcher.lacking > _MAX_FLAGGED_MISSING
         doubt = _LACKS.format(matcher.lacking) if matcher.lacking else ""
     if doubt and (matcher.lacking or matcher.absent):
         report.doubt, report.ok = f"{doubt} No absence counts as evidence.", False

@@ -22,3 +22,9 @@ class FindingTables:
             sa.Column("reason", sa.Text),
             partial_index(names("findings_open"), "dismissed_at IS NULL", "command", "finding"),
         )
+
+    def forgetting(self, until: float, command: str | None) -> sa.Delete:
+        """Deletes the findings that have no record, and were dealt with before `until`."""
+        c = self.findings.c
+        statement = self.findings.delete().where(c.finding == "extra", c.dismissed_at < until)
+        return statement if command is None else statement.where(c.command == command)
