@@ -389,6 +389,7 @@ class Control:
         apply: bool = False,
         retry: bool = False,
         orphans: bool = True,
+        apply_absence: bool = True,
         by: str | None = None,
         on_finding: Callable[[Finding], object] | None = None,
         **columns: Unpack[ColumnOptions],
@@ -407,6 +408,7 @@ class Control:
             apply: Settle and flag records, and keep the findings. Without it nothing changes.
             retry: Send the writes that did not happen again.
             orphans: With `retry`, also send those that no workflow waits for.
+            apply_absence: If false, `not_happened` is reported as `withheld`, and not applied.
             by: Who decides. The default is your login name.
             on_finding: Is called with each finding, once it has been applied.
             columns: For rows, the column that has the `key` (or a list of them), `provider_key`,
@@ -422,7 +424,7 @@ class Control:
         """
         from counterfoil.control.reconcile.reconciler import Reconciler
 
-        request = Request(_who(by), since, until, complete, apply, retry, orphans)
+        request = Request(_who(by), since, until, complete, apply, retry, orphans, apply_absence)
         reconciler = Reconciler(self._client, self._engine, self._commands)
         async with self:
             return await reconciler.run(command, ledger, request, columns, on_finding)

@@ -4,7 +4,7 @@ import shlex
 
 from counterfoil.core.holders import never_made
 from counterfoil.core.record import CallGuarantees, Flag, Record
-from counterfoil.core.values import State
+from counterfoil.core.values import PARKED, State
 
 FLAG_MEANINGS: dict[str, str] = {
     Flag.LATE_SUCCESS: "the write was made after its caller had gone or was told that it failed",
@@ -16,6 +16,8 @@ FLAG_MEANINGS: dict[str, str] = {
     Flag.UNDO_BLOCKED: "it is no longer wanted, but a later write that has no undo was made",
     Flag.UNDO_FAILED: "it is no longer wanted, and its undo needs a person",
 }
+_LEDGER_FLAGS = (Flag.MISSING, Flag.DOUBLED, Flag.DIFFERENT)
+_OPEN = (*PARKED, State.ACCEPTED, State.DLQ)
 
 
 def next_step(record: Record) -> str:
@@ -36,6 +38,14 @@ def next_step(record: Record) -> str:
             )
         case State.AMBIGUOUS if record.confirmed:
             return f"The provider has the write. To supply its output, run: {happened}"
+        case _ if flag := next((f for f in record.flags if f in _LEDGER_FLAGS), None):
+            settle = (
+                f" If the write is this one, run: {happened}\n" if record.state in _OPEN else " "
+            )
+            return (
+                f"Check the provider before you send it again: {FLAG_MEANINGS[flag]}.{settle}Once "
+                f"that is dealt with, run: counterfoil dismiss {name} --flag {flag}"
+            )
         case State.PENDING:
             return "It is waiting for a caller to send it."
         case State.DISPATCHING:

@@ -68,6 +68,8 @@ class Pruner:
             count += len(ids)
         with self._store.database.write() as conn:
             self._evidence.prune(conn, until, command, forget=self._forget)
+            if self._forget:
+                conn.execute(FindingTables(self._store.names).forgetting(until, command))
         return count
 
     def erase(self, command_id: str, *, dry_run: bool = False) -> bool:
