@@ -1,0 +1,1 @@
+"""Limits, breakers and pauses, with three worker processes on PostgreSQL."""
