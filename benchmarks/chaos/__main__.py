@@ -19,8 +19,8 @@ from benchmarks.chaos.uptime.scenarios import SCENARIOS, run_scenario
 
 T = TypeVar("T")
 
-OURS, PLAIN, SHARDS = "counterfoil", "plain", "shards"
-PARTS = (OURS, PLAIN, SHARDS, *sagas.SIDES, *SCENARIOS)
+OURS, PLAIN, SHARDS, LIMITS = "counterfoil", "plain", "shards", "limits"
+PARTS = (OURS, PLAIN, SHARDS, LIMITS, *sagas.SIDES, *SCENARIOS)
 _SHOWN = 30
 
 
@@ -44,6 +44,7 @@ def main(argv: list[str] | None = None) -> int:
         found = _run(sagas.run_sides(sides, options.short, options.seed, options.logs))
         print(sagas.table(found), end="\n\n", flush=True)
         results |= {side: {"violations": f.violations, **f.counts} for side, f in found.items()}
+    limits_failed = LIMITS in parts and _limits(options) != 0
     if scenarios := _run(_scenarios([name for name in SCENARIOS if name in parts], options)):
         print(scenario_table(scenarios), end="\n\n")
     for name, findings in scenarios.items():
@@ -57,7 +58,7 @@ def main(argv: list[str] | None = None) -> int:
         for violation in violations[:_SHOWN]:
             print(f"FAILED {violation}")
         print(f"{part}, seed {options.seed}: {len(violations)} violations.", flush=True)
-    return int(any(judged.values()) or shards_failed)
+    return int(any(judged.values()) or shards_failed or limits_failed)
 
 
 def _run(work: Awaitable[T]) -> T:
@@ -96,6 +97,12 @@ async def _sides(sides: list[str], options: argparse.Namespace) -> dict[str, Out
 def _shards() -> int:
     print("Running shards", file=sys.stderr, flush=True)
     return subprocess.call([sys.executable, "-m", "benchmarks.chaos.shards"])
+
+
+def _limits(options: argparse.Namespace) -> int:
+    print("Running limits", file=sys.stderr, flush=True)
+    argv = ["--short"] * options.short + (["--logs", options.logs / LIMITS] if options.logs else [])
+    return subprocess.call([sys.executable, "-m", "benchmarks.chaos.limits", *argv])
 
 
 if __name__ == "__main__":
