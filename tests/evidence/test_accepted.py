@@ -142,8 +142,21 @@ async def test_a_calls_own_answer_is_compared_with_what_was_reported(sqlite_url,
 
     bank.during = webhook
     async with Effects(sqlite_url) as effects:
-        assert await effects.run(transfer, Transfer("A")) == Receipt("tr_A")
+        assert await effects.run_many(transfer, [Transfer("A")]) == [Receipt("tr_A")]
     assert (await control.get("transfer:A")).flag == flag
+
+
+async def test_an_unchecked_report_in_mid_call_leaves_nothing_behind(sqlite_url, bank):
+    transfer, outside = bank.command(), Control(None, store=sqlite_url)
+
+    async def webhook(t):
+        assert (await paid(outside, "A", id="transfer:A")).code == "needs_output"
+        return Receipt("tr_A")
+
+    bank.during = webhook
+    async with Effects(sqlite_url) as effects:
+        assert await effects.run(transfer, Transfer("A")) == Receipt("tr_A")
+    assert await outside.evidence() == []
 
 
 def test_the_tester_lets_a_test_play_the_webhook(bank):

@@ -104,8 +104,8 @@ async def observe(engine: Engine, check: OutputCheck, given: KeptEvidence) -> Ob
     if kept is not None and is_kept and observing.is_used(given, verdict):
         await kept.drop(given.digest)
     record = verdict.record
-    if record is not None and given.reference is not None and verdict.problem is None:
-        # Other evidence may have been waiting for a record to have this reference.
+    if record is not None and verdict.problem is None:
+        # Other evidence may have been waiting for a record with this reference or key.
         verdict = verdict._replace(record=await observing.apply_kept(engine, record, check))
     await engine.deliver([verdict.record] if verdict.record else [])
     return _reply(given, verdict, is_kept)

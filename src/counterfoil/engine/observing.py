@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from temporalio.api.common.v1 import Payload
 
+from counterfoil.common.logs import log
 from counterfoil.core import observations
 from counterfoil.core.decoding import DecodeError
 from counterfoil.core.definition import Definition
@@ -90,6 +91,8 @@ async def apply_kept(recorder: Recorder, record: Record, check: OutputCheck) -> 
         verdict = await check_and_apply(recorder, record.id, given, check)
         if is_used(given, verdict):
             await kept.drop(given.digest)
+            if verdict.problem is not None:
+                log.warning("The provider's report of %s has no usable output.", record.id)
         record = verdict.record or record
     if record is not before:
         await recorder.deliver([record])
@@ -110,9 +113,7 @@ async def after_call(
         and await _differs(recorder, definition, record, payload)
     ):
         return await recorder.save(record.id, partial(observations.answer_differs, token))
-    if record.accepted_until is not None or record.confirmed:
-        record = await apply_kept(recorder, record, check_by(recorder, definition))
-    return saved._replace(record=record)
+    return saved._replace(record=await apply_kept(recorder, record, check_by(recorder, definition)))
 
 
 async def _differs(
