@@ -59,8 +59,8 @@ async def test_a_refused_third_step_undoes_the_first_two_once_each_last_first(ri
     }
 
 
-async def test_a_charge_that_lands_after_its_workflow_has_closed_is_refunded(rig):
-    shop = Shop()
+async def test_a_charge_that_lands_after_its_workflow_has_closed_is_refunded(sqlite_rig):
+    rig, shop = sqlite_rig, Shop()
     lands = shop.hold("charge")
     async with rig.worker(*shop.commands):
         handle = await rig.start(shop.fulfil(timeout=timedelta(seconds=0.5)))
@@ -111,6 +111,21 @@ async def test_a_step_that_is_cancelled_before_its_claim_is_never_sent(sqlite_ri
         await ended.wait()
         assert (await rig.record("charge:A")).state is State.UNDONE
     assert [kind for kind, _ in shop.calls] == ["reserve", "release"]
+
+
+async def test_a_step_that_is_cancelled_while_it_is_held_back_is_never_sent(sqlite_rig):
+    rig, shop = sqlite_rig, Shop()
+    await rig.control.pause("charge")
+    async with rig.worker(*shop.commands):
+        handle = await rig.start(shop.fulfil())
+        await parked(handle)
+        await cancel(handle)
+        await rig.control.resume("charge")
+        assert shop.kinds() == ["reserve", "release"]
+        assert (await rig.record("charge:A")).state is State.UNDONE
+        # The cancelled step never had the write, so it does not stand in another order's way.
+        await rig.run(lambda: execute(shop.charge, Payment("A")))
+    assert shop.kinds() == ["reserve", "release", "charge"]
 
 
 async def test_a_parcel_that_goes_out_after_a_cancellation_is_not_refunded(sqlite_rig):
@@ -192,8 +207,8 @@ async def test_an_order_that_is_placed_again_is_not_given_its_refunded_charge(sq
     assert shop.kinds() == UNDONE_ORDER
 
 
-async def test_with_again_a_second_charge_is_made_and_has_its_own_refund(rig):
-    shop = Shop(again=True)
+async def test_with_again_a_second_charge_is_made_and_has_its_own_refund(sqlite_rig):
+    rig, shop = sqlite_rig, Shop(again=True)
     shop.faults["ship"] += ["refuse", "refuse"]
     async with rig.worker(*shop.commands):
         for card in ("visa", "amex"):

@@ -8,7 +8,7 @@ from temporalio import workflow
 from temporalio.api.sdk.v1 import WorkflowMetadata
 from temporalio.client import WorkflowFailureError
 from temporalio.exceptions import ApplicationError
-from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
+from temporalio.worker import Replayer, UnsandboxedWorkflowRunner, Worker
 
 from counterfoil import (
     Backoff,
@@ -23,6 +23,7 @@ from counterfoil import (
     undo,
 )
 from counterfoil.core.errors import InvalidCommand
+from counterfoil.sagas import compensation
 from tests.sagas.shop import NOW, Payment, Shop
 from tests.sagas.test_required import UNDONE_ORDER, cancel, reset_after
 from tests.support.rig import outcome, parked
@@ -119,6 +120,28 @@ async def test_a_concurrent_step_with_no_undo_holds_back_an_undo_until_it_is_ref
         await rig.record("reserve:A", State.UNDONE)
     await replays(rig, handle)
     assert shop.kinds() == UNDONE_ORDER
+
+
+async def test_steps_whose_workers_are_down_do_not_hold_up_the_refund(rig, monkeypatch):
+    monkeypatch.setattr(compensation, "WAIT_FOR_A_WORKER", timedelta(seconds=0.2))
+    shop, elsewhere = Shop(), f"{rig.queue}-warehouse"
+    options = {"task_queue": elsewhere, "schedule_to_start_timeout": timedelta(seconds=0.2)}
+
+    async def body():
+        async with saga():
+            await execute(shop.charge, Payment("A"))
+            await asyncio.gather(
+                *(execute(cmd, "A", **options) for cmd in (shop.reserve, shop.ship))
+            )
+
+    async with rig.worker(shop.charge):
+        handle = await rig.start(body)
+        await rig.record("charge:A", State.UNDONE)
+        async with Worker(rig.client, task_queue=elsewhere, activities=[shop.reserve, shop.ship]):
+            with pytest.raises(WorkflowFailureError):
+                await outcome(handle)
+        await rig.record("reserve:A", State.UNDONE)
+    assert shop.kinds() == ["charge", "refund"]
 
 
 async def test_a_task_that_outlives_its_failed_saga_sends_nothing_more(rig):

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 # The step that an undo's own record names. That record's `managed_by` is the id of the write.
 UNDO_STEP = "counterfoil.undo"
+# The `reason` of a write that was made and undone ends with this. Its earlier attempts keep it.
+REVERSED = "reversed it"
 
 
 class Undo(NamedTuple):

@@ -132,7 +132,7 @@ def _standing(command_id: str, record: Record | None) -> Standing:
         return Standing(command_id, True, "")
     if not record.unwanted:
         return Standing(command_id, False, "Another caller holds it, so it is not undone.")
-    following = "undo" if rules.needs_undo(record) else ""
+    following = "undo" if rules.needs_undo(record) else "waits"
     return Standing(command_id, False, advice.next_step(record), following)
 
 

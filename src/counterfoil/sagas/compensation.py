@@ -30,13 +30,17 @@ T = TypeVar("T")
 
 _WRITES_AT_ONCE = 250
 _STORE_TIMEOUT = timedelta(seconds=60)
+WAIT_FOR_A_WORKER = timedelta(seconds=20)
 # After any of these limits the workflow goes on, and leaves the undo to the workers' sweep.
 _UNDO_OPTIONS: dict[str, Any] = {
     "schedule_to_start_timeout": timedelta(seconds=60),
     "retry_policy": RetryPolicy(maximum_attempts=3),
 }
 
-add_section(messages.UNDOING, lambda entry: [code_span(entry["next"])])
+_UNFINISHED = ("undo", "waits")
+_AS_OF = "That is how it stood when the workflow last asked. `counterfoil show` has the latest."
+
+add_section(messages.UNDOING, lambda entry: [code_span(entry["next"]), _AS_OF])
 
 
 class Compensation:
@@ -55,33 +59,39 @@ class Compensation:
         for step in self._steps:
             step.is_let_go = True
         for step in self._steps:
-            await identify(step)
+            await _identify_or_go_on(step)
         # What has no undo is stopped first, so that nothing can ship after its refund.
         blocking = {step: await self._blockers(step) for step in self._steps if not step.undo}
-        due: list[tuple[SagaStep, list[str]]] = []
+        await self._reverse([step for step in self._steps if step.undo], blocking)
         for step in self._steps:
-            if step.undo:
-                # A step that ran at the same time counts as a later one.
-                later = [
-                    b for other, bs in blocking.items() if other.ended > step.began for b in bs
-                ]
-                behind = due[-1][1][-1] if due else None
-                standing = await self._let_go(step, later[: MAX_BLOCKERS + 1], behind)
-                if ids := [one.command_id for one in standing if one.next == "undo"]:
-                    due.append((step, ids))
-        for step, ids in due:
-            for some in _parts(ids):
-                await self._undo(step, some)
-        for step in self._steps:
+            if step.unidentified:
+                await identify(step)
+                await self._reverse([step], blocking)
             step.is_compensated = True
         ordered = dict.fromkeys(one for step in self._steps for one in step.ids.values())
         statuses = [
             UndoStatus(*self._standing[one][:3]) for one in ordered if one in self._standing
         ]
-        self._standing = {k: one for k, one in self._standing.items() if not one.undone}
+        self._standing = {id: one for id, one in self._standing.items() if one.next in _UNFINISHED}
         if not self._standing:
             open_steps.open.remove(self)
         return statuses
+
+    async def _reverse(self, steps: list[SagaStep], blocking: dict[SagaStep, list[Held]]) -> None:
+        """Let go of all of `steps` before any undo, so that the store knows if this run ends."""
+        due: list[tuple[SagaStep, list[str]]] = []
+        for step in steps:
+            # A step that ran at the same time counts as a later one.
+            later = [
+                w for other, held in blocking.items() if other.ended > step.began for w in held
+            ]
+            behind = due[-1][1][-1] if due else None
+            standing = await self._let_go(step, later[: MAX_BLOCKERS + 1], behind)
+            if ids := [one.command_id for one in standing if one.next == "undo"]:
+                due.append((step, ids))
+        for step, ids in due:
+            for some in _parts(ids):
+                await self._undo(step, some)
 
     async def _blockers(self, step: SagaStep) -> list[Held]:
         """Let go of a step that has no undo, and return those of its writes that may be made."""
@@ -121,7 +131,7 @@ class Compensation:
 
     def describe(self, ids: set[str] | None = None) -> Iterator[dict[str, Any]]:
         for one in self._standing.values():
-            if not one.undone:
+            if one.next in _UNFINISHED:
                 yield {
                     "id": one.command_id,
                     "command": one.command_id.partition(":")[0],
@@ -129,6 +139,7 @@ class Compensation:
                     "attempt": None,
                     "reason": "",
                     "next": one.waits_for,
+                    "automatic": True,
                 }
 
     def wake(self, ids: list[str]) -> None:
@@ -141,7 +152,20 @@ class Compensation:
         return set()
 
 
-async def identify(step: SagaStep) -> list[str]:
+async def _identify_or_go_on(step: SagaStep) -> None:
+    """The step may have failed because its workers are down, and that must not stop a refund."""
+    if step.local or not (step.undo or step.label):
+        await identify(step)
+        return
+    try:
+        await identify(step, WAIT_FOR_A_WORKER)
+    except FailureError:
+        # If this id is wrong, a claim of the step has still noted the true one on earlier writes.
+        if not step.undo and step.unidentified:
+            step.identified(None, step.label)
+
+
+async def identify(step: SagaStep, limit: timedelta | None = None) -> list[str]:
     """Ask a worker for the ids that `step` lacks. Returns why any input has none."""
     problems: list[str] = []
     while step.unidentified:
@@ -155,6 +179,7 @@ async def identify(step: SagaStep) -> list[str]:
         chunk = Chunk(step.command, 1, list(enumerate(inputs.values()))).pack()
         title = summary(step.command, "Find the id:")
         options: dict[str, Any] = {"start_to_close_timeout": _STORE_TIMEOUT, "summary": title}
+        options["schedule_to_close_timeout"] = limit
         found = unpacked(await _beside(step, messages.IDENTIFY, chunk, **options))
         for index, (command_id, problem) in zip(inputs, found, strict=True):
             step.identified(index, command_id)
@@ -167,7 +192,8 @@ async def complete(steps: Sequence[SagaStep], *, for_good: bool) -> None:
     given = [step.held(index) for step in steps if step.undo for index in step.given]
     asked = [step.held(index) for step in steps for index in step.ids] if for_good else []
     # Nothing is kept until all are checked, or a saga that then failed could not undo it.
-    parts = [(part, []) for part in _parts(given)] + [([], part) for part in _parts(asked)]
+    parts: list[tuple[list[Held], list[Held]]] = [(part, []) for part in _parts(given)]
+    parts += [([], part) for part in _parts(asked)]
     if len(given) + len(asked) <= 2 * _WRITES_AT_ONCE:
         parts = [(given, asked)]
     try:

@@ -24,6 +24,7 @@ class SagaStep:
 
     Attributes:
         began: With `ended`, orders the steps of a workflow's sagas.
+        label: The id that the workflow worked out for its only write.
         ids: The id of each write, once a worker has said what it is.
         unidentified: The input of each write that was asked for, and whose id is not known.
         given: The writes whose outputs the step got.
@@ -36,6 +37,7 @@ class SagaStep:
         self.header = header
         self.began = began
         self.ended: float = math.inf
+        self.label: str | None = None
         self.ids: dict[Index, str] = {}
         self.unidentified: dict[Index, Sequence[Payload]] = {}
         self.given: dict[Index, None] = {}
@@ -45,9 +47,10 @@ class SagaStep:
         step = self.header.step or ""
         return Held(self.ids[index], step if index is None else f"{step}/{index}")
 
-    def sending_one(self, args: Sequence[Any], command_id: str | None) -> None:
-        if command_id is not None:
-            self.ids[None] = command_id
+    def sending_one(self, args: Sequence[Any], label: str | None, is_id: bool) -> None:
+        self.label = label
+        if label is not None and is_id:
+            self.ids[None] = label
         else:
             self.unidentified[None] = workflow.payload_converter().to_payloads(args)
 

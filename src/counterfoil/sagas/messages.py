@@ -49,7 +49,11 @@ class LetGo(NamedTuple):
 
 
 class Standing(NamedTuple):
-    """A write after it was let go. `next` is `undo`, `blocks`, `made` or nothing."""
+    """A write after it was let go.
+
+    `next` is `undo` if its undo is due, and `waits` if its outcome is unknown. For a write that has
+    no undo it is `made`, or `blocks` if that is unknown. It is empty if nothing is left to do.
+    """
 
     command_id: str
     undone: bool

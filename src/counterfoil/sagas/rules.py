@@ -31,7 +31,7 @@ from counterfoil.core.record import (
     Record,
 )
 from counterfoil.core.transitions import from_backup, move
-from counterfoil.core.undo_state import Held, UndoState
+from counterfoil.core.undo_state import REVERSED, Held, UndoState
 from counterfoil.core.values import State
 
 # A saga runs its own undos. The sweep leaves them to it for this many seconds.
@@ -256,7 +256,7 @@ def reversed_by(undo_id: str, seen: Record, record: Record | None, at: Moment) -
     # This holds even if an operator has just kept the write, since it no longer stands.
     unwanted_at = (record.undo and record.undo.unwanted_at) or at.now
     record = with_undo(record, reversed=True, unwanted_at=unwanted_at)
-    ended = _ended(record.without_flag(Flag.LATE_SUCCESS), at.now, reason=f"{undo_id} reversed it")
+    ended = _ended(record.without_flag(Flag.LATE_SUCCESS), at.now, reason=f"{undo_id} {REVERSED}")
     decision = Decision(record.id, record.attempt, "undone", "worker", at.now, undo_id)
     return Change(ended, (), (decision,))
 

@@ -68,7 +68,7 @@ class Undoer:
                 begun = (await self._engine.update(command_id, partial(rules.begin, record))).record
                 if not rules.may_send(record, begun):
                     return begun
-                if (wait := await self._send(job)) is None:
+                if (wait := await self._send(record, job)) is None:
                     rule = partial(rules.reversed_by, job.command_id or "", record)
                     return (await self._engine.update(command_id, rule)).record
         return (await self._engine.update(command_id, partial(rules.wait, record, wait))).record
@@ -155,11 +155,15 @@ class Undoer:
             return _like(given, typed_json.from_payload(payload, kind), kind)
         return _like(given, decode(converter, [payload], [kind])[0], kind)
 
-    async def _send(self, job: Job) -> Wait | None:
+    async def _send(self, record: Record, job: Job) -> Wait | None:
         """Run the undo. Returns why it is not done, if it is not."""
         try:
             await self._run(job)
+        except InvalidCommand as error:
+            return rules.cannot_run(record, error.message.rstrip("."))
         except CommandFailed as failure:
+            if held_by := failure.facts.get("held_by"):
+                return Wait(f"Its undo is held back by {held_by}.", failure.retry_in, tried=True)
             if failure.state is State.SUCCEEDED:
                 return None
             about = f"Its undo {failure.command_id} is {failure.state}"

@@ -185,7 +185,7 @@ async def undo(
     header = StepHeader(f"{name}/undo")
     joining = Joining(definition.name, definition.undo.name, header, local, task_queue, False)
     step = SagaStep(joining, header, 0)
-    step.sending_one(args, None)
+    step.sending_one(args, None, False)
     if problems := await identify(step):
         raise InvalidCommand(problems[0])
     [status] = await Compensation([step], from_all=True).run()

@@ -27,8 +27,8 @@ class Member(Protocol):
 
     header: StepHeader
 
-    def sending_one(self, args: Sequence[Any], command_id: str | None) -> None:
-        """The step's only write is about to be asked for."""
+    def sending_one(self, args: Sequence[Any], label: str | None, is_id: bool) -> None:
+        """The step's only write is about to be asked for. `label` is likely to be its id."""
 
     def sending(self, items: Iterable[tuple[int, Sequence[Payload]]]) -> None:
         """These items are about to be asked for."""

@@ -1,4 +1,4 @@
-"""Undo."""
+"""Changes nothing: what an undo needs is kept in the column `extra_detail` of its record."""
 
 from alembic.operations import Operations
 
