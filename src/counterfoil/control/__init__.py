@@ -9,7 +9,7 @@ from counterfoil.control.incidents import Webhook
 from counterfoil.control.observing import EvidenceView, Observation
 from counterfoil.control.reconcile.report import Finding, Reconciliation
 from counterfoil.control.reconcile.schedule import reconcile_schedule
-from counterfoil.control.views import RecordDetails, RecordValues, RecordView, Report
+from counterfoil.control.views import RecordDetails, RecordValues, RecordView, Report, UndoView
 from counterfoil.core.errors import Refused
 from counterfoil.files import BadFile
 from counterfoil.store.findings import StoredFinding
@@ -31,6 +31,7 @@ __all__ = [
     "Refused",
     "Report",
     "StoredFinding",
+    "UndoView",
     "Webhook",
     "console",
     "reconcile_schedule",

@@ -8,6 +8,7 @@ from counterfoil.core import decisions, evidence, observations
 from counterfoil.core.decisions import DecisionRequest, Resolution
 from counterfoil.core.record import Attempt, Change, Decision, Flag, Moment, Record
 from counterfoil.core.transitions import from_backup
+from counterfoil.core.undo_state import REVERSED
 from counterfoil.core.values import State
 
 ABSENT = "the provider's ledger has no trace of the write"
@@ -91,8 +92,12 @@ class Writes(NamedTuple):
 
 def made_earlier(record: Record, attempts: Sequence[Attempt]) -> int:
     """How many of the generations before the present one made a write."""
-    made = (State.SUCCEEDED, State.UNDONE)
-    return len({a.generation for a in attempts if a.state in made} - {record.generation})
+    made = [a for a in attempts if a.state is State.SUCCEEDED or _was_reversed(a)]
+    return len({a.generation for a in made} - {record.generation})
+
+
+def _was_reversed(attempt: Attempt) -> bool:
+    return attempt.state is State.UNDONE and (attempt.reason or "").endswith(REVERSED)
 
 
 def is_of_another_generation(record: Record, line: Line) -> bool:

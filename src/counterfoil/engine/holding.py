@@ -187,7 +187,8 @@ def held_back(job: Job, command_id: str, record: Record | None, held: Held) -> C
         next_step = (
             "The activity's retry policy or timeout allows no more tries. Run it again later."
         )
-    state = State.PENDING if record is None else record.state
+    # A caller would take `UNDONE` for final, though it is about to make the write anew.
+    state = State.PENDING if record is None or record.state is State.UNDONE else record.state
     done = "Its last call may have written" if state is State.AMBIGUOUS else "Nothing was sent"
     facts = {
         "command_id": command_id,

@@ -1,7 +1,7 @@
 """Does the work that is due on records, so that a crash delays a workflow and never strands it.
 
 The sweep expires claims, runs lookups and wakes workflows. It never calls a command: only a live
-caller does, or the workflow that an operator's retry starts.
+caller does, or the workflow that an operator's retry starts. Undos go to a feature, by `on_due`.
 """
 
 import asyncio

@@ -98,6 +98,7 @@ async def execute_many(
 
     Raises:
         CommandFailed: An item has no output. Its `state` says what is known of its write.
+        CommandUndone: An item's write, or an earlier one of its saga, has been undone.
         CommandConflict: An item's id is on record with another input. That item was not sent.
         DuplicateCommand: Another step made an item's write, under `OnDuplicate.FAIL`.
         InvalidCommand: An item is wrong or too large, and was not sent.
