@@ -1,14 +1,13 @@
 """A provider that counts its calls, and engines that stand for the workers of one store."""
 
 import asyncio
-import time
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 
 import pytest
 
-from counterfoil import CommandFailed, RetryableFailure, command
+from counterfoil import CommandFailed, command
 from counterfoil.core.admission import Caller
 from counterfoil.engine.engine import Engine
 from counterfoil.engine.job import Job
@@ -25,13 +24,12 @@ class Payout:
 
 
 class Bank:
-    """Raises `error` while that is set, and hangs while `answering` is clear."""
+    """Raises `error` if set, hangs while `answering` is clear, and loses one reply for `lost`."""
 
     def __init__(self):
         self.calls = []
-        self.times = []
         self.error = None
-        self.bad = set()
+        self.lost = set()
         self.in_flight = self.most_in_flight = 0
         self.answering = asyncio.Event()
         self.answering.set()
@@ -39,7 +37,6 @@ class Bank:
     def command(self, name="payout", **options):
         async def payout(p: Payout) -> str:
             self.calls.append(p.ref)
-            self.times.append(time.monotonic())
             self.in_flight += 1
             self.most_in_flight = max(self.most_in_flight, self.in_flight)
             try:
@@ -49,8 +46,9 @@ class Bank:
                 self.in_flight -= 1
             if self.error is not None:
                 raise self.error
-            if p.ref in self.bad:
-                raise RetryableFailure("this one never works")
+            if p.ref in self.lost:
+                self.lost.remove(p.ref)
+                raise TimeoutError
             return f"paid {p.ref}"
 
         return command(name, key="ref", activity_name=name, **options)(payout)

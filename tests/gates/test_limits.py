@@ -45,6 +45,16 @@ async def test_a_write_over_the_rate_has_no_record_and_a_repeat_does_not_wait(st
     )
 
 
+async def test_repeats_in_a_list_use_none_of_the_rate(sqlite_url):
+    bank = Bank()
+    payout = bank.command(limit=Limit("bank", rate=1, per=HOUR, burst=2))
+    async with Effects(sqlite_url) as effects:
+        await effects.run_many(bank.command(), map(Payout, "abcdef"))
+        await effects.run_many(payout, map(Payout, "abcdef"))
+    async with Effects(sqlite_url) as effects:
+        assert await effects.run_many(payout, map(Payout, "xy")) == ["paid x", "paid y"]
+
+
 async def test_a_burst_goes_at_once(sqlite_url):
     bank = Bank()
     payout = bank.command(limit=Limit("bank", rate=24, per=24 * HOUR, burst=3))

@@ -123,6 +123,11 @@ def spacing(limit: Limit) -> float:
     return limit.per.total_seconds() / limit.rate if limit.rate else 0.0
 
 
+def burst(limit: Limit) -> int:
+    """How many calls may begin at once after a quiet time."""
+    return limit.burst or max(1, int((limit.rate or 0) * _SLACK))
+
+
 def take(limit: Limit, request: Request, row: Counter, now: float) -> tuple[Counter, Grant]:
     """The row after `request`, and what that request is granted."""
     mine = row.shares.get(request.holder)
@@ -145,7 +150,7 @@ def take(limit: Limit, request: Request, row: Counter, now: float) -> tuple[Coun
 
     next_at, starts, stock = row.next_at, list[float](), 0
     gap = spacing(limit)
-    early = gap * ((limit.burst or max(1, int((limit.rate or 0) * _SLACK))) - 1)
+    early = gap * (burst(limit) - 1)
     if limit.rate is not None and is_open:
         next_at = max(next_at - request.returned * gap, now)
         free = min(slots, allowed) - request.in_flight - request.unstarted

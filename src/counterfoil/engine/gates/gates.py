@@ -8,6 +8,7 @@ from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from counterfoil.common.logs import log
 from counterfoil.common.loops import poll_forever
 from counterfoil.core import ids
 from counterfoil.core.definition import Definition
@@ -88,6 +89,7 @@ class Gates:
         self._pauses_expire = -math.inf if self._store else math.inf
         self._reading = asyncio.Lock()
         self._pause_line = Line()
+        self._logged: set[str] = set()
         self._tidy_at = clock() + _TIDY_EVERY
 
     async def apply_to(self, definition: Definition) -> bool:
@@ -238,6 +240,11 @@ class Gates:
     def _held_by_pause(self, route: Route, asker: Asker) -> Held | None:
         if (name := self.paused(route)) is None:
             return None
+        if name not in self._logged:
+            self._logged.add(name)
+            log.warning(
+                "Writes wait, since %s is paused. To end that: counterfoil resume %s", name, name
+            )
         wait = pause_retry_in(age := self._pauses[name])
         if asker.alone:
             wait = self._pause_line.join(wait, gap_between_looks(age))
@@ -258,6 +265,7 @@ class Gates:
     async def _read_pauses(self) -> None:
         if self._store is not None:
             self._pauses = await self._store.pauses()
+            self._logged &= self._pauses.keys()
 
     def _tidy_if_due(self) -> None:
         if (now := clock()) < self._tidy_at or not (self._queues or self._breakers):

@@ -81,7 +81,7 @@ class LimitQueue:
         self.used_at = clock()
         self.commands: set[str] = set()
         self._store, self._holder, self._spawn = store, holder, spawn
-        self._gap = counters.spacing(limit)
+        self._gap, self._burst = counters.spacing(limit), counters.burst(limit)
         self._tolerance = max(_TOLERANCE * max(limit.per.total_seconds(), 1.0), self._gap)
         self._waiters: list[_Waiter] = []
         self._in_flight = 0
@@ -172,7 +172,8 @@ class LimitQueue:
         self._in_flight -= 1
         if called and self._waiters:
             self._call_seconds += (clock() - slot.taken_at - self._call_seconds) / 4
-        if not called and self._gap and slot.start is None:
+        # A repeat must not use up the rate. More than a burst could not be kept without bunching.
+        if not called and self._gap and (slot.start is None or self._stock < self._burst):
             self._stock += 1
         self._released = True
         if self._waiters or not self._running:
