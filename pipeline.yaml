@@ -4,7 +4,7 @@
 appName: shipping
 
 connectors:
-  carrier: {provider: http, version: 1, config: {connection: carrier}}
+  carrier: {provider: http, version: 1, config: {connection: carrier}, breaker: {failures: 5}}
 
 steps:
   - name: Shipping Approval

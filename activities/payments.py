@@ -3,6 +3,7 @@
 import os
 
 from connectors.card_refunds import CardGatewayWithRefunds
+from counterfoil import Breaker
 from counterfoil.connectors import Binding
 
 
@@ -13,7 +14,8 @@ def connection() -> dict[str, str | None]:
     }
 
 
-gateway = Binding("gateway", CardGatewayWithRefunds, connection=connection)
+# After five failures in a row, charges wait until the gateway is back.
+gateway = Binding("gateway", CardGatewayWithRefunds, connection=connection, breaker=Breaker())
 
 # One charge for each order id, however many workflows ask for it.
 charge_card = gateway.command(

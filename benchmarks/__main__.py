@@ -18,6 +18,7 @@ from tests.support.temporal import TemporalServer
 SECTIONS = (
     "activities",
     "batches",
+    "limits",
     "alone",
     "effects",
     "large_store",

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from temporalio import activity, workflow
 
-from counterfoil import command, execute, execute_many
+from counterfoil import Breaker, Limit, command, execute, execute_many
 
 TIMEOUT = timedelta(seconds=60)
 
@@ -48,6 +48,14 @@ async def charge(payment: Payment) -> str:
     return await provider(payment)
 
 
+NEVER_REACHED = Limit("never-reached", rate=100_000, concurrency=1000)
+
+
+@command("limited", key="order_id", limit=NEVER_REACHED, breaker=Breaker())
+async def limited(payment: Payment) -> str:
+    return await provider(payment)
+
+
 @workflow.defn
 class Charges:
     @workflow.run
@@ -55,6 +63,8 @@ class Charges:
         payments = [Payment(f"{plan.prefix}-{n}", 1000, plan.latency) for n in range(plan.steps)]
         if plan.how == "many":
             outputs = await execute_many(charge, payments, concurrency=plan.at_once)
+        elif plan.how == "limited":
+            outputs = await execute_many(limited, payments, concurrency=plan.at_once)
         elif plan.how == "loop":
             outputs = await workflow.execute_activity(
                 plain_loop, payments, start_to_close_timeout=TIMEOUT

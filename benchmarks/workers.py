@@ -12,7 +12,7 @@ from temporalio.client import Client
 from temporalio.worker import Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
-from benchmarks.app import Charges, Plan, charge, plain_charge, plain_loop
+from benchmarks.app import Charges, Plan, charge, limited, plain_charge, plain_loop
 from benchmarks.cpu import Meter
 from benchmarks.measure import Bench, seconds
 from counterfoil import CounterfoilPlugin
@@ -77,7 +77,7 @@ async def serve(address: str, queue: str, store: str) -> None:
         task_queue=queue,
         workflows=[Charges],
         workflow_runner=SandboxedWorkflowRunner(restrictions=restrictions),
-        activities=[charge] if store else [plain_charge, plain_loop],
+        activities=[charge, limited] if store else [plain_charge, plain_loop],
     ).run()
 
 

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from counterfoil.common.findings import Finding
 from counterfoil.core.errors import StoreError
+from counterfoil.store.admin.gates import check_gates
 from counterfoil.store.admin.undos import check_undos
 from counterfoil.store.sql import migrations
 from counterfoil.store.sql.catalog import all_tables
@@ -45,6 +46,7 @@ def examine(store: SqlStore, flags: str = "") -> Iterator[Finding]:
             yield _hold(at.hold, flags)
             if revision == latest[-1]:
                 yield from check_undos(store, conn, at.now, flags)
+                yield from check_gates(store, conn, at.now, flags)
         if not database.is_postgres:
             with database.write() as conn:
                 conn.execute(store.tables.settings.delete().where(sa.false()))
