@@ -9,6 +9,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from counterfoil import (
+    Accepted,
     Breaker,
     CommandFailed,
     DuplicateCommand,
@@ -46,7 +47,11 @@ async def test_every_metric_is_exported_under_the_name_that_the_alerts_and_docs_
     async def flaky(order: str) -> str:
         raise ConnectionError
 
-    async with sqlite_rig.worker(pay, ship, refund, slow, flaky) as rig:
+    @command("later", key="order", completes_within=DAY)
+    async def later(order: str) -> None:
+        raise Accepted(order)
+
+    async with sqlite_rig.worker(pay, ship, refund, slow, flaky, later) as rig:
         await rig.execute(pay, ORDER, CARD)
         await rig.execute(pay, ORDER, CARD)
         assert scrape("transitions_total", **{"from": "NONE", "to": "DISPATCHING"}) == 1
@@ -87,6 +92,11 @@ async def test_every_metric_is_exported_under_the_name_that_the_alerts_and_docs_
         await rig.control.complete("approve", ORDER, True)
         await outcome(waiting)
         await eventually(lambda: scrape("awaits_open", step="approve") == 0)
+
+        await rig.start(partial(execute, later, ORDER))
+        await rig.control.observe("failed", reference="unheard of")
+        await eventually(lambda: scrape("accepted_records", command="later") == 1)
+        await eventually(lambda: scrape("evidence_kept") == 1)
 
         async with DelayClient(rig.client) as delay:
             await delay.schedule(ship, "later", task_queue=rig.queue, after=NOW)
