@@ -5,8 +5,8 @@ from alembic.operations import Operations
 
 from counterfoil.store.sql.schema import ID, Names
 
-revision = "0009"
-down_revision = "0008"
+revision = "0008"
+down_revision = "0007"
 
 
 def upgrade(op: Operations, names: Names) -> None:

@@ -5,8 +5,8 @@ from alembic.operations import Operations
 
 from counterfoil.store.sql.schema import ID, Names
 
-revision = "0010"
-down_revision = "0009"
+revision = "0009"
+down_revision = "0008"
 
 
 def upgrade(op: Operations, names: Names) -> None:
