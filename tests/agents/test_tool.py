@@ -39,8 +39,8 @@ async def test_each_failure_is_told_and_only_a_doubt_blocks_other_keys(sqlite_ri
     assert [call.order for call in provider.received] == ["busy", "A", "3ds"]
 
 
-async def test_the_block_outlives_the_run_and_lifts_only_on_evidence(rig, provider):
-    charge = provider.command()
+async def test_the_block_outlives_the_run_and_lifts_only_on_evidence(sqlite_rig, provider):
+    rig, charge = sqlite_rig, provider.command()
     provider.script("A", LOST_REPLY)
     tool, id = CommandTool(charge, timeout=s(1)), str(uuid.uuid4())
 

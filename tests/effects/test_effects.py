@@ -13,12 +13,14 @@ from temporalio.contrib.pydantic import pydantic_data_converter
 from counterfoil import (
     Accepted,
     Backoff,
+    Breaker,
     CommandConflict,
     CommandFailed,
     CommandUndone,
     Control,
     DuplicateCommand,
     Effects,
+    Limit,
     OnDuplicate,
     RetryableFailure,
     State,
@@ -326,3 +328,20 @@ async def test_run_many_uses_the_batch_function(effects, provider):
     orders = [str(n) for n in range(20)]
     assert await effects.run_many(charge, map(Payment, orders)) == list(map(Charge, orders))
     assert (batches, provider.received) == ([10, 10], [])
+
+
+async def test_a_limit_is_waited_for_and_a_pause_or_an_open_breaker_is_told(sqlite_url, provider):
+    charge = provider.command(limit=Limit("bank", concurrency=1))
+    provider.script("down", RetryableFailure())
+    async with Effects(sqlite_url, breaker=Breaker(failures=1)) as effects:
+        await effects.run_many(charge, map(Payment, "ABC"))
+        assert provider.most_in_flight == 1
+        await failure_of(effects.run(charge, Payment("down")))
+        held = await failure_of(effects.run(charge, Payment("D"), wait=s(0)))
+        assert held.held_back == "breaker" and "Only a caller sends it" in held.message
+        await Control(None, store=effects.store).pause("charge")
+    async with Effects(sqlite_url) as effects:
+        paused = await failure_of(effects.run(charge, Payment("D"), wait=None))
+        assert "once it has been resumed" in paused.message
+        assert await effects.run(charge, Payment("A")) == Charge("receipt-A")
+    assert provider.calls("D") == []

@@ -16,6 +16,7 @@ from celery import Celery
 
 from tests.effects.shop import Payment, charge_card
 from tests.support import Child, eventually
+from tests.support.rig import Rig
 from tests.test_manual import blocks
 
 # A store that is used before the fork leaves the children a thread and connections to inherit.
@@ -44,7 +45,10 @@ class Gateway:
         return [pid for one, pid in self.calls if one == order]
 
 
-async def test_fastapi_celery_and_a_workflow_make_one_write(rig, store_url, tmp_path, monkeypatch):
+async def test_fastapi_celery_and_a_workflow_make_one_write(
+    temporal_address, postgres_url, tmp_path, monkeypatch
+):
+    rig = await Rig.connect(temporal_address, postgres_url)
     for block in blocks("docs/how-to/effects.md"):
         (tmp_path / block.split()[1]).write_text(block)
     shutil.copy(Path(__file__).with_name("shop.py"), tmp_path)
@@ -84,7 +88,7 @@ async def test_fastapi_celery_and_a_workflow_make_one_write(rig, store_url, tmp_
     ways = [from_web, from_task, from_workflow]
     async with Server(app) as server, aiohttp.ClientSession() as http, rig.worker(charge_card):
         monkeypatch.setenv("SHOP_GATEWAY", str(server.make_url("/")))
-        monkeypatch.setenv("COUNTERFOIL_STORE", store_url)
+        monkeypatch.setenv("COUNTERFOIL_STORE", postgres_url)
         programs = {
             "web": ["-m", "uvicorn", "web:app", "--port", str(port)],
             "celery": ["-c", CELERY.format(settings=settings)],

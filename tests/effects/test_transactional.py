@@ -18,9 +18,12 @@ from counterfoil import (
     TerminalFailure,
     command,
     current_attempt,
+    execute,
     execute_many,
+    undo,
 )
 from counterfoil.core.errors import InvalidCommand
+from counterfoil.delay import DelayClient, Route
 from counterfoil.engine.observer import Observer, Point
 from counterfoil.store.protocol import read
 from counterfoil.testing import CommandTester
@@ -29,6 +32,7 @@ from tests.effects.ledger import Base, Entry, Ledger, booking, insert
 from tests.recovery.provider import s
 from tests.support import eventually
 from tests.support.rig import Rig
+from tests.test_manual import blocks
 
 both_styles = pytest.mark.parametrize("is_async", [False, True], ids=["sync", "async"])
 
@@ -254,13 +258,27 @@ async def test_a_sync_command_gets_a_connection_of_the_users_own_engine(postgres
     assert ledger.orders() == ["A"]
 
 
-@both_styles
-async def test_workflows_run_transactional_commands(sqlite_rig, sqlite_url, is_async):
-    ledger, book = Ledger(sqlite_url), booking(is_async)
-    async with sqlite_rig.worker(book) as rig:
-        assert await rig.execute(book, "A") == await rig.execute(book, "A", local=True) == 1
-        await rig.plain(book, "B")
-        await rig.run(lambda: execute_many(book, ["A", "B", "C", "D"]))
+async def test_the_pages_commands_run_on_every_way_in(sqlite_rig, sqlite_url, monkeypatch):
+    monkeypatch.setitem(sys.modules, "shop", sys.modules[Entry.__module__])
+    ledger, page = Ledger(sqlite_url), {}
+    exec(*blocks("docs/how-to/transactional.md"), page)
+    book, book_async = page["book"], page["book_async"]
+
+    @book.undo(transactional=True)
+    def unbook(order_id: str, number: int) -> None:
+        current_attempt().connection.execute(sa.delete(Entry).where(Entry.number == number))
+
+    async def steps():
+        first = await execute(book, "A")
+        await execute(book_async, "B", local=True)
+        await execute_many(book, ["C", "gone"])
+        await undo(book, "gone")
+        return first
+
+    async with sqlite_rig.worker(book, book_async) as rig, DelayClient(rig.client) as later:
+        await later.submit(await later.prepare_schedule(Route(book, rig.queue), "D", after=s(0)))
+        assert await rig.run(steps) == await rig.plain(book, "A")
+        await eventually(lambda: "D" in ledger.orders())
     assert ledger.orders() == ["A", "B", "C", "D"]
 
 

@@ -23,6 +23,7 @@ from temporalio.converter import DataConverter
 from counterfoil.core.admission import Caller
 from counterfoil.core.definition import as_function, definition_of
 from counterfoil.core.errors import InvalidCommand
+from counterfoil.core.limits import Breaker, check_options
 from counterfoil.core.values import seconds
 from counterfoil.effects.loops import Loops
 from counterfoil.effects.runs import Options, Run
@@ -64,9 +65,10 @@ class Effects:
         task_queue: The queue of workers that have these commands. With it, they send a write that
             an operator retries. Without it, the next caller does.
         observer: Told of each call and each change of state.
+        breaker: Gives each command that declares none a breaker with these settings.
 
     Raises:
-        TypeError: `store` is not a URL, an engine or a store.
+        TypeError: `store` is not a URL, an engine or a store, or `breaker` is not a `Breaker`.
         ValueError: The store's URL is not valid.
     """
 
@@ -78,8 +80,11 @@ class Effects:
         namespace: str = "default",
         task_queue: str = "",
         observer: Observer | None = None,
+        breaker: Breaker | None = None,
     ) -> None:
+        check_options(None, breaker)
         self.store = as_store(store)
+        self._breaker = breaker
         self._data_converter = data_converter
         self._caller = Caller(namespace, task_queue)
         self._telemetry = Telemetry(self.store, observer)
@@ -215,7 +220,9 @@ class Effects:
         return answers
 
     def _new_engine(self) -> Engine:
-        return Engine(self.store, self._data_converter, self._telemetry.observer())
+        engine = Engine(self.store, self._data_converter, self._telemetry.observer())
+        engine.gates.default_breaker = self._breaker
+        return engine
 
     async def _begin(
         self,

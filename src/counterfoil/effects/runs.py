@@ -151,6 +151,7 @@ class _Write:
     async def plan_next_try(self, failure: CommandFailed, others_progressed: bool = False) -> None:
         """Set `due_at`, or raise if the job should not run again."""
         self._failure = failure
+        self.job.was_held = "held_group" in failure.facts
         self._wait_left -= self._waited_in_engine
         self._waited_in_engine = 0.0
         if failure.state is State.FAILED_RETRYABLE and await self._retry_deliberately(failure):
