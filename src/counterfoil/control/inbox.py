@@ -4,13 +4,17 @@ A *pile* is the records of one command that are in one stopped state, or that ar
 is one range of an index, so it can be found, counted and sampled without reading the rest.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from counterfoil.core import evidence
+from counterfoil.control import gates
+from counterfoil.control.gates import GateView
+from counterfoil.core import evidence, shadow
 from counterfoil.core.errors import DamagedRecord
+from counterfoil.core.holders import never_made
 from counterfoil.core.record import Record
 from counterfoil.core.values import State
 from counterfoil.store.sql.schema import FLAGGED, STOPPED
@@ -38,31 +42,44 @@ class Pile(NamedTuple):
     size: int
     records: Sequence[Record]
     now: float
+    held: bool = False
 
     @property
     def is_whole(self) -> bool:
         return len(self.records) >= self.size
 
 
-def goes_on_by_itself(record: Record, now: float) -> bool:
+def is_held(covering: Iterable[GateView]) -> bool:
+    """Whether a pause, a breaker or a full limit explains why a command's retries are late."""
+    return any(gate.holding or gate.kind == "breaker" for gate in covering)
+
+
+def goes_on_by_itself(record: Record, now: float, held: bool = False) -> bool:
     """Whether a retry, a resend or a lookup is still to come without anybody's help."""
+    overdue = math.inf if held else _OVERDUE
+    if shadow.owns(record) and not record.waiters:
+        return True  # Temporal retries it as if there were no record.
+    if record.unwanted and never_made(record):
+        return True
     if record.state is State.FAILED_RETRYABLE:
-        return record.retry_at is not None and now < record.retry_at + _OVERDUE
+        return record.retry_at is not None and now < record.retry_at + overdue
     if record.confirmed:
         return False  # It waits for somebody to supply its output.
     if record.state is not State.AMBIGUOUS or (unknown := record.unknown) is None:
         return False
     if unknown.lookup_at is not None:
-        return now < unknown.lookup_at + _OVERDUE
+        return now < unknown.lookup_at + overdue
+    if record.unwanted:
+        return False
     may_resend = evidence.resend_at(record, now, record.timeout, record.terms.resend_within)
-    return may_resend is not None and now < max(unknown.quiet_at, unknown.resend_after) + _OVERDUE
+    return may_resend is not None and now < max(unknown.quiet_at, unknown.resend_after) + overdue
 
 
 def needs_a_person(pile: Pile, record: Record) -> bool:
     """Whether `record` will stay in `pile` until somebody acts."""
     if pile.kind == FLAGS:
         return True
-    return pile.kind != State.DLQ and not goes_on_by_itself(record, pile.now)
+    return pile.kind != State.DLQ and not goes_on_by_itself(record, pile.now, pile.held)
 
 
 class Inbox:
@@ -88,7 +105,7 @@ class Inbox:
                 for name in ([command] if command else self._commands(conn, kind))
             ]
 
-        return [pile for pile in await self._store.database.ask(read) if pile.records]
+        return await self._marked([p for p in await self._store.database.ask(read) if p.records])
 
     async def pile(self, command: str, kind: str) -> Pile:
         """One pile, with up to `MAX_COUNT` of its oldest records."""
@@ -100,7 +117,7 @@ class Inbox:
             )
             return Pile(command, kind, len(found), found, now)
 
-        return await self._store.database.ask(read)
+        return (await self._marked([await self._store.database.ask(read)]))[0]
 
     async def search(self, text: str, limit: int) -> list[Record]:
         """The records that have `text` as a name, or at the start of their id or their key."""
@@ -118,6 +135,13 @@ class Inbox:
             return list(found.values())[:limit]
 
         return await self._store.database.ask(read)
+
+    async def _marked(self, piles: list[Pile]) -> list[Pile]:
+        every = await gates.views(self._store) if piles else []
+        return [
+            pile._replace(held=is_held(gate for gate in every if gate.covers(pile.command)))
+            for pile in piles
+        ]
 
     def _every_command(self, conn: sa.Connection) -> list[str]:
         """Each id begins with its command and a colon, and a semicolon sorts next after that."""

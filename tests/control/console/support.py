@@ -35,6 +35,7 @@ def signed_in(request):
 @asynccontextmanager
 async def serving_app(app):
     with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         server = uvicorn.Server(uvicorn.Config(app, log_level="warning", lifespan="off", ws="none"))
         running = asyncio.create_task(server.serve([listener]))
         try:
@@ -115,6 +116,12 @@ class Person:
 
     async def post(self, path, form=None, headers=None, **query):
         return await self._send("POST", path, query, {"csrf": self.token, **(form or {})}, headers)
+
+    async def upload(self, command, content, name="export.csv"):
+        await self.get("reconcile")
+        form = aiohttp.FormData({"csrf": self.token, "command": command})
+        form.add_field("file", content, filename=name)
+        return await self._send("POST", "upload", {}, form, None)
 
     async def decide(self, id, label, **form):
         link = (await self.get("record", id=id)).link(label)

@@ -1,5 +1,9 @@
-"""Each job that people do in the console, in headless Chromium, with real workflows behind it."""
+"""Each job that people do in the console, in headless Chromium, with real workflows behind it.
 
+To refresh the screenshot in the docs, set COUNTERFOIL_TEST_CONSOLE_SCREENSHOT=docs/console.png.
+"""
+
+import os
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Literal
@@ -10,8 +14,9 @@ from playwright.async_api import expect
 
 from counterfoil import RetryableFailure, TerminalFailure, execute, execute_many, wait_for
 from counterfoil.delay import DelayClient, Route
-from tests.control.console.support import call, chromium, press, serving, shows, tab
-from tests.recovery.provider import LOST_REPLY, LOST_REQUEST, Payment, Provider, s
+from sandbox import back_office
+from tests.control.console.support import ROLES, call, chromium, press, serving, shows, tab
+from tests.recovery.provider import LOST_REPLY, LOST_REQUEST, Charge, Payment, Provider, s
 from tests.support import eventually
 from tests.support.rig import Rig, outcome, parked
 
@@ -169,7 +174,7 @@ async def test_a_form_that_has_gone_stale_does_not_act_on_the_next_attempt(brows
             await rig.control.retry("charge:D")
             await rig.record("charge:D", "FAILED_RETRYABLE", 2)
             await press(page, "Confirm")
-            await shows(page, "Nothing was done. It changed after it was shown", "still busy")
+            await shows(page, "Nothing was done. It changed after it was shown", "Still busy")
         assert (await rig.record("charge:D")).attempts == 2
         await handle.terminate()
     assert provider.count("D") == (2, 0)
@@ -233,3 +238,115 @@ async def test_delayed_messages_are_moved_cancelled_and_replayed(browser, rig):
             await press(ben, "Approve")
             await rig.record("charge:G", "SUCCEEDED")
     assert (provider.count("F"), provider.count("G")) == ((0, 0), (2, 1))
+
+
+async def test_a_write_is_undone_and_a_flag_is_dealt_with(browser, rig):
+    provider, refunds = Provider(), []
+    charge = provider.command()
+
+    @charge.undo
+    async def refund(payment: Payment, made: Charge) -> None:
+        refunds.append(made.receipt)
+
+    async with rig.worker(charge), serving(rig.control) as address:
+        for order in "HI":
+            await rig.execute(charge, Payment(order))
+        await rig.control.observe("failed", id="charge:I", source="the gateway's webhook")
+        async with tab(browser, address, "ana") as page:
+            await press(page, "charge")
+            await press(page, "charge:I")
+            await shows(page, "The provider disagrees", "reported it as failed")
+            await press(page, "Dealt with")
+            await page.get_by_label("Reason").fill("the webhook was about a test account")
+            await press(page, "Confirm")
+            await shows(page, "This write was made.", "Flag dealt with (ana)")
+
+            await page.goto("record?id=charge:H")
+            await page.get_by_text("Decisions").click()
+            await expect(page.locator(".choices a")).to_have_text(["Undo", "Redo"])
+            await press(page, "Undo")
+            await page.get_by_label("Reason").fill("the order was returned")
+            await press(page, "Confirm")
+            await rig.record("charge:H", "UNDONE")
+            await page.reload()
+            await shows(page, "has been reversed", "Undo · Outcome of attempt 1: made")
+    assert refunds == ["receipt-H"]
+
+
+async def test_a_command_is_paused_and_resumed(browser, rig):
+    provider = Provider()
+    charge = provider.command()
+    await call(rig.store, charge, Payment("J"), timeout=30)
+    async with serving(rig.control) as address, tab(browser, address, "ana") as page:
+        await press(page, "Commands")
+        await expect(page.get_by_role("img", name="Outcomes of charge")).to_be_visible()
+        await press(page, "Pause charge")
+        await page.get_by_label("Reason").fill("the bank is migrating")
+        await press(page, "Pause")
+        await shows(page, "the bank is migrating (ana)")
+        await call(rig.store, charge, Payment("K"), timeout=30)
+        assert provider.count("K") == (0, 0)
+        await press(page, "Resume charge")
+        await shows(page, "Resumed")
+        await call(rig.store, charge, Payment("K"), timeout=30)
+    assert provider.count("K") == (1, 1)
+
+
+async def test_the_demo_fills_each_view_on_a_phone_and_its_statement_reconciles(
+    browser, rig, tmp_path
+):
+    statement = tmp_path / "statement.csv"
+    async with (
+        back_office.staged(rig.client, statement, rig.queue) as providers,
+        serving(rig.control, user=lambda _: "accounts", roles=ROLES["ana"]) as address,
+        tab(browser, address, "", viewport={"width": 1240, "height": 820}) as page,
+    ):
+        if path := os.environ.get("COUNTERFOIL_TEST_CONSOLE_SCREENSHOT"):
+            await page.screenshot(path=path)
+        background = "getComputedStyle(document.body).backgroundColor"
+        light = await page.evaluate(background)
+        await page.emulate_media(color_scheme="dark")
+        assert await page.evaluate(background) != light
+        await page.set_viewport_size({"width": 340, "height": 700})
+
+        async def fits(*texts):
+            await shows(page, *texts)
+            assert await page.evaluate("document.documentElement.scrollWidth") <= 340, page.url
+
+        for path, words in {
+            "": "The accounting period is locked",
+            "record?id=pay-supplier:INV-4030": "Nobody knows",
+            "approvals": "Awaiting approval",
+            "commands": "Try now",
+            "awaits": "approve-invoice:INV-4101",
+            "messages": "Scheduled",
+            "reconcile": "No finding is open",
+        }.items():
+            await page.goto(path or address)
+            await fits(words)
+
+        await page.get_by_label("Command").select_option("pay-supplier")
+        await page.get_by_label("File").set_input_files(statement)
+        await press(page, "Upload")
+        await page.get_by_label("Column", exact=True).select_option("Invoice")
+        await page.get_by_label("Transfer id").select_option("Transfer")
+        await page.get_by_label("Field of what was sent").fill("cents")
+        await page.get_by_label("must equal").select_option("Amount")
+        await page.get_by_label("Multiply").fill("100")
+        await fits("Pick the columns")
+        await press(page, "Show the findings")
+        await fits("Nothing has been changed yet", "3 unknown writes are not in the export")
+        assert len(await rig.control.list(state="AMBIGUOUS")) == 12
+        await press(page, "Apply")
+        await fits("Findings applied")
+        assert len(await rig.control.list(state="AMBIGUOUS")) == 3
+        settled = await rig.control.get("pay-supplier:INV-4030")
+        assert settled.output == {"transfer_id": "tr_4030"}
+
+        await page.goto("reconcile")
+        await press(page, "Dealt with: pay-supplier:INV-3977")
+        await page.get_by_label("Reason").fill("paid by hand")
+        await press(page, "Confirm")
+        await shows(page, "Marked as dealt with")
+        assert [found.id for found in await rig.control.findings()] == ["pay-supplier:INV-4007"]
+    assert len(providers.transfers) == 33

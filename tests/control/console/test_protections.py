@@ -23,7 +23,7 @@ def provider():
 @pytest.fixture
 async def control(sqlite_url, provider):
     """A store in which `charge:A` has failed."""
-    provider.script("A", RetryableFailure("card 4242 was busy"))
+    provider.script("A", RetryableFailure("the card 4242 was busy"))
     store, charge = SqlStore(sqlite_url), provider.command()
     await call(store, charge, Payment("A", 98765), timeout=30)
     return Control(None, store=store, commands=[charge])

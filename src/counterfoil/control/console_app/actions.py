@@ -6,8 +6,10 @@ from typing import NamedTuple
 from counterfoil.core import decisions, flags
 from counterfoil.core.decisions import DecisionRequest, Resolution
 from counterfoil.core.errors import Refused
+from counterfoil.core.holders import never_made
 from counterfoil.core.record import Flag, Moment, Record
 from counterfoil.core.values import State
+from counterfoil.sagas import rules as undo_rules
 
 Rule = Callable[[DecisionRequest, Record, Moment], object]
 
@@ -83,10 +85,23 @@ DISMISS = Action(
     "You have looked into it, and the record stands. Its flags are cleared.",
     lambda request, record, at: flags.dismiss(request, next(iter(record.flags), None), record, at),
 )
+UNDO = Action(
+    "undo",
+    "Undo",
+    "It is no longer wanted. If it was made, it is reversed at the provider, as by a refund.",
+    lambda request, record, at: undo_rules.undo_for_operator(request, None, record, at),
+)
+KEEP = Action(
+    "keep",
+    "Keep",
+    "Let the write stand. It will not be reversed.",
+    lambda request, record, at: undo_rules.keep(request, True, record, at),
+)
 REPLAY = Action("replay", "Replay", "Send this failed message again.", None)
 
 ON_RECORDS = {
-    action.name: action for action in (RETRY, HAPPENED, NOT_HAPPENED, DISMISS, REDO, ABANDON)
+    action.name: action
+    for action in (RETRY, HAPPENED, NOT_HAPPENED, DISMISS, UNDO, KEEP, REDO, ABANDON)
 }
 ACTIONS = {**ON_RECORDS, REPLAY.name: REPLAY}
 
@@ -96,8 +111,24 @@ def seen(record: Record) -> str:
     return ",".join((record.stamp, *record.flags))
 
 
+def is_pointless(action: Action, record: Record) -> bool:
+    """Whether a decision that the rules allow is not worth offering."""
+    if action is UNDO:
+        waits_for_a_person = Flag.UNDO_BLOCKED in record.flags or (
+            Flag.UNDO_FAILED in record.flags and record.undo is not None and not record.undo.begun
+        )
+        return never_made(record) or (record.unwanted and not waits_for_a_person)
+    if action is DISMISS:
+        return not {Flag.UNDO_BLOCKED, Flag.UNDO_FAILED}.isdisjoint(record.flags)
+    return action is KEEP and not record.unwanted
+
+
 def suggested(record: Record) -> tuple[Action, ...]:
     """The actions to put first."""
+    if Flag.UNDO_BLOCKED in record.flags:
+        return (UNDO, KEEP)
+    if Flag.UNDO_FAILED in record.flags:
+        return ()  # What needs a person is the undo's own record.
     if record.disputed:
         return (HAPPENED if record.confirmed else DISMISS, NOT_HAPPENED)
     if record.state is State.ACCEPTED:

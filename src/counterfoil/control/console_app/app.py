@@ -3,6 +3,7 @@
 import hmac
 import re
 import secrets
+import traceback
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.resources import files
@@ -62,7 +63,9 @@ class _Endpoint:
             log.warning("The console cannot use the store: %s", describe(error))
             response = _problem(visit, 503, f"The database cannot be used just now. {_UNSURE}")
         except Exception as error:
-            log.error("A page of the console failed: %s", describe(error))
+            # The frames show code only. The error's own message could quote a payload.
+            frames = "".join(traceback.format_tb(error.__traceback__, -5))
+            log.error("A page of the console failed: %s\n%s", describe(error), frames)
             response = _problem(visit, 500, f"The console's log names the fault. {_UNSURE}")
         finally:
             await visit.form.close()

@@ -22,7 +22,7 @@ ORPHAN = "orphan"
 QUEUED = "queued"
 MESSAGE_WAIT = 5.0
 _BATCH = 50
-_ONE_AT_A_TIME = (actions.DISMISS,)
+_ONE_AT_A_TIME = (actions.DISMISS, actions.UNDO, actions.KEEP)
 # A larger preview goes by the waiters that are recorded. Temporal is asked when it is carried out.
 _MAX_ASKED = 200
 
@@ -41,6 +41,9 @@ async def decide_one(
             await site.control.dismiss(
                 record.id, flag, attempt=record.attempt, by=by, reason=reason
             )
+    elif action in (actions.UNDO, actions.KEEP):
+        keep = action is actions.KEEP
+        await site.control.undo(record.id, keep=keep, attempt=record.attempt, by=by, reason=reason)
     else:
         order = operator_action(action, by, reason, value)
         await site.decider.one(record, record.attempt, order, dry_run=False)

@@ -1,5 +1,6 @@
 """The sign-in of `counterfoil console`: a link that works once, and gives its browser a cookie."""
 
+import asyncio
 import hmac
 import secrets
 import socket
@@ -23,6 +24,7 @@ class LocalConsole:
     def __init__(
         self, control: Control, listener: socket.socket, user: str, **options: Any
     ) -> None:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._listener = listener
         self._user = user
         self._token: str | None = secrets.token_urlsafe(32)
@@ -46,6 +48,8 @@ class LocalConsole:
             ws="none",
         )
         await uvicorn.Server(config).serve([self._listener])
+        # Uvicorn raises the signal again. The cancellation that follows belongs here.
+        await asyncio.sleep(0)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)

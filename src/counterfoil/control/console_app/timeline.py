@@ -26,17 +26,25 @@ async def timeline(site: Site, details: RecordDetails, payloads: bool) -> list[E
     for decision in details.decisions:
         title = words.DECISIONS.get(decision.kind) or decision.kind.replace("_", " ").capitalize()
         data = decision.data if payloads else None
-        events.append(Event(decision.at, title, "person", decision.by, decision.reason, data))
-    decided = {decision.attempt for decision in details.decisions}
+        text = decision.reason
+        if decision.kind.startswith("observed_"):
+            text = words.sentence(text.removeprefix("applied").lstrip(", "))
+        event = Event(decision.at, title, "person", decision.by, text, data)
+        # The reason of this kind of decision is the id of the undo's own record.
+        events.append(
+            event._replace(text="", link=event.text or None) if decision.kind == "undone" else event
+        )
     for attempt in details.history:
         if attempt.started_at is not None:
             cause = words.ATTEMPTS.get(attempt.cause, attempt.cause)
             events.append(Event(attempt.started_at, f"Attempt {attempt.number} began: {cause}"))
         if attempt.ended_at is not None:
             label = words.STATES[attempt.state]
-            verb = "stands as" if attempt.number in decided else "ended"
-            title = f"Attempt {attempt.number} {verb}: {label.text.lower()}"
+            title = f"Outcome of attempt {attempt.number}: {label.text.lower()}"
             text = words.sentence(attempt.reason) if payloads else ""
             events.append(Event(attempt.ended_at, title, label.tone, text=text))
+    if details.undo and details.undo.id and (undo := await site.control.get(details.undo.id)):
+        for event in await timeline(site, undo, payloads):
+            events.append(event._replace(title=f"Undo · {event.title}"))
     # The sort is stable, so a decision stays before what it brought about at the same moment.
     return sorted(events, key=lambda event: event.at)

@@ -69,10 +69,10 @@ class Visit:
         given = urlencode({name: value for name, value in query.items() if value})
         return f"{'/' if root else ''}{root}/{path}{'?' if given else ''}{given}"
 
-    def here(self, **changes: Any) -> str:
-        """This page's address, with some of its query changed."""
+    def here(self, path: str | None = None, /, **changes: Any) -> str:
+        """This page's address, with its path or some of its query changed."""
         query = {**self.request.query_params, "done": None, **changes}
-        return self.url(self.request.path_params["path"], **query)
+        return self.url(self.request.path_params["path"] if path is None else path, **query)
 
     def page(self, template: str, /, status: int = 200, **values: Any) -> Response:
         html = TEMPLATES.get_template(f"{template}.html").render(visit=self, **values)

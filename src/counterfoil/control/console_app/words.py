@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from counterfoil.control.inbox import FLAGS, goes_on_by_itself
+from counterfoil.control.inbox import FLAGS
 from counterfoil.core.advice import FLAG_MEANINGS
+from counterfoil.core.holders import never_made
 from counterfoil.core.record import Flag, Record
 from counterfoil.core.values import State
 
@@ -71,6 +72,11 @@ DECISIONS = {
     "accepted": "Found to be accepted",
     "refused": "Found to be refused",
     "dismiss": "Flag dealt with",
+    "let_go": "No longer wanted by its caller",
+    "undo": "Undo ordered",
+    "keep": "Kept",
+    "undone": "Undone",
+    "again": "Asked for again after its undo",
     "late_success": "A late answer said that it was made",
     "late_call": "An earlier attempt was still calling",
     "other_output": "The call's own answer differed",
@@ -116,6 +122,36 @@ RESULTS: dict[str, tuple[Label, str]] = {
 }
 _OTHER_RESULT = (Label("Refused", "bad"), "Open it to see why.")
 
+FINDINGS = {
+    "happened": (Label("Made", "good"), "The provider has it. Applying marks it as made."),
+    "not_happened": (
+        Label("Not made", "busy"),
+        "Its outcome was unknown, and the export lacks it.",
+    ),
+    "excluded": (Label("Left out", "plain"), "It is only in rows that your filter leaves out."),
+    "missing": (Label("Missing", "bad"), "We recorded it as made, but the export lacks it."),
+    "extra": (Label("Extra", "bad"), "The provider has it, but we have no record of it."),
+    "doubled": (Label("Doubled", "bad"), "The provider has it more often than it was sent."),
+    "different": (Label("Different", "bad"), "The provider has it with another value."),
+}
+FINDING_RESULTS = {
+    "found": "Not applied yet",
+    "applied": "Applied",
+    "unchanged": "Already known",
+    "needs_output": "Needs its result: choose the columns for it",
+    "withheld": "Not applied",
+    "refused": "Refused: open the record",
+    "dismissed": "Dealt with",
+}
+GATES = {"limit": "Limit", "breaker": "Breaker", "pause": "Pause"}
+GATE_STATES = {
+    "free": Label("Within its limit", "good"),
+    "open": Label("Open", "bad"),
+    "half_open": Label("Testing the provider", "warn"),
+    "paused": Label("Paused", "warn"),
+}
+HOLDING = Label("Holding writes back", "busy")
+
 # A redirect names one of these, so that an address cannot put words of its own on a page.
 NOTICES = {
     "decided": "Your decision was recorded.",
@@ -125,7 +161,7 @@ NOTICES = {
     "replayed": "The message will be sent again.",
     "queued": "Your request is queued. It takes effect when a worker is running.",
     "paused": "Paused. Calls in progress will finish, and no new one starts.",
-    "resumed": "Resumed.",
+    "resumed": "Resumed. Writes that were held back will go on.",
     "dismissed": "Marked as dealt with.",
 }
 PROBLEMS = {
@@ -140,6 +176,12 @@ PROBLEMS = {
 
 def result(code: str) -> tuple[Label, str]:
     return RESULTS.get(code, _OTHER_RESULT)
+
+
+def state_seen(seen: str) -> Label:
+    """The state in what `actions.seen` gave."""
+    state = seen.partition(":")[2].partition(",")[0].rstrip("?")
+    return STATES.get(state, Label("Not known", "plain"))
 
 
 def sentence(text: str) -> str:
@@ -160,8 +202,10 @@ class Verdict(NamedTuple):
     tone: str
 
 
-def verdict(record: Record, now: float) -> Verdict:
-    by_itself = goes_on_by_itself(record, now)
+def verdict(record: Record, by_itself: bool = False) -> Verdict:
+    """`by_itself` says that a retry or a check is still to come without anybody's help."""
+    if about_undo := _undo_verdict(record, by_itself):
+        return about_undo
     doubted = record.disputed or (record.state is State.SUCCEEDED and Flag.MISSING in record.flags)
     lacks_output = record.state is State.SUCCEEDED and record.output is None and not record.erased
     match record.state:
@@ -208,5 +252,28 @@ def verdict(record: Record, now: float) -> Verdict:
             advice = "The provider will say when it has finished. You need not do anything yet."
             return Verdict("The provider has accepted this write.", advice, "busy")
         case State.UNDONE:
-            advice = "It was reversed, or was never made. There is nothing to do."
-            return Verdict("This write is undone.", advice, "plain")
+            made = "was made, and has been reversed" if record.reversed else "was never made"
+            return Verdict(f"This write {made}.", "It is no longer wanted.", "plain")
+
+
+def _undo_verdict(record: Record, by_itself: bool) -> Verdict | None:
+    if not record.unwanted or record.disputed or record.confirmed:
+        return None
+    has_undo = record.undo is not None and record.undo.command is not None
+    headline = "This write was made, and is no longer wanted."
+    if Flag.UNDO_BLOCKED in record.flags:
+        advice = "A later step that cannot be reversed went ahead. Choose whether to reverse this."
+        return Verdict(headline, advice, "warn")
+    if Flag.UNDO_FAILED in record.flags:
+        return Verdict(headline, "Reversing it has not worked. Open its undo to see why.", "bad")
+    if record.state is State.SUCCEEDED and has_undo:
+        return Verdict(headline, "A worker reverses it as soon as nothing holds it back.", "busy")
+    if never_made(record):
+        return Verdict(
+            "This write was not made.", "It is no longer wanted, and is never sent.", "plain"
+        )
+    if record.state is State.AMBIGUOUS and not by_itself:
+        advice = "It is no longer wanted. Look for it at the provider, then record what you found."
+        advice += " If it was made, it is reversed." if has_undo else ""
+        return Verdict("Nobody knows whether this write was made.", advice, "warn")
+    return None

@@ -9,8 +9,11 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from counterfoil.common.loops import poll_forever
+from counterfoil.control import gates
+from counterfoil.control.gates import GateView
 from counterfoil.control.inbox import MAX_COUNT, NEEDING_A_PERSON, Inbox, Pile, needs_a_person
 from counterfoil.control.incidents.webhook import (
+    BREAKER_OPEN,
     NEEDS_A_PERSON,
     POST_SECONDS,
     Trouble,
@@ -87,7 +90,9 @@ class IncidentWatch:
         piles: dict[str, list[Pile]] = defaultdict(list)
         for pile in await self._inbox.piles(NEEDING_A_PERSON):
             piles[pile.command].append(pile)
-        return [trouble for name in piles if (trouble := _of_command(name, piles[name]))]
+        breakers = [gate for gate in await gates.views(self._store) if gate.kind == "breaker"]
+        stuck = [trouble for name in piles if (trouble := _of_command(name, piles[name]))]
+        return [*map(_of_breaker, breakers), *stuck]
 
     def _take_turn(self, conn: sa.Connection) -> Any:
         database, c = self._store.database, self._table.c
@@ -104,6 +109,12 @@ class IncidentWatch:
         update = self._table.update().where(c.webhook == self._name, c.holder == self._holder)
         update = update.values(detail=json.dumps(known), lease_until=database.now + hold_for)
         return await database.ask(lambda conn: conn.execute(update).rowcount == 1)
+
+
+def _of_breaker(breaker: GateView) -> Trouble:
+    """It never grows, so that it is one incident until the breaker closes."""
+    text = f"{breaker.name}: the breaker has opened, since the provider keeps failing. Writes wait."
+    return Trouble(BREAKER_OPEN, breaker.name, 0, 0.0, text)
 
 
 def _of_command(command: str, piles: list[Pile]) -> Trouble | None:

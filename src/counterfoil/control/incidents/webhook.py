@@ -85,7 +85,7 @@ def message(webhook: Webhook, trouble: Trouble) -> dict[str, Any]:
     return {
         "event": trouble.event,
         "name": trouble.name,
-        "count": trouble.size,
+        "count": trouble.size or None,
         "text": trouble.text,
         "link": link,
     }

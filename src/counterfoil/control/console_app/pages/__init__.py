@@ -6,11 +6,12 @@ from counterfoil.control.console_app.pages import (
     commands,
     inbox,
     messages,
+    reconcile,
     record,
 )
 
 PAGES = [
     page
-    for module in (inbox, record, approvals, commands, awaits, messages)
+    for module in (inbox, record, approvals, commands, reconcile, awaits, messages)
     for page in module.PAGES
 ]

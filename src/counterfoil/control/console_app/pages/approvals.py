@@ -32,12 +32,13 @@ async def start(visit: Visit) -> Response:
         raise HTTPException(400, "No record was chosen. Go back, and tick at least one.")
     if action is actions.HAPPENED:
         await _require_no_output(visit, next(iter(shown)))
-    return await open_preview(visit, action, shown)
+    return visit.redirect("request", id=await new_preview(visit, action, shown))
 
 
-async def open_preview(visit: Visit, action: actions.Action, shown: dict[str, str]) -> Response:
+async def new_preview(visit: Visit, action: actions.Action, shown: dict[str, str]) -> str:
+    """Store a preview of `action` on the records that were `shown`, and return its id."""
     items, can_repeat = await bulk.preview(visit.site, action, shown)
-    request_id = await visit.site.requests.add(
+    return await visit.site.requests.add(
         Stage.PREVIEW,
         items,
         action=action.name,
@@ -46,7 +47,6 @@ async def open_preview(visit: Visit, action: actions.Action, shown: dict[str, st
         needs_approval=visit.site.second_person and can_repeat,
         orphans=False,
     )
-    return visit.redirect("request", id=request_id)
 
 
 async def _require_no_output(visit: Visit, id: str) -> None:

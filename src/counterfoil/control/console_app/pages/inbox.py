@@ -7,23 +7,18 @@ from typing import NamedTuple
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
+from counterfoil.common.text import trimmed
 from counterfoil.control import inbox
-from counterfoil.control.console_app import actions, words
+from counterfoil.control.console_app import actions, causes
 from counterfoil.control.console_app.access import Role
+from counterfoil.control.console_app.causes import Cause
 from counterfoil.control.console_app.visit import PAGE_SIZE, Page, Visit
 from counterfoil.control.inbox import FLAGS, Pile
+from counterfoil.core.errors import RefusalCode
 from counterfoil.core.record import Record
 from counterfoil.core.values import State
-from counterfoil.engine.outcome_codec import decode_error
 
 _MAX_CAUSES = 5
-
-
-class Cause(NamedTuple):
-    """Why a record stopped. `name` holds no user data. `detail` is the error's own message."""
-
-    name: str
-    detail: str = ""
 
 
 class Line(NamedTuple):
@@ -33,48 +28,51 @@ class Line(NamedTuple):
     kind: str
     cause: str
     title: str
-    detail: str
     size: int
     exact: bool
     oldest: float
     needs_a_person: bool
 
 
-async def causes(visit: Visit, kind: str, records: Sequence[Record]) -> list[Cause]:
-    """An error's message is left out for those who may not see payloads, as it can quote one."""
+async def _causes(visit: Visit, kind: str, records: Sequence[Record]) -> list[Cause]:
     if kind == FLAGS:
-        return [Cause("; ".join(map(words.flag_meaning, r.flags))) for r in records]
-    codec, shown = visit.site.codec, visit.may(Role.PAYLOADS)
-    errors = {text: await decode_error(codec, text) for text in {r.error for r in records}}
-    found = []
-    for record in records:
-        error = errors[record.error]
-        name = words.sentence(record.reason or "") or (error and error.type) or "No cause recorded"
-        found.append(Cause(name, error.message if error and shown else ""))
-    return found
+        return list(map(causes.of_flags, records))
+    return await causes.causes(visit.site.codec, records, visit.may(Role.PAYLOADS))
+
+
+def _title(found: Sequence[Cause]) -> str:
+    """The commonest cause, and whether there are others."""
+    wordings = Counter(cause.wording for cause in found)
+    commonest = wordings.most_common(1)[0][0]
+    text = next(cause.text for cause in found if cause.wording == commonest)
+    return trimmed(text, 140) + (", and others" if len(wordings) > 1 else "")
 
 
 async def _lines(visit: Visit, pile: Pile) -> list[Line]:
-    groups: dict[tuple[str, bool], list[tuple[Record, Cause]]] = defaultdict(list)
-    found = await causes(visit, pile.kind, pile.records)
-    names = Counter(cause.name for cause in found)
-    needs = [inbox.needs_a_person(pile, record) for record in pile.records]
+    found = await _causes(visit, pile.kind, pile.records)
+    keys, needs = causes.keys(found), [inbox.needs_a_person(pile, r) for r in pile.records]
+    exact = pile.is_whole or len(set(needs)) == 1
     # A sample cannot tell how the whole pile divides, so it stays one line.
-    split = pile.is_whole and len(names) <= _MAX_CAUSES
-    for record, cause, need in zip(pile.records, found, needs, strict=True):
-        groups[cause.name if split else "", need if pile.is_whole else any(needs)].append(
-            (record, cause)
+    if not pile.is_whole or len(set(keys)) > _MAX_CAUSES:
+        keys = [""] * len(keys)
+    if not pile.is_whole:
+        needs = [any(needs)] * len(needs)
+    groups: dict[tuple[str, bool], list[int]] = defaultdict(list)
+    for index, group in enumerate(zip(keys, needs, strict=True)):
+        groups[group].append(index)
+    return [
+        Line(
+            pile.command,
+            pile.kind,
+            key,
+            _title([found[index] for index in members]),
+            len(members) if pile.is_whole else pile.size,
+            exact,
+            pile.records[members[0]].updated_at,
+            need,
         )
-    lines = []
-    for (name, need), members in groups.items():
-        commonest = name or names.most_common(1)[0][0]
-        title = commonest if name or len(names) == 1 else f"{commonest}, and other causes"
-        details = Counter(cause.detail for _, cause in members if cause.name == commonest)
-        size = len(members) if pile.is_whole else pile.size
-        exact = pile.is_whole or len(set(needs)) == 1
-        about = (title, details.most_common(1)[0][0], size, exact, members[0][0].updated_at, need)
-        lines.append(Line(pile.command, pile.kind, name, *about))
-    return lines
+        for (key, need), members in groups.items()
+    ]
 
 
 async def show_inbox(visit: Visit) -> Response:
@@ -96,14 +94,16 @@ async def show_inbox(visit: Visit) -> Response:
         commands=sorted({pile.command for pile in piles} | ({command} - {""})),
         kinds=inbox.KINDS,
         approvals=await site.requests.waiting(),
+        gates=[gate for gate in await site.control.limits() if gate.kind != "limit"],
+        has_findings=bool(await site.control.findings(limit=1)),
         hold=await site.store.held_since(),
         max_count=inbox.MAX_COUNT,
         refused_days=inbox.REFUSED_DAYS,
     )
 
 
-async def in_group(visit: Visit) -> tuple[Pile, Counter[str], list[tuple[Record, Cause]]]:
-    """The pile that the address names, the size of each of its causes, and the chosen records."""
+async def in_group(visit: Visit) -> tuple[Pile, list[Cause], list[tuple[Record, Cause]]]:
+    """The pile that the address names, the causes in it, and the chosen records."""
     kind, command = visit.choice("kind", inbox.KINDS), visit.query("command")
     if not kind or not command:
         raise HTTPException(400, "The address must name a command and a kind.")
@@ -114,25 +114,37 @@ async def in_group(visit: Visit) -> tuple[Pile, Counter[str], list[tuple[Record,
         for record in pile.records
         if kind == State.DLQ or inbox.needs_a_person(pile, record) != automatic
     ]
-    found, chosen = await causes(visit, kind, records), visit.query("cause")
-    rows = [row for row in zip(records, found, strict=True) if chosen in ("", row[1].name.strip())]
-    return pile, Counter(cause.name for cause in found), rows
+    found, chosen = await _causes(visit, kind, records), visit.query("cause")
+    pairs = zip(records, found, strict=True)
+    return (
+        pile,
+        found,
+        [(r, cause) for r, cause in pairs if chosen in ("", cause.kind, cause.wording)],
+    )
 
 
 async def show_group(visit: Visit) -> Response:
-    pile, sizes, rows = await in_group(visit)
+    pile, found, rows = await in_group(visit)
+    groups = defaultdict(list)
+    for key, cause in zip(causes.keys(found), found, strict=True):
+        groups[key].append(cause)
+    largest = sorted(groups, key=lambda key: -len(groups[key]))[: 2 * _MAX_CAUSES]
     start = visit.number("start")
     page = rows[start : start + PAGE_SIZE]
     _, at = await visit.site.read([])
     offered = [
         action
         for action in actions.ON_RECORDS.values()
-        if any(action.refusal(record, at) in (None, "too_early") for record, _ in page)
+        if any(
+            action.refusal(record, at) in (None, RefusalCode.TOO_EARLY)
+            and not actions.is_pointless(action, record)
+            for record, _ in page
+        )
     ]
     return visit.page(
         "group",
         pile=pile,
-        causes=sizes.most_common(12),
+        causes=[(key, _title(groups[key]), len(groups[key])) for key in largest],
         rows=page,
         total=len(rows),
         start=start,

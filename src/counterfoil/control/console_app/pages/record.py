@@ -9,13 +9,14 @@ from counterfoil.control.callers import waiting_for
 from counterfoil.control.console_app import actions, bulk, words
 from counterfoil.control.console_app.access import Role
 from counterfoil.control.console_app.actions import Action
+from counterfoil.control.console_app.causes import causes
 from counterfoil.control.console_app.forms import FormErrors, ValueForm
-from counterfoil.control.console_app.pages.inbox import causes
 from counterfoil.control.console_app.rendering import MAX_SHOWN_CHARS, as_json
 from counterfoil.control.console_app.requests import Item, Stage
 from counterfoil.control.console_app.timeline import timeline
 from counterfoil.control.console_app.visit import Page, Visit
 from counterfoil.control.deciding import UNSET
+from counterfoil.control.inbox import goes_on_by_itself, is_held
 from counterfoil.core.definition import definition_of
 from counterfoil.core.errors import RecordLocked, RefusalCode, Refused
 from counterfoil.core.record import Moment, Record
@@ -23,6 +24,7 @@ from counterfoil.core.values import State
 from counterfoil.files import BadRow, Row, jsons
 from counterfoil.files.values import read_output
 
+_SETTLED = (State.SUCCEEDED, State.DLQ, State.UNDONE)
 _MISSING = "There is no such record. It may have been pruned, or never have been asked for."
 
 
@@ -42,18 +44,22 @@ async def show_record(visit: Visit, problem: str = "") -> Response:
         raise HTTPException(404, _MISSING)
     refusals = {action: action.refusal(record, at) for action in actions.ON_RECORDS.values()}
     offered = [action for action, refusal in refusals.items() if refusal is None]
+    offered = [action for action in offered if not actions.is_pointless(action, record)]
+    gates = [gate for gate in await site.control.limits() if gate.covers(record.command)]
     if record.state is State.PENDING and (details.waiters or record.detached):
         offered = [action for action in offered if action is not actions.RETRY]
     first = [action for action in actions.suggested(record) if action in offered]
     early = RefusalCode.TOO_EARLY in refusals.values() and record.state is not State.ACCEPTED
+    [cause] = await causes(site.codec, [record], visit.may(Role.PAYLOADS))
     return visit.page(
         "record",
         409 if problem else 200,
         problem=problem,
         record=record,
         details=details,
-        verdict=words.verdict(record, at.now),
-        cause=(await causes(visit, "", [record]))[0] if record.reason or record.error else None,
+        verdict=words.verdict(record, goes_on_by_itself(record, at.now, is_held(gates))),
+        gates=[gate for gate in gates if gate.holding and record.state not in _SETTLED],
+        cause=cause.text if record.reason or record.error else "",
         first=first,
         others=[action for action in offered if action not in first],
         not_before=record.claim.deadline if early and record.claim else None,
@@ -90,6 +96,8 @@ async def decide(visit: Visit) -> Response:
                 problems = {"": refused.message}
             elif refused.code == RefusalCode.UNCHECKED_VALUE:
                 problems = {"": words.result(refused.code)[1]}
+            elif action is actions.KEEP:
+                problems = {"": refused.message}
             else:
                 return await _refused(visit, refused.code)
     waiting = (await waiting_for(visit.site.client, [record] if action.sends else [])).values()
@@ -98,7 +106,7 @@ async def decide(visit: Visit) -> Response:
         422 if problems else 200,
         action=action,
         record=record,
-        verdict=words.verdict(record, at.now),
+        verdict=words.verdict(record),
         form=form,
         stored_input=stored_input,
         problems=problems,
