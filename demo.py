@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,8 +12,9 @@ from rich.table import Table
 from temporalio.client import Client
 
 from counterfoil import Control, CounterfoilPlugin, State
+from sandbox.back_office import serve_console
 from sandbox.ledger import Entry
-from sandbox.servers import STORE, Servers, started
+from sandbox.servers import FOLDER, STORE, Servers, started
 from workflows.fulfilment import FulfilOrder, Order
 
 ROOT = Path(__file__).resolve().parent
@@ -130,15 +130,13 @@ async def run(stay: bool) -> None:
             await demo.compare()
         console.print(f"\nSee the records:  .venv/bin/counterfoil list --store {STORE}")
         if stay:
-            console.print("The UI stays up until you press Ctrl-C.")
-            with suppress(asyncio.CancelledError):
-                await asyncio.Future()
+            await serve_console(client, FOLDER, servers.ui_url, console.print)
         else:
-            console.print("Keep the UI up:   make run ARGS=--stay")
+            console.print("Open the console: make run ARGS=--stay")
 
 
 @click.command(help=__doc__)
-@click.option("--stay", is_flag=True, help="Keep the servers up afterwards, until Ctrl-C.")
+@click.option("--stay", is_flag=True, help="Then serve the console, until Ctrl-C.")
 def main(stay: bool) -> None:
     asyncio.run(run(stay))
 

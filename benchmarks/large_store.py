@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from benchmarks.alone import new_command
 from benchmarks.app import charge
+from benchmarks.console import inbox_page
 from benchmarks.measure import Bench, Comparison, Findings, in_turns, median_ms
 from counterfoil import Control, State
 from counterfoil.engine.engine import Engine
@@ -29,7 +30,12 @@ async def measure(bench: Bench) -> Findings:
             for store, size in zip(stores, sizes, strict=True):
                 await new_command(Engine(store))
                 await asyncio.to_thread(_fill, store, size)
-            for work, make in (("Claim", _claim), ("`list --state`", _list), ("Sweep", _sweep)):
+            for work, make in (
+                ("The console's inbox", inbox_page),
+                ("Claim", _claim),
+                ("`list --state`", _list),
+                ("Sweep", _sweep),
+            ):
                 sides = {
                     str(size): partial(median_ms, make(store), times)
                     for store, size in zip(stores, sizes, strict=True)

@@ -25,30 +25,33 @@ async def fail(store, error, *orders, **options):
 
 
 def lines(html):
-    return re.findall(r'class="cause">(\w+).*?<strong>(\d+)', html, re.S)
+    return re.findall(r'class="cause">([^<]+).*?<strong>(\d+)', html, re.S)
 
 
 async def test_records_are_grouped_by_cause_oldest_first_apart_from_what_needs_nobody(store):
     await fail(store, TerminalFailure("declined"), "refused")
     await fail(store, RetryableFailure("busy"), "later", retry=Backoff(initial=s(99)))
     await fail(store, TimeoutError("after 30 s"), "A", "B", "C")
-    await fail(store, RetryableFailure("busy"), "D")
+    for order in ("D1", "D2"):
+        await fail(store, RetryableFailure(f"it answered 503 to {order}"), order)
+    await fail(store, RetryableFailure("it answered 401 to D3"), "D3")
     await fail(store, LOST_REPLY, "E", "F")
     await call(store, Provider().command(), Payment("made"), timeout=30)
     async with serving(Control(None, store=store)) as address, person(address, "ana") as ana:
         page = await ana.get()
         needing, automatic, refused = re.split("Still being tried|Refused or given up", page.html)
         assert lines(needing) == [
-            ("TimeoutError", "3"),
-            ("RetryableFailure", "1"),
-            ("ConnectionResetError", "2"),
+            ("TimeoutError: after 30 s", "3"),
+            ("It answered 503 to D1", "2"),
+            ("It answered 401 to D3", "1"),
+            ("ConnectionResetError: the reply was lost", "2"),
         ]
-        assert lines(automatic) == [("RetryableFailure", "1")]
-        assert lines(refused) == [("TerminalFailure", "1")]
+        assert lines(automatic) == [("Busy", "1")]
+        assert lines(refused) == [("Declined", "1")]
         group = await ana.get(page.link("charge"))
         assert sorted(re.findall(r"charge:(\w+)", group.text)) == ["A", "B", "C"]
         commands = (await ana.get("commands")).text
-        assert re.search("up to [0-9] Made 1 Unknown 5 Failed 3", commands)
+        assert re.search("Made 1 Unknown 5 Failed 5", commands)
 
 
 async def test_a_large_pile_is_counted_and_not_read(store, monkeypatch):
@@ -80,3 +83,15 @@ async def test_search_finds_a_record_by_each_of_its_names(store):
     for name in ("tr_9", "of-charge:A-10", (await control.get("charge:A-10")).provider_key):
         assert await found(name) == ["charge:A-10"]
     assert await found("%") == []
+
+
+async def test_a_retry_that_is_long_overdue_needs_a_person_unless_its_command_is_paused(store):
+    await fail(store, RetryableFailure("busy"), "A", retry=Backoff(initial=s(99)))
+
+    async def needs_a_person_in_an_hour():
+        [pile] = await inbox.Inbox(store).piles()
+        return inbox.needs_a_person(pile._replace(now=pile.now + 3600), pile.records[0])
+
+    assert await needs_a_person_in_an_hour()
+    await Control(None, store=store).pause("charge")
+    assert not await needs_a_person_in_an_hour()

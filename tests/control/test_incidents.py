@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from aiohttp import web
 
-from counterfoil import Backoff, Control, CounterfoilPlugin, RetryableFailure
+from counterfoil import Backoff, Breaker, Control, CounterfoilPlugin, RetryableFailure
 from counterfoil.control import Webhook
 from counterfoil.control.incidents.watch import Incident, IncidentWatch, follow
 from counterfoil.control.incidents.webhook import NotDelivered, Trouble
@@ -92,6 +92,18 @@ async def test_a_message_that_was_not_taken_is_sent_again(sqlite_url, receiver):
         await take_turns(store, watch)
         await take_turns(store, watch)
     assert len(receiver.got) == 1
+
+
+async def test_a_breaker_that_opens_is_told_once(sqlite_url, receiver):
+    async with SqlStore(sqlite_url) as store:
+        watch = IncidentWatch(store, Webhook(receiver.url, console_url=CONSOLE))
+        options = {"retry": Backoff(initial=s(99)), "breaker": Breaker(failures=2)}
+        await fail(store, RetryableFailure("503"), "A", "B", **options)
+        await eventually(Control(None, store=store).limits)
+        await take_turns(store, watch)
+        await take_turns(store, watch)
+    [message] = receiver.got
+    assert (message["event"], message["link"]) == ("breaker_open", f"{CONSOLE}/commands")
 
 
 def test_a_record_that_nobody_settles_does_not_hide_the_next_outage():
