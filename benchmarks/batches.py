@@ -6,68 +6,103 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
-from benchmarks import parts
 from benchmarks.app import Plan
-from benchmarks.measure import Bench, Comparison, Findings, Side, in_turns
-from benchmarks.workers import fleet
-from counterfoil.store import SqlStore
+from benchmarks.measure import Bench, Comparison, Findings, Side, in_turns, seconds
+from benchmarks.provider import Provider, provider
+from benchmarks.workers import Setup, fleet
+from tests.support import eventually
 
 MANY = "`execute_many`, 256 in flight"
 EACH = "a plain activity for each item"
+ROWS = (
+    (MANY, EACH, "many", "each", 40),
+    ("With pydantic models and their converter", EACH, "pydantic", "each", 25),
+    ("With a codec that encrypts", EACH, "codec", "each", 25),
+    ("With telemetry on", EACH, "telemetry", "each", 15),
+    (MANY, "DBOS steps", "many", "dbos", 12),
+    (MANY, "one activity that loops and records nothing", "many", "loop", None),
+    ("A repeat in `execute_many`", "a first run", "repeat", "many", None),
+)
 
 
 async def measure(bench: Bench) -> Findings:
     items, few = bench.size(8000, 300), bench.size(300, 12)
-    found = Findings()
-    for database, new_store in bench.stores.items():
-        async with AsyncExitStack() as stack:
-            plain = await stack.enter_async_context(fleet(bench, None))
-            ours = await stack.enter_async_context(fleet(bench, new_store()))
-            shapes = [(2, 2)] if bench.quick else [(1, 100), (4, 25), (3, 100), (30, 1)]
-            best, each = await _best(
-                {
-                    f"{runs} workflows, {at_once} at once in each": partial(
-                        plain.rate, Plan("plain", "", few // runs, at_once), runs
-                    )
-                    for runs, at_once in shapes
-                }
-            )
-            found.facts[f"Best shape for plain activities, beside {database}"] = best
-            store = await stack.enter_async_context(SqlStore(new_store()))
-            meter = ours.meter(bench, database)
-            sides: dict[str, Side] = {
-                "converter": partial(parts.converter_rate, items),
-                "store": partial(parts.store_rate, store, items, 256),
-                "each": each,
-                "many": meter.around(partial(ours.rate, Plan("many", "", items, 256)), items),
-                "repeat": partial(ours.rate, Plan("many", "seen", items, 256)),
-                "loop": partial(plain.rate, Plan("loop", "", items)),
-            }
-            if database == "PostgreSQL":
-                dbos = await stack.enter_async_context(_dbos(new_store()))
-                found.facts["Best shape for DBOS"], sides["dbos"] = await _best(
-                    {
-                        f"{runs} {style} workflows": partial(dbos, style, runs, 2 * few // runs)
-                        for style in ("sync", "async")
-                        for runs in ((2,) if bench.quick else (1, 4, 16, 64))
-                    }
+    found, many = Findings(), Plan("many", "", items, 256)
+    async with AsyncExitStack() as stack:
+        collector = await stack.enter_async_context(provider(bench))
+        plain = await stack.enter_async_context(fleet(bench, None))
+        dbos = await stack.enter_async_context(_dbos(bench.stores["PostgreSQL"]()))
+        shapes = [(2, 2)] if bench.quick else [(1, 100), (3, 100), (4, 25)]
+        found.facts["Best shape for plain activities"], each = await _best(
+            {
+                f"{runs} workflows, {at_once} at once in each": partial(
+                    plain.rate, Plan("plain", "", few // runs, at_once), runs
                 )
-            await sides["repeat"]()
-            rates = await in_turns(sides, bench.rounds)
+                for runs, at_once in shapes
+            }
+        )
+        found.facts["Best shape for DBOS"], steps = await _best(
+            {
+                f"{runs} {style} workflows": partial(dbos, style, runs, few // runs)
+                for style in ("sync", "async")
+                for runs in ((2,) if bench.quick else (1, 4, 16))
+            }
+        )
+        baselines = {
+            "each": each,
+            "dbos": steps,
+            "loop": partial(plain.rate, Plan("loop", "", items)),
+        }
+        sides: dict[str, Side] = {}
+        meters = {}
+        for database, new_store in bench.stores.items():
+            for name, setup in _setups(collector).items():
+                ours = await stack.enter_async_context(fleet(bench, new_store(), setup=setup))
+                sides[f"{name} {database}"] = side = partial(ours.rate, many)
+                if name == "telemetry":
+                    sides[f"{name} {database}"] = partial(_exported, collector, side, items)
+            meters[database] = ours.meter(bench, database)
+            sides[f"many {database}"] = meters[database].around(side, items)
+            sides[f"repeat {database}"] = partial(ours.rate, Plan("many", "seen", items, 256))
+            await sides[f"repeat {database}"]()
+            # The baselines come between the two databases, so that they are close in time to both.
+            sides |= baselines
+        rates = await in_turns(sides, bench.rounds)
+    for database, meter in meters.items():
         found.facts[f"CPU ms for each item of `execute_many`, on {database}"] = str(meter)
-        found.comparisons += [
-            Comparison(work, beside, database, "/s", rates[a], rates[b])
-            for work, beside, a, b in (
-                (MANY, EACH, "many", "each"),
-                (MANY, "DBOS steps", "many", "dbos"),
-                (MANY, "one activity that loops and records nothing", "many", "loop"),
-                ("Its claims and saves alone", EACH, "store", "each"),
-                ("Temporal's converter alone", EACH, "converter", "each"),
-                ("A repeat in `execute_many`", "a first run", "repeat", "many"),
+        for work, beside, a, b, least in ROWS:
+            theirs = rates[b if b in baselines else f"{b} {database}"]
+            ours_rates = rates[f"{a} {database}"]
+            found.comparisons.append(
+                Comparison(work, beside, database, "/s", ours_rates, theirs, least)
             )
-            if b in rates
-        ]
     return found
+
+
+def _setups(collector: Provider) -> dict[str, Setup]:
+    # With the default queue, the SDK would save time by dropping spans.
+    telemetry = {
+        "OTEL_EXPORTER_OTLP_ENDPOINT": collector.url,
+        "OTEL_BSP_MAX_QUEUE_SIZE": "100000",
+        "OTEL_BSP_SCHEDULE_DELAY": "100",
+    }
+    return {
+        "telemetry": Setup(environment=telemetry, warm_up="many"),
+        "codec": Setup(converter="codec", warm_up="many"),
+        "pydantic": Setup("app_models", "pydantic", warm_up="many"),
+        "many": Setup(warm_up="many"),
+    }
+
+
+async def _exported(collector: Provider, side: Side, items: int) -> float:
+    """The rate of `side`, timed until the collector has a span for each item."""
+    before = (await collector.counts())["spans"]
+
+    async def arrived() -> bool:
+        return (await collector.counts())["spans"] >= before + items
+
+    took = items / await side()
+    return items / (took + await seconds(eventually(arrived, interval=0.02)))
 
 
 async def _best(shapes: Mapping[str, Side]) -> tuple[str, Side]:

@@ -34,6 +34,8 @@ class Comparison:
     unit: str
     ours: Sequence[float]
     theirs: Sequence[float]
+    at_least: float | None = None
+    at_most: float | None = None
 
     @property
     def ratios(self) -> list[float]:
@@ -42,6 +44,15 @@ class Comparison:
     @property
     def ratio(self) -> float:
         return statistics.median(self.ratios)
+
+    @property
+    def target(self) -> str:
+        """What the ratio is required to be, and whether it falls short."""
+        if self.at_least is not None:
+            return f"at least {self.at_least:g}" + ": **missed**" * (self.ratio < self.at_least)
+        if self.at_most is not None:
+            return f"at most {self.at_most:g}" + ": **missed**" * (self.ratio > self.at_most)
+        return ""
 
 
 @dataclass

@@ -12,7 +12,6 @@ from temporalio.service import RPCError
 
 from counterfoil.core import advice
 from counterfoil.core.definition import definition_of
-from counterfoil.core.record import Record
 from counterfoil.core.values import State
 from counterfoil.runner.connection import TemporalConnection
 from counterfoil.runner.spool import ReadyRow, RunSpool
@@ -104,8 +103,8 @@ class Sender:
         finally:
             await self._finish()
 
-    def _on_call(self, claimed: Record) -> None:
-        self._called.add(claimed.id)
+    def _on_call(self, command_id: str) -> None:
+        self._called.add(command_id)
         if time.monotonic() > self._progressed_at + _PROGRESS_SECONDS:
             self._progressed_at = time.monotonic()
             self._listener.progressed(self._reported + len(self._called))

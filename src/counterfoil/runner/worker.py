@@ -16,8 +16,6 @@ from typing import Any
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from counterfoil.core.definition import definition_of
-from counterfoil.core.record import Record
-from counterfoil.engine.observer import Observer
 from counterfoil.plugin import CounterfoilPlugin
 from counterfoil.runner.connection import TemporalConnection
 from counterfoil.runner.workflow import Slice, SliceInterceptor
@@ -54,10 +52,11 @@ async def working(
     store: SqlStore,
     fn: Callable[..., Any],
     home: str,
-    on_call: Callable[[Record], None] = lambda _: None,
+    on_call: Callable[[str], None] | None = None,
 ) -> AsyncIterator[str]:
     """Run a worker for the records of `home`, and yield the name of its private queue."""
-    plugin = plugin_for(connection, store, home, observer=_CallObserver(on_call))
+    plugin = plugin_for(connection, store, home)
+    plugin.installation.on_call = on_call
     private = f"{home}.{secrets.token_hex(6)}"
     with ThreadPoolExecutor(_ACTIVITIES) as threads:
         async with Worker(
@@ -72,11 +71,3 @@ async def working(
             plugins=[plugin],
         ):
             yield private
-
-
-class _CallObserver(Observer):
-    def __init__(self, on_call: Callable[[Record], None]) -> None:
-        self._on_call = on_call
-
-    def called(self, claimed: Record, seconds: float) -> None:
-        self._on_call(claimed)

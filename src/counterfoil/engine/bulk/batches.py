@@ -68,7 +68,7 @@ class Batched:
         """Each claim's output or `Failure`. `job` is that of any of them."""
         definition = self.definition
         try:
-            if len(definition.parameters) == 1:
+            if not definition.takes_several:
                 inputs = [definition.complete(one)[0] for one in args]
             else:
                 inputs = [tuple(definition.complete(one)) for one in args]

@@ -45,7 +45,7 @@ class Calls:
             item.expires = since + item.job.timeout
             item.is_calling = True
             if engine.is_observed:
-                item.observation = Observation(engine, item, context.copy())
+                item.observation = Observation(engine, item.request, item.record, context.copy())
         if self._batched is None:
             for item in items:
                 own = item.observation.context if item.observation else context.copy()
@@ -110,6 +110,8 @@ class Calls:
             item.answer = Failure(error, error.__traceback__)
         if item.observation and item.entered:
             self._engine.observer.called(item.record, clock() - began)
+        if self._engine.on_call is not None and item.entered:
+            self._engine.on_call(item.request.id)
         await self._pass_on(item)
 
     async def _call_batch(self, batched: Batched, items: list[Item]) -> None:
@@ -121,6 +123,8 @@ class Calls:
             item.answer = answer
             if item.observation and item.entered:
                 item.observation.context.run(self._engine.observer.called, item.record, seconds)
+            if self._engine.on_call is not None and item.entered:
+                self._engine.on_call(item.request.id)
         if self._engine.codec.may_be_slow:
             await asyncio.gather(*map(self._pass_on, items))
         else:
@@ -140,6 +144,8 @@ class Calls:
         if stored is None or len(stored) * 4 > (job.max_output_bytes or len(stored) * 4):
             self._hand_over(item)
             return
+        # The task's context refers to the item, and a cycle would wait for the garbage collector.
+        del item.task
         if item.observation:
             self._engine.reached(Point.AFTER_CALL, item.request.id)
         self._succeeded(item)

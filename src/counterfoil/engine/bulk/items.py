@@ -11,33 +11,28 @@ from counterfoil.core.admission import ClaimRequest
 from counterfoil.core.record import Record
 from counterfoil.core.reports import CallSuccess
 from counterfoil.engine.attempt import ActiveCall, CurrentAttempt
+from counterfoil.engine.bulk.observing import Observation
 from counterfoil.engine.engine import Engine
 from counterfoil.engine.job import Job
 from counterfoil.store.row_forms import FirstClaim
-from counterfoil.store.sql.first_tries import FirstTries
-from counterfoil.store.sql.store import SqlStore
 
 if TYPE_CHECKING:
-    from counterfoil.engine.bulk.observing import Observation
+    from counterfoil.store.sql.first_tries import FirstTries
 
 NO_ANSWER: Any = object()
 
 
-def sets_of(engine: Engine) -> FirstTries | None:
+def sets_of(engine: Engine) -> "FirstTries | None":
     """What claims and saves sets for `engine`, unless all must go through its store's `update`."""
-    store = engine.store
-    # A subclass that replaces `update` expects to see every change.
-    if getattr(store.update, "__func__", None) is not SqlStore.update or engine.may_crash:
-        return None
-    return store.first_tries if isinstance(store, SqlStore) and store.is_open else None
+    # The class is asked, since a user's store may pass unknown attributes on to one that it wraps.
+    sets = getattr(type(engine.store), "sets", None)
+    return None if sets is None or engine.may_crash else sets(engine.store)
 
 
 def takes_sets(job: Job) -> bool:
     """Whether the first try of `job` is a plain claim, a plain call and a plain save."""
     definition = job.input.definition
-    if any(getattr(definition, name, None) for name in ("undo", "transactional")):
-        return False
-    if getattr(job.caller, "saga", None) is not None:
+    if definition.undo or definition.transactional or job.caller.saga is not None:
         return False
     return job.transaction is None and job.invoke is None and not job.outlast_cancel
 
@@ -61,8 +56,7 @@ class Item(ActiveCall):
     answer: Any = NO_ANSWER
     encoded: tuple[CallSuccess, Payload | None] | None = None
     is_calling = False
-    observation: "Observation | None" = None
-    trace: str | None = None
+    observation: Observation | None = None
     entered = False
     batch = ()
     _record: Record | None = None
@@ -88,7 +82,9 @@ class Item(ActiveCall):
     @property
     def success(self) -> first_tries.Success:
         assert self.encoded is not None and self.encoded[0].output is not None
-        return first_tries.Success(self.encoded[0].output, self.trace)
+        return first_tries.Success(
+            self.encoded[0].output, self.observation and self.observation.trace
+        )
 
     @property
     def command(self) -> str:

@@ -4,8 +4,8 @@ from contextvars import Context
 from types import TracebackType
 
 from counterfoil.core import first_tries
-from counterfoil.core.record import Applied, Moment
-from counterfoil.engine.bulk.items import Item
+from counterfoil.core.admission import ClaimRequest
+from counterfoil.core.record import Applied, Moment, Record
 from counterfoil.engine.engine import Engine
 from counterfoil.engine.observer import Point
 
@@ -16,31 +16,33 @@ class Observation:
     It is also a context manager, with which `Engine.finish` can take that over.
     """
 
-    def __init__(self, engine: Engine, item: Item, context: Context) -> None:
+    def __init__(
+        self, engine: Engine, request: ClaimRequest, claimed: Record, context: Context
+    ) -> None:
         self.context = context
-        self._engine, self._item = engine, item
+        self._engine, self._request, self._claimed = engine, request, claimed
         context.run(self._begin)
 
     def _begin(self) -> None:
-        engine, claimed = self._engine, self._item.record
+        engine, claimed = self._engine, self._claimed
         engine.announce(Applied(None, claimed, claimed.created_at))
         engine.reached(Point.AFTER_CLAIM, claimed.id)
         self._attempting = engine.observer.attempting(claimed)
-        self._item.trace = self._attempting.__enter__()
+        self.trace = self._attempting.__enter__()
 
     def saved(self, success: first_tries.Success, at: Moment) -> None:
         self.context.run(self._saved, success, at)
 
     def _saved(self, success: first_tries.Success, at: Moment) -> None:
-        engine, claimed = self._engine, self._item.record
-        record = first_tries.saved(self._item.request, claimed, success, at)
+        engine, claimed = self._engine, self._claimed
+        record = first_tries.saved(self._request, claimed, success, at)
         engine.announce(Applied(claimed, record, at.now))
         engine.observer.saved(record)
         engine.reached(Point.AFTER_SAVE, claimed.id)
         self._attempting.__exit__(None, None, None)
 
     def __enter__(self) -> str | None:
-        return self._item.trace
+        return self.trace
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None

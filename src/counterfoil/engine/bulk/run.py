@@ -2,10 +2,10 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, Protocol
 
 from counterfoil.core import reports
 from counterfoil.core.admission import admit, matches
@@ -20,8 +20,7 @@ from counterfoil.engine.engine import Engine
 from counterfoil.engine.holding import Ending
 from counterfoil.engine.job import CommandResult, Job
 from counterfoil.engine.observer import Point
-from counterfoil.store.row_forms import FirstClaim
-from counterfoil.store.sql.first_tries import Exchange, Exchanged
+from counterfoil.store.row_forms import Exchange, Exchanged, FirstClaim
 
 Result = CommandResult | Exception
 
@@ -31,9 +30,17 @@ _SAVE_DELAY = 0.05
 _SHORT_TIMEOUT = 5.0
 
 
+class Jobs(Protocol):
+    """A list of jobs, or anything else that can count them and give them in order."""
+
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[Job]: ...
+
+
 async def run_many(
     engine: Engine,
-    jobs: Sequence[Job],
+    jobs: Jobs,
     concurrency: int,
     wants_more: Callable[[], Awaitable[bool]] | None = None,
     on_result: Callable[[int, Result], None] | None = None,
@@ -64,8 +71,7 @@ async def run_many(
             run.cancel()
     if run.cancelled:
         raise asyncio.CancelledError
-    task.result()
-    return run.results
+    return task.result()
 
 
 class _Run:
@@ -78,22 +84,22 @@ class _Run:
     def __init__(
         self,
         engine: Engine,
-        jobs: Sequence[Job],
+        jobs: Jobs,
         concurrency: int,
         wants_more: Callable[[], Awaitable[bool]] | None,
         on_result: Callable[[int, Result], None] | None,
     ) -> None:
-        self.results: list[Result | None] = [None] * len(jobs)
+        self._results: list[Result | None] = [None] * len(jobs)
         self.cancelled = False
         self._engine, self._concurrency = engine, concurrency
         self._wants_more, self._on_result = wants_more, on_result
-        first = jobs[0]
+        first = next(iter(jobs))
         self._batched = Batched(first) if first.input.definition.batch else None
         self._per_call = self._batched.size if self._batched else 1
         self._sets = sets_of(engine)
         self._gate = engine.set_gate(first)
         self._calls = Calls(engine, self._batched, self._succeeded, self._hand_over)
-        self._todo = map(
+        self._todo: Iterator[Item] = map(
             Item, range(len(jobs)), map(self._batched.job, jobs) if self._batched else jobs
         )
         self._untaken = len(jobs)
@@ -110,7 +116,7 @@ class _Run:
         self._claiming = asyncio.create_task(self._claim_all())
         self._claiming.add_done_callback(self._claiming_ended)
 
-    async def to_the_end(self) -> None:
+    async def to_the_end(self) -> list[Result | None]:
         while self._open or not self._claiming.done():
             try:
                 await (self._change() if self._claiming.done() else asyncio.wait([self._claiming]))
@@ -124,6 +130,9 @@ class _Run:
                 self._release(item)
         if not self._claiming.cancelled():
             self._claiming.result()
+        # This object is in a cycle, so what it kept would wait for the garbage collector.
+        results, self._results, self._todo = self._results, [], iter(())
+        return results
 
     def cancel(self) -> list[asyncio.Task[None]]:
         """Claim nothing more, and cancel each job. Returns the tasks of the calls in flight."""
@@ -154,7 +163,7 @@ class _Run:
                 return
             # A stopping worker leaves the rest to another. It still runs one item, since a workflow
             # of release 0.1 cannot go on from a reply that answers none.
-            if self._halted or (self._engine.stopping and (self._open or any(self.results))):
+            if self._halted or (self._engine.stopping and (self._open or any(self._results))):
                 return
             if not self._singles:
                 await self._claim(1 if self._engine.stopping else self._room())
@@ -279,6 +288,7 @@ class _Run:
     def _saved(self, item: Item, at: Moment) -> None:
         if item.observation:
             item.observation.saved(item.success, at)
+            item.observation = None
         self._tell_gate(item, "succeeded")
         self._open -= 1
         assert item.encoded and item.encoded[1] is not None
@@ -334,9 +344,9 @@ class _Run:
             self._changed.set()
 
     def _report(self, item: Item, result: Result) -> None:
-        self.results[item.index] = result
-        if isinstance(result, StoreError) and not isinstance(result, DamagedRecord | RecordLocked):
-            self._halted = True
+        self._results[item.index] = result
+        if type(result) is not CommandResult and isinstance(result, StoreError):
+            self._halted |= not isinstance(result, DamagedRecord | RecordLocked)
         if self._on_result is not None:
             self._on_result(item.index, result)
 

@@ -5,20 +5,27 @@ It decides nothing. Whatever it does not write is left to the rules for one reco
 
 import asyncio
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import chain
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import sqlalchemy as sa
 
 from counterfoil.core.admission import ClaimRequest
-from counterfoil.core.first_tries import Success, shape_of
+from counterfoil.core.first_tries import shape_of
 from counterfoil.core.record import Moment, Record
 from counterfoil.store import rows
-from counterfoil.store.row_forms import COLUMNS, SAVED_COLUMNS, FirstClaim, Forms, Row
+from counterfoil.store.row_forms import (
+    COLUMNS,
+    SAVED_COLUMNS,
+    Exchange,
+    Exchanged,
+    FirstClaim,
+    Forms,
+    Row,
+)
 from counterfoil.store.sql.database import DURABLY, Database
 from counterfoil.store.sql.group_commit import GroupCommit
 from counterfoil.store.sql.records import Records
@@ -35,30 +42,6 @@ _CLOCK_SECONDS = 5.0
 # SQLite's rows are padded to one of these sizes, since each size is a statement to compile.
 _SIZES = (4, 16, 48, 96, 128, 192, 256, 384, 512, 1024, _MAX_ROWS)
 _VERSION = COLUMNS.index("version")
-
-
-class Exchange(NamedTuple):
-    """Some saves and claims. With `expect_new`, the ids to claim need not be read first."""
-
-    saves: Sequence[tuple[FirstClaim, Success]]
-    claims: Sequence[ClaimRequest]
-    expect_new: bool
-
-
-class Exchanged(NamedTuple):
-    """The answer to an `Exchange`.
-
-    Attributes:
-        saved: Whether each success was saved.
-        claims: For each request its claim, or else the id's record if one was read.
-        at: The time of the saves and the claims.
-        lag: The most seconds by which `at` is behind the database's clock at the time of asking.
-    """
-
-    saved: list[bool]
-    claims: list[FirstClaim | Record | None]
-    at: Moment
-    lag: float
 
 
 class FirstTries:
