@@ -18,6 +18,7 @@ from tests.support.temporal import TemporalServer
 SECTIONS = (
     "activities",
     "batches",
+    "over_http",
     "limits",
     "alone",
     "effects",

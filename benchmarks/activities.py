@@ -1,47 +1,59 @@
 """Commands as activities and local activities, beside plain activities."""
 
+from contextlib import AsyncExitStack
 from functools import partial
 
 from benchmarks.app import Plan
 from benchmarks.measure import Bench, Comparison, Findings, Side, in_turns
-from benchmarks.workers import fleet
+from benchmarks.workers import Fleet, fleet
+
+PLAIN = "plain activities"
 
 
 async def measure(bench: Bench) -> Findings:
     workflows, steps = bench.size(30, 2), bench.size(20, 2)
     found = Findings()
-    for database, new_store in bench.stores.items():
-        async with fleet(bench, None) as plain, fleet(bench, new_store()) as ours:
-            # In this order, each side runs right beside the one that it is compared with.
-            plans = {
-                "repeat": (ours, Plan("command", "seen", steps)),
-                "command": (ours, Plan("command", "", steps)),
-                "plain": (plain, Plan("plain", "", steps)),
-                "local": (ours, Plan("local", "", steps)),
-                "slow plain": (plain, Plan("plain", "", steps, latency=0.05)),
-                "slow command": (ours, Plan("command", "", steps, latency=0.05)),
-            }
-            sides: dict[str, Side] = {
-                name: partial(workers.rate, plan, workflows)
-                for name, (workers, plan) in plans.items()
-            }
-            await sides["repeat"]()
-            await sides["plain"]()
-            meters = {"plain": plain.meter(bench), "command": ours.meter(bench, database)}
-            for name, meter in meters.items():
-                sides[name] = meter.around(sides[name], workflows * steps)
-            # These ratios are close to 1, and one turn differs from the next by more than that.
-            rates = await in_turns(sides, bench.size(2 * bench.rounds + 1, 1))
-        found.facts[f"CPU ms for each step, beside {database}"] = (
-            f"plain, {meters['plain']}; as a command, {meters['command']}"
+
+    def side(workers: Fleet, how: str, prefix: str = "", latency: float = 0.0) -> Side:
+        return partial(workers.rate, Plan(how, prefix, steps, latency=latency), workflows)
+
+    async with AsyncExitStack() as stack:
+        plain = await stack.enter_async_context(fleet(bench, None))
+        ours = {
+            database: await stack.enter_async_context(fleet(bench, new_store()))
+            for database, new_store in bench.stores.items()
+        }
+        first, second = ours
+        # The plain side comes between the two databases, so that it is close in time to both.
+        fleets = {first: ours[first], PLAIN: plain, second: ours[second]}
+        how = {name: "plain" if name == PLAIN else "command" for name in fleets}
+        meters = {name: workers.meter(bench, name) for name, workers in fleets.items()}
+        await plain.rate(Plan("plain", "", 3), 4)
+        metered = {
+            name: meters[name].around(side(workers, how[name]), workflows * steps)
+            for name, workers in fleets.items()
+        }
+        # These ratios are close to 1, and one turn differs from the next by a tenth.
+        rates = await in_turns(metered, bench.size(bench.rounds + 2, 1))
+        slow = await in_turns({n: side(w, how[n], latency=0.05) for n, w in fleets.items()}, 1)
+        local = await in_turns({name: side(w, "local", "seen") for name, w in ours.items()}, 1)
+        repeat = await in_turns({name: side(w, "command", "seen") for name, w in ours.items()}, 1)
+    for name, meter in meters.items():
+        found.facts[f"CPU ms for each step, with {name}"] = str(meter)
+    for database in ours:
+        cpu = meters[database].ms["worker"], meters[PLAIN].ms["worker"]
+        found.comparisons.append(
+            Comparison(
+                "Worker CPU for a command", "a plain activity", database, "ms", *cpu, at_most=1.2
+            )
         )
         found.comparisons += [
-            Comparison(work, beside, database, "/s", rates[a], rates[b])
+            Comparison(work, beside, database, "/s", a, b[-len(a) :])
             for work, beside, a, b in (
-                ("Commands as activities", "plain activities", "command", "plain"),
-                ("With a 50 ms provider", "plain activities", "slow command", "slow plain"),
-                ("`execute(local=True)`", "plain activities", "local", "plain"),
-                ("A repeat", "a first run", "repeat", "command"),
+                ("Commands as activities", PLAIN, rates[database], rates[PLAIN]),
+                ("With a 50 ms provider", PLAIN, slow[database], slow[PLAIN]),
+                ("`execute(local=True)`", PLAIN, local[database], rates[PLAIN]),
+                ("A repeat", "a first run", repeat[database], rates[database]),
             )
         ]
     return found

@@ -83,3 +83,6 @@ async def _one_by_one(how: str, payments: list[Payment]) -> list[str]:
             for payment in payments
         ]
     return [await execute(charge, payment, local=how == "local") for payment in payments]
+
+
+COMMANDS, PLAIN = [charge, limited], [plain_charge, plain_loop]

@@ -15,20 +15,20 @@ class Meter:
 
     def __init__(self, processes: Mapping[str, Sequence[int]]) -> None:
         self._processes = processes
-        self._ms: dict[str, list[float]] = defaultdict(list)
+        self.ms: dict[str, list[float]] = defaultdict(list)
 
     def around(self, side: Side, writes: int) -> Side:
         async def metered() -> float:
             before = self._read()
             rate = await side()
             for name, seconds in self._read().items():
-                self._ms[name].append((seconds - before[name]) * 1000 / writes)
+                self.ms[name].append((seconds - before[name]) * 1000 / writes)
             return rate
 
         return metered
 
     def __str__(self) -> str:
-        return ", ".join(f"{name} {statistics.median(ms):.2f}" for name, ms in self._ms.items())
+        return ", ".join(f"{name} {statistics.median(ms):.2f}" for name, ms in self.ms.items())
 
     def _read(self) -> dict[str, float]:
         return {name: sum(map(_seconds, pids)) for name, pids in self._processes.items()}

@@ -1,14 +1,16 @@
-"""`counterfoil run` on 100,000 rows, beside 10,000."""
+"""`counterfoil run` on 100,000 rows, beside `execute_many`, and beside 10,000 rows for memory."""
 
 import asyncio
 import json
 import os
+import statistics
 import subprocess
 import sys
 import time
-from functools import partial
 
-from benchmarks.measure import Bench, Comparison, Findings, in_turns
+from benchmarks.app import Plan
+from benchmarks.measure import Bench, Comparison, Findings
+from benchmarks.workers import Setup, fleet
 
 # A process's peak memory starts at its parent's, so the parent is a small one.
 LAUNCHER = """
@@ -19,35 +21,35 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 
 
 async def measure(bench: Bench) -> Findings:
-    found = Findings()
-    sizes = (bench.size(100_000, 20), bench.size(10_000, 2))
-    for size in sizes:
+    found, many = Findings(), Plan("many", "", bench.size(8000, 300), 256)
+    long, short = bench.size(100_000, 20), bench.size(10_000, 2)
+    for size in (long, short):
         rows = (json.dumps({"order_id": f"A-{n}", "cents": n}) + "\n" for n in range(size))
         (bench.scratch / f"{size}.jsonl").write_text("".join(rows))
-    for database in bench.stores:
-        peaks: dict[int, list[float]] = {size: [] for size in sizes}
-        sides = {
-            str(size): partial(asyncio.to_thread, _run, bench, database, size, peaks[size])
-            for size in sizes
-        }
-        long, short = (await in_turns(sides, max(bench.rounds // 3, 1))).values()
-        work, beside = f"`counterfoil run`, {sizes[0]:,} rows", f"{sizes[1]:,} rows"
-        memory = peaks[sizes[0]], peaks[sizes[1]]
+    for database, new_store in bench.stores.items():
+        _, short_peak = await asyncio.to_thread(_run, bench, new_store(), short)
+        async with fleet(bench, new_store(), setup=Setup(warm_up="many")) as workers:
+            # The file takes many times as long, so the baseline is read before it and after it.
+            rates = [await workers.rate(many) for _ in range(bench.rounds)]
+            rate, peak = await asyncio.to_thread(_run, bench, new_store(), long)
+            rates += [await workers.rate(many) for _ in range(bench.rounds)]
+        work, theirs = f"`counterfoil run`, {long:,} rows", statistics.median(rates)
         found.comparisons += [
-            Comparison(f"{work}, time", beside, database, "s", long, short),
-            Comparison(f"{work}, peak memory", beside, database, "MB", *memory),
+            Comparison(work, "`execute_many`", database, "/s", [rate], [theirs], at_least=0.5),
+            Comparison("Its peak memory", f"{short:,} rows", database, "MB", [peak], [short_peak]),
         ]
     return found
 
 
-def _run(bench: Bench, database: str, size: int, peaks: list[float]) -> float:
+def _run(bench: Bench, store: str, size: int) -> tuple[float, float]:
+    """The rows a second, from the start of the process to its end, and its peak memory in MB."""
     argv = [sys.executable, "-m", "counterfoil", "run", "benchmarks.app:charge"]
-    argv += [str(bench.scratch / f"{size}.jsonl"), "--store", bench.stores[database]()]
+    argv += [str(bench.scratch / f"{size}.jsonl"), "--store", store, "--concurrency=256"]
     env = os.environ | {"TEMPORAL_ADDRESS": bench.temporal}
     began = time.perf_counter()
-    launch = [sys.executable, "-S", "-c", LAUNCHER, *argv, "--concurrency=256"]
+    launch = [sys.executable, "-S", "-c", LAUNCHER, *argv]
     done = subprocess.run(launch, env=env, capture_output=True, text=True)
-    if done.returncode:
+    rate, words = size / (time.perf_counter() - began), done.stdout.split()
+    if done.returncode or words[:2] != ["sent", f"{size:,}"]:
         raise RuntimeError(done.stdout + done.stderr)
-    peaks.append(int(done.stdout.split()[-1]) / (2**20 if sys.platform == "darwin" else 2**10))
-    return time.perf_counter() - began
+    return rate, int(words[-1]) / (2**20 if sys.platform == "darwin" else 2**10)

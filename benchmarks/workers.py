@@ -1,22 +1,36 @@
 """Workers in processes of their own, as they are deployed, and a way to load them."""
 
 import asyncio
+import os
 import signal
 import sys
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from importlib import import_module
 
 from temporalio.client import Client
 from temporalio.worker import Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
-from benchmarks.app import Charges, Plan, charge, limited, plain_charge, plain_loop
+from benchmarks.app import Plan
+from benchmarks.converters import CONVERTERS
 from benchmarks.cpu import Meter
 from benchmarks.measure import Bench, seconds
 from counterfoil import CounterfoilPlugin
+from counterfoil.telemetry import from_environment, tracing_interceptors
 from tests.support import Child
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the workers run: the module `app` of this package, under one of `CONVERTERS`."""
+
+    app: str = "app"
+    converter: str = "default"
+    environment: Mapping[str, str] = field(default_factory=dict)
+    warm_up: str = "command"
 
 
 @dataclass
@@ -31,7 +45,7 @@ class Fleet:
         runs = asyncio.gather(
             *(
                 self.client.execute_workflow(
-                    Charges.run,
+                    "Charges",
                     replace(plan, prefix=f"{prefix}-{n}"),
                     id=str(uuid.uuid4()),
                     task_queue=self.queue,
@@ -50,23 +64,34 @@ class Fleet:
 
 
 @asynccontextmanager
-async def fleet(bench: Bench, store: str | None, processes: int = 1) -> AsyncIterator[Fleet]:
+async def fleet(
+    bench: Bench, store: str | None, processes: int = 1, setup: Setup | None = None
+) -> AsyncIterator[Fleet]:
     """With no `store`, the workers are plain Temporal's, without the plugin."""
-    queue = str(uuid.uuid4())
+    queue, setup = str(uuid.uuid4()), setup or Setup()
     argv = [sys.executable, "-m", "benchmarks.workers", bench.temporal, queue, store or ""]
-    children = [Child(argv, bench.scratch / "workers.log") for _ in range(processes)]
+    argv += [setup.app, setup.converter]
+    env = {**os.environ, **setup.environment}
+    children = [Child(argv, bench.scratch / "workers.log", env=env) for _ in range(processes)]
     try:
-        started = Fleet(await Client.connect(bench.temporal), queue, [c.pid for c in children])
+        client = await Client.connect(bench.temporal, data_converter=CONVERTERS[setup.converter])
+        started = Fleet(client, queue, [child.pid for child in children])
         async with asyncio.timeout(120):
-            await started.rate(Plan("command" if store else "plain", "", 3), 10 * processes)
+            await started.rate(Plan(setup.warm_up if store else "loop", "", 3), 4 * processes)
         yield started
     finally:
         for child in children:
             child.stop(signal.SIGKILL)
 
 
-async def serve(address: str, queue: str, store: str) -> None:
-    client = await Client.connect(address, plugins=[CounterfoilPlugin(store)] if store else [])
+async def serve(address: str, queue: str, store: str, app_name: str, converter: str) -> None:
+    app = import_module(f"benchmarks.{app_name}")
+    client = await Client.connect(
+        address,
+        plugins=[CounterfoilPlugin(store)] if store else [],
+        data_converter=CONVERTERS[converter],
+        interceptors=tracing_interceptors(),
+    )
     # The sandbox loads this module again for each workflow. Its imports would slow both sides,
     # and the plain one more, which would hide what a command costs.
     restrictions = SandboxRestrictions.default.with_passthrough_modules(
@@ -75,11 +100,12 @@ async def serve(address: str, queue: str, store: str) -> None:
     await Worker(
         client,
         task_queue=queue,
-        workflows=[Charges],
+        workflows=[app.Charges],
         workflow_runner=SandboxedWorkflowRunner(restrictions=restrictions),
-        activities=[charge, limited] if store else [plain_charge, plain_loop],
+        activities=app.COMMANDS if store else app.PLAIN,
     ).run()
 
 
 if __name__ == "__main__":
-    asyncio.run(serve(*sys.argv[1:]))
+    with from_environment("benchmark"):
+        asyncio.run(serve(*sys.argv[1:]))

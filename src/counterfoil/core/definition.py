@@ -85,8 +85,13 @@ class Definition:
 
     def guarantees(self, args: Sequence[Any]) -> CallGuarantees:
         """What a call with `args` can rely on if its outcome turns out to be unknown."""
+        declared = self._declared_guarantees
+        return declared._replace(target=self.target(*args)) if self.target else declared
+
+    @cached_property
+    def _declared_guarantees(self) -> CallGuarantees:
         settle = self.settle if self.lookup else None
-        return CallGuarantees(self.resend_within, settle, self.backoff, self.target_of(args))
+        return CallGuarantees(self.resend_within, settle, self.backoff)
 
     def target_of(self, args: Sequence[Any]) -> str | None:
         return self.target(*args) if self.target else None

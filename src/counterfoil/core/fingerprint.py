@@ -9,17 +9,18 @@ Stores keep these, so the hash of a given value must never change.
 """
 
 import hashlib
-import json
 from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
+from functools import lru_cache
 from typing import Any
 from uuid import UUID
 
+from counterfoil.common.sorted_json import sorted_json
 from counterfoil.core.nested import MAX_DEPTH, PLAIN, fields_of
 
-_encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
+_encode = sorted_json()
 
 Fallback = Callable[[Any], Any]
 """Turns a value of a type that `canonical` does not know into one that it does."""
@@ -47,12 +48,22 @@ def canonical(value: Any, fallback: Fallback, depth: int = 0, v1: bool = False) 
 
     With `v1`, a model's excluded fields and private attributes are left out, as in release 0.1.
     """
-    if type(value) in PLAIN:
+    kind: type = type(value)
+    if kind in PLAIN:
         return value
     if depth > MAX_DEPTH:
         raise TooDeep(f"is nested more than {MAX_DEPTH} deep")
     depth += 1
-    if isinstance(value, (list, tuple)):
+    # The commonest kinds come first, since `isinstance` is slow while a workflow's sandbox runs.
+    if kind is float:
+        return int(value) if value.is_integer() else value
+    if kind is not list and (names := _dataclass_names(kind)) is not None:
+        parts = {}
+        for name in names:
+            part = getattr(value, name, None)
+            parts[name] = part if type(part) in PLAIN else canonical(part, fallback, depth, v1)
+        return parts
+    if kind is list or isinstance(value, (list, tuple)):
         return [canonical(item, fallback, depth, v1) for item in value]
     if isinstance(value, Enum):
         return canonical(value.value, fallback, depth, v1)
@@ -81,6 +92,12 @@ def canonical(value: Any, fallback: Fallback, depth: int = 0, v1: bool = False) 
         case bytes() | bytearray():
             return value.hex()
     return canonical(fallback(value), fallback, depth, v1)
+
+
+@lru_cache(maxsize=512)
+def _dataclass_names(kind: type) -> tuple[str, ...] | None:
+    fields = None if issubclass(kind, (list, tuple, Enum)) else fields_of(kind)
+    return fields.names if fields and fields.is_dataclass else None
 
 
 def _fields(value: Any, v1: bool) -> Mapping[Any, Any] | None:

@@ -133,6 +133,8 @@ class CallTask:
                     self._overrun_reporter.cancel()
                 if self._active.entered and not job.begun:
                     self._recorder.observer.called(claimed, clock() - began)
+                    if self._recorder.on_call is not None:
+                        self._recorder.on_call(claimed.id)
         except (KeyboardInterrupt, GeneratorExit):
             raise
         except BaseException as error:

@@ -8,12 +8,14 @@ in base64.
 import base64
 import json
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from temporalio.api.common.v1 import Payload, Payloads
 from temporalio.converter import DataConverter, PayloadConverter, WorkflowSerializationContext
 
 from counterfoil.core.decoding import DecodeError, decode
+from counterfoil.core.typed_converter import json_payload_of, quickened
 
 Context = tuple[str, str | None]
 """The namespace and the workflow id for which a value is encoded."""
@@ -31,11 +33,14 @@ class StorageCodec:
         self.data_converter = converter
         # A payload codec may call a key service, so many values are best encoded at once.
         self.may_be_slow = converter.payload_codec is not None
-        bound = self._bound(("default", "counterfoil"))
+        bound = self._bind(("default", "counterfoil"))
         self.is_portable = bound.payload_converter is converter.payload_converter
+        self._quick = quickened(converter.payload_converter)
+        # Binding takes longer than most codecs, and all the items of a chunk have one context.
+        self._bound = lru_cache(64)(self._bind)
 
     def converter(self, context: Context) -> PayloadConverter:
-        return (self.data_converter if self.is_portable else self._bound(context)).payload_converter
+        return self._quick if self.is_portable else self._bound(context).payload_converter
 
     async def encode(self, values: Sequence[Any], context: Context) -> str:
         return await self.encode_payloads(self.converter(context).to_payloads(values), context)
@@ -58,7 +63,7 @@ class StorageCodec:
         """The payloads in `text`, and the converter that can read them."""
         if not text.startswith("#"):
             lines = text.split("\n") if text else []
-            return [_from_line(line) for line in lines], self.data_converter.payload_converter
+            return [_from_line(line) for line in lines], self._quick
         namespace, workflow_id, used_codec, data = json.loads(text[1:])
         bound = self._bound((namespace, workflow_id))
         payloads: Sequence[Payload] = Payloads.FromString(base64.b64decode(data)).payloads
@@ -66,9 +71,9 @@ class StorageCodec:
             if bound.payload_codec is None:
                 raise DecodeError("it was stored through a payload codec, and there is none here")
             payloads = await bound.payload_codec.decode(payloads)
-        return payloads, bound.payload_converter
+        return payloads, self._quick if self.is_portable else bound.payload_converter
 
-    def _bound(self, context: Context) -> DataConverter:
+    def _bind(self, context: Context) -> DataConverter:
         namespace, workflow_id = context
         return self.data_converter.with_context(
             WorkflowSerializationContext(namespace, workflow_id or "")
@@ -107,4 +112,4 @@ def _fits_a_line(data: bytes) -> bool:
 def _from_line(line: str) -> Payload:
     if line == "null":
         return Payload(metadata={"encoding": b"binary/null"})
-    return Payload(metadata={"encoding": b"json/plain"}, data=line.encode())
+    return json_payload_of(line.encode())

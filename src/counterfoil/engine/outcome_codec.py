@@ -13,7 +13,6 @@ from counterfoil.core.decoding import DecodeError, decode
 from counterfoil.core.reports import CallSuccess
 from counterfoil.engine.codec import Context, StorageCodec, size_of
 from counterfoil.engine.inputs.reading import CommandInput
-from counterfoil.engine.values import is_typed
 
 MAX_STORED_BYTES = 16 * 1024 * 1024
 _MAX_ERROR_BYTES = 32 * 1024
@@ -25,7 +24,7 @@ async def encode_output(
 ) -> tuple[CallSuccess, Payload | None]:
     """The success to record, and the output's payload if the output can be stored."""
     try:
-        if is_typed(given.payloads):
+        if given.is_typed:
             payload = typed_json.to_payload(value, given.definition.output_type)
         else:
             [payload] = codec.converter(context).to_payloads([value])

@@ -59,6 +59,8 @@ class Recorder:
         # Once this is set, bulk senders claim nothing more, and no caller waits for another's call.
         self.stopping = False
         self.command_pool: CommandPool | None = None
+        # It is told the id of each call that ends. An observer would cost a `Record` for each.
+        self.on_call: Callable[[str], None] | None = None
         self._crash_hook = crash_hook
         self.may_crash = crash_hook is not None
         self._tasks: set[asyncio.Task[Any]] = set()

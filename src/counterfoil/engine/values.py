@@ -12,7 +12,8 @@ from counterfoil.core.decoding import decode
 
 def is_typed(payloads: Sequence[Payload]) -> bool:
     """Whether `payloads` came from a pipeline's step. Its output then has that form."""
-    return bool(payloads) and all(map(typed_json.is_typed, payloads))
+    first_is = bool(payloads) and typed_json.is_typed(payloads[0])
+    return first_is and all(map(typed_json.is_typed, payloads))
 
 
 def decode_values(

@@ -10,6 +10,7 @@ from temporalio.converter import PayloadConverter
 from counterfoil.core.decoding import DecodeError, decode
 from counterfoil.core.definition import Definition
 from counterfoil.core.errors import InvalidCommand
+from counterfoil.core.typed_converter import quickened
 from counterfoil.engine.inputs.comparing import differing_fields
 from counterfoil.engine.inputs.reading import CommandInput, same_meaning
 from counterfoil.files.coercion import RowCoercer
@@ -38,7 +39,7 @@ class Arguments:
 
     def __init__(self, definition: Definition, converter: PayloadConverter, **reading: Any) -> None:
         self._definition = definition
-        self._converter = converter
+        self._converter = converter = quickened(converter)
         self._names = [parameter.name for parameter in definition.parameters]
         self._types = [ValueType(kind, converter) for kind in definition.arg_types]
         schemas, shared = schemas_for(definition.arg_types)

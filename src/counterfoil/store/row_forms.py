@@ -1,7 +1,8 @@
 """Makes the rows of many first tries by filling in the row of one stand-in record."""
 
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from counterfoil.core import first_tries, ids
 from counterfoil.core.admission import ClaimRequest
@@ -101,6 +102,30 @@ class FirstClaim:
             return self.forms.saved.fill(self, success.output, now)
         self.values["r"] = _escaped(success.trace)
         return self.forms.traced.fill(self, success.output, now)
+
+
+class Exchange(NamedTuple):
+    """Some saves and claims. With `expect_new`, the ids to claim need not be read first."""
+
+    saves: Sequence[tuple[FirstClaim, Success]]
+    claims: Sequence[ClaimRequest]
+    expect_new: bool
+
+
+class Exchanged(NamedTuple):
+    """The answer to an `Exchange`.
+
+    Attributes:
+        saved: Whether each success was saved.
+        claims: For each request its claim, or else the id's record if one was read.
+        at: The time of the saves and the claims.
+        lag: The most seconds by which `at` is behind the database's clock at the time of asking.
+    """
+
+    saved: list[bool]
+    claims: list[FirstClaim | Record | None]
+    at: Moment
+    lag: float
 
 
 def _with_fields(text: str) -> str:

@@ -169,7 +169,7 @@ class LocalWorker:
                     timeout,
                     command_id,
                     context=(_NAMESPACE, None),
-                    invoke=partial(self._call, cmd, given),
+                    invoke=partial(self.call, cmd, given),
                     patience=0.0,
                 )
                 result = await environment.run(engine.run, job)
@@ -209,7 +209,8 @@ class LocalWorker:
         poll_at = record.unknown and record.unknown.lookup_at
         return min(failure.retry_in, max(poll_at - now, 0.0)) if poll_at else failure.retry_in
 
-    async def _call(self, cmd: Callable[..., Any], given: CommandInput, args: Sequence[Any]) -> Any:
+    async def call(self, cmd: Callable[..., Any], given: CommandInput, args: Sequence[Any]) -> Any:
+        """Call the command under its claim, note the call, and make a planned failure."""
         definition = given.definition
         planned = self.failures[definition.name]
         failure = planned.pop(0) if planned else None

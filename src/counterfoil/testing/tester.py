@@ -1,7 +1,7 @@
 """Runs commands through the real engine and a real store, with no Temporal server."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from datetime import timedelta
 from typing import Any, Self
@@ -12,10 +12,11 @@ from temporalio.converter import DataConverter
 from counterfoil.control.deciding import UNSET
 from counterfoil.control.observing import Observation
 from counterfoil.control.views import RecordDetails
-from counterfoil.core.definition import definition_of
+from counterfoil.core.definition import as_function, definition_of
 from counterfoil.core.values import State, seconds
 from counterfoil.engine.observer import Point
 from counterfoil.testing import undoing
+from counterfoil.testing.lists import ListRun
 from counterfoil.testing.local_worker import LocalWorker, RecordedCall
 from counterfoil.testing.staging import PlannedCrash, PlannedFailure, in_a_loop, run_blocking
 
@@ -91,6 +92,31 @@ class CommandTester:
             InvalidCommand: The command has no undo.
         """
         work = undoing.undo(self._worker, cmd, self._worker.encode(definition_of(cmd), args))
+        return work if in_a_loop() else self._runner.run(work)
+
+    def run_many(
+        self,
+        cmd: Callable[..., Any],
+        items: Iterable[Any],
+        *,
+        timeout: timedelta = timedelta(seconds=60),
+        return_exceptions: bool = False,
+    ) -> Any:
+        """Run a command for each item as `execute_many` does, and so through its batch function.
+
+        `fail_next` and `crash_next` then apply to a whole batch. An async test awaits the result.
+
+        Args:
+            cmd: The command.
+            items: Each is its argument, or a tuple of them if it has several.
+            timeout: How long one call may take.
+            return_exceptions: Return each error in its item's place, and raise none.
+
+        Raises:
+            CounterfoilError: The first item's error, as from `run`, once every item has ended.
+        """
+        run = ListRun(self._worker, as_function(cmd), seconds("timeout", timeout))
+        work = run.run(list(items), return_exceptions)
         return work if in_a_loop() else self._runner.run(work)
 
     def fail_next(

@@ -2,13 +2,12 @@
 
 import copyreg
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from temporalio.api.common.v1 import Payload
 from temporalio.converter import PayloadConverter
 
-from counterfoil.core.decoding import DecodeError
+from counterfoil.core.decoding import DecodeError, decode
 from counterfoil.core.definition import Definition
 from counterfoil.core.errors import InvalidCommand
 from counterfoil.core.fingerprint import TooDeep, canonical, fingerprint, hash_of
@@ -46,7 +45,9 @@ class CommandInput:
         self.definition = definition
         self.converter = converter
         self.payloads = payloads
+        self.is_typed = is_typed(payloads)
         self._args = args
+        self._generated: dict[Path, Any] | None = None
 
     @property
     def args(self) -> Sequence[Any]:
@@ -59,7 +60,8 @@ class CommandInput:
     def decode(self) -> list[Any]:
         """A new copy of the arguments, which may be changed or used up."""
         types = self.definition.types_for(len(self.payloads))
-        return decode_values(self.converter, self.payloads, types)
+        read = decode_values if self.is_typed else decode
+        return read(self.converter, self.payloads, types)
 
     def identify(self, command_id: str | None = None) -> Identity:
         """The input's id, unless `command_id` gives it, and its fingerprint.
@@ -84,13 +86,18 @@ class CommandInput:
             raise InvalidCommand(message) from None
 
     def bytes_hash(self) -> str:
-        sent = [payload.SerializeToString(deterministic=True) for payload in self.payloads]
-        return hash_of(b"".join([b"%d:%b" % (len(data), data) for data in sent]))
+        sent = []
+        for payload in self.payloads:
+            data = payload.SerializeToString(deterministic=True)
+            sent.append(b"%d:%b" % (len(data), data))
+        return hash_of(b"".join(sent))
 
-    @cached_property
+    @property
     def generated(self) -> dict[Path, Any]:
         """The values in `args` that a default factory made, by their paths."""
-        return defaults.generated(self.payloads, self.args)
+        if self._generated is None:
+            self._generated = defaults.generated(self.payloads, self.args)
+        return self._generated
 
     def decodes_alike(self) -> bool:
         """Whether each decoding gives the same value, as it must for a lookup to prove anything."""
@@ -102,7 +109,8 @@ class CommandInput:
     def _command_id(self) -> str:
         definition = self.definition
         command_id = definition.command_id(self._args_for(definition.key))
-        suspect = any(str(value) in command_id for value in self.generated.values())
+        generated = self.generated
+        suspect = generated and any(str(value) in command_id for value in generated.values())
         if suspect and definition.command_id(self.decode()) != command_id:
             raise InvalidCommand(
                 f"{definition.name} was not run: its key comes from a default that is new each "
@@ -120,7 +128,7 @@ class CommandInput:
             # A hash of the bytes would let someone guess what `fingerprint=` leaves out.
             args = self.decode() if holds_iterator(self.args) else self.args
             return fingerprint(meaning(definition, args), "v2")
-        if is_typed(self.payloads):
+        if self.is_typed:
             # The meaning leaves out class names, which are all that tells some variants apart.
             return f"v2:{self.bytes_hash()}"
         try:

@@ -67,7 +67,7 @@ class SqlStore(ForkAware):
         self.on_commit: Callable[[float, int], None] = lambda _seconds, _records: None
         self._updater = Updater(self.records, lambda *commit: self.on_commit(*commit))
         self._updaters: dict[object, Updater[Any, Any]] = {Records: self._updater}
-        self.first_tries = FirstTries(self.database, self.names, lambda *c: self.on_commit(*c))
+        self._first_tries = FirstTries(self.database, self.names, lambda *c: self.on_commit(*c))
         self._migrate = migrate
         self._users = 0
         self._lock = threading.Lock()
@@ -80,6 +80,11 @@ class SqlStore(ForkAware):
     def is_open(self) -> bool:
         """Whether `open` has been called more often than `close`."""
         return self._users > 0
+
+    def sets(self) -> FirstTries | None:
+        """What claims and saves many first tries at once. A replaced `update` must see them all."""
+        is_own = getattr(self.update, "__func__", None) is SqlStore.update
+        return self._first_tries if self.is_open and is_own else None
 
     async def __aenter__(self) -> Self:
         await self.open()
@@ -124,7 +129,7 @@ class SqlStore(ForkAware):
         with self._lock:
             self._users = max(self._users - 1, 0)
             if not self._users:
-                self.first_tries.close()
+                self._first_tries.close()
                 for updater in list(self._updaters.values()):
                     updater.close()
                 self.database.dispose()

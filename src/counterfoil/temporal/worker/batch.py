@@ -1,8 +1,9 @@
 """The activity that runs one chunk of `execute_many`."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import starmap
 
 from temporalio import activity
 from temporalio.api.common.v1 import Payload
@@ -39,6 +40,8 @@ _REPLY_BYTES = 1_000_000
 _WAIT_SECONDS = 1.0
 _LOCKED_RETRY_SECONDS = 5.0
 
+_Item = tuple[int, Sequence[Payload]]
+
 
 class BatchActivity:
     def __init__(self, runtime: WorkerRuntime) -> None:
@@ -52,6 +55,19 @@ class BatchActivity:
         return pack_replies(list(_within_budget(replies)), chunk.compact)
 
 
+class _Jobs:
+    """A chunk's jobs. Each is made when its turn comes, which spares the garbage collector."""
+
+    def __init__(self, items: Sequence[_Item], make: Callable[..., Job]) -> None:
+        self._items, self._make = items, make
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __iter__(self) -> Iterator[Job]:
+        return starmap(self._make, self._items)
+
+
 class _ChunkRun:
     def __init__(self, runtime: WorkerRuntime, chunk: Chunk) -> None:
         self._runtime = runtime
@@ -62,7 +78,6 @@ class _ChunkRun:
         self._error: Exception | None = None
         # Threads start only as needed. One whose call overran must not hold up the next item.
         self._threads = ThreadPoolExecutor(len(chunk.items), thread_name_prefix="counterfoil-batch")
-        self._jobs = [self._job(*item) for item in chunk.items]
 
     async def run(self) -> list[ItemReply]:
         sending = asyncio.create_task(self._send_all())
@@ -77,7 +92,7 @@ class _ChunkRun:
         if self._error is not None:
             # Temporal runs the chunk again, and finished items return their recorded outputs.
             raise self._error
-        return list(map(self._reply, self._jobs, results))
+        return list(map(self._reply, self._chunk.items, results))
 
     async def _send_all(self) -> list[CommandResult | Exception | None]:
         watch = WorkflowWatch(self._runtime.client)
@@ -87,7 +102,8 @@ class _ChunkRun:
 
         try:
             engine, concurrency = self._runtime.engine, self._chunk.concurrency
-            return await run_many(engine, self._jobs, concurrency, wants_more, self._note_error)
+            jobs = _Jobs(self._chunk.items, self._job)
+            return await run_many(engine, jobs, concurrency, wants_more, self._note_error)
         finally:
             watch.stop()
             self._threads.shutdown(wait=False)
@@ -107,20 +123,20 @@ class _ChunkRun:
 
     def _note_error(self, _index: int, result: CommandResult | Exception) -> None:
         """Keep an error that is not about its own item, and so ends the whole chunk."""
-        if isinstance(result, CommandResult | DamagedRecord | RecordLocked):
+        if type(result) is CommandResult or isinstance(result, DamagedRecord | RecordLocked):
             return
         if isinstance(result, StoreError) or not isinstance(result, CounterfoilError):
             self._error = result
 
-    def _reply(self, job: Job, result: CommandResult | Exception | None) -> ItemReply:
-        if isinstance(result, CommandResult):
+    def _reply(self, item: _Item, result: CommandResult | Exception | None) -> ItemReply:
+        if type(result) is CommandResult:
             receipt = Receipt(result.command_id, result.attempt, result.recorded)
             return ItemOutput(receipt, result.payload)
         if isinstance(result, DamagedRecord | RecordLocked):
-            return _parked_by(result, job.input.identify().command_id)
+            return _parked_by(result, self._job(*item).input.identify().command_id)
         if isinstance(result, CounterfoilError):
             extra = {"indexed": self._runtime.indexed} if isinstance(result, CommandFailed) else {}
-            if extra and job.input.definition.limit is not None:
+            if extra and self._job(*item).input.definition.limit is not None:
                 extra["limited"] = True
             return ItemError(result.type, result.message, result.facts | extra)
         return Unanswered(untried=True)
@@ -151,7 +167,7 @@ def _within_budget(replies: Sequence[ItemReply]) -> Iterator[ItemReply]:
     room = _REPLY_BYTES
     for position, reply in enumerate(replies):
         size = 0
-        if isinstance(reply, ItemOutput):
+        if type(reply) is ItemOutput:
             size = reply.payload.ByteSize() + len(reply.receipt.command_id) + 20
         elif isinstance(reply, ItemError):
             size = wire.json_payload(reply).ByteSize()

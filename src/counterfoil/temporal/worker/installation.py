@@ -67,6 +67,7 @@ class Installation:
         telemetry: Surrounds each worker's run, while the store is open.
         home_queue: The task queue that new records name, if not the worker's own.
         on_dev_server: Whether the workers use a dev server, while the store may serve a cluster.
+        on_call: As `Engine.on_call`.
         commands: Those of all its workers, so that a `Control` in this process can check types.
     """
 
@@ -81,6 +82,7 @@ class Installation:
     home_queue: str | None = None
     on_dev_server: bool = False
     shadow: bool = False
+    on_call: Callable[[str], None] | None = None
     commands: dict[str, Command] = field(default_factory=dict)
 
     @staticmethod
@@ -99,6 +101,7 @@ class Installation:
         notifier = WorkflowNotifier(client, only_queue=only_queue)
         engine = Engine(self.store, client.data_converter, self.observer(), notifier)
         engine.gates.default_breaker = self.breaker
+        engine.on_call = self.on_call
         return engine
 
     def configure_worker(self, config: WorkerConfig) -> None:

@@ -14,6 +14,7 @@ from temporalio.exceptions import FailureError
 from counterfoil.core.decoding import DecodeError, decode
 from counterfoil.core.definition import Definition
 from counterfoil.core.errors import CommandFailed, InvalidCommand, rebuild
+from counterfoil.core.typed_converter import quickened
 from counterfoil.core.values import State
 from counterfoil.temporal import wire
 from counterfoil.temporal.messages import (
@@ -69,6 +70,7 @@ class ChunkRunner:
         self._header = header
         self._options = options
         self._size = CHUNK_ITEMS
+        self._converter = quickened(workflow.payload_converter())
         # An item is converted once, so that each try sends the same bytes.
         self._payloads: dict[int, Sequence[Payload]] = {}
         # For items that were sent and have not ended, the last reply, or None if it was lost.
@@ -111,9 +113,7 @@ class ChunkRunner:
             problem = f"is over {MAX_ITEM_BYTES:,} bytes"
             try:
                 if index not in self._payloads:
-                    self._payloads[index] = workflow.payload_converter().to_payloads(
-                        self._args(index)
-                    )
+                    self._payloads[index] = self._converter.to_payloads(self._args(index))
                 size = sum([payload.ByteSize() for payload in self._payloads[index]])
             except Exception as error:
                 size, problem = -1, f"cannot be serialised ({type(error).__name__})"
@@ -177,7 +177,7 @@ class ChunkRunner:
         command_id, attempt, recorded = reply.receipt
         try:
             kinds = [self._definition.output_type]
-            [output] = decode(workflow.payload_converter(), [reply.payload], kinds)
+            [output] = decode(self._converter, [reply.payload], kinds)
         except DecodeError as error:
             return _written(reply.receipt, f"its output cannot be read, since {error}")
         return Execution(output, command_id, attempt, recorded and index not in self._written_here)
