@@ -1,8 +1,10 @@
 import json
+import os
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -14,7 +16,9 @@ from counterfoil.store import SqlStore, StoreError, rows
 from counterfoil.store.sql import migrations
 from counterfoil.store.sql.catalog import all_tables
 from tests.cli.program import alone, written  # noqa: F401
+from tests.promises.test_promises import RELEASES, restore
 from tests.store.blocking_store import BlockingStore
+from tests.test_manual import blocks
 
 pytestmark = pytest.mark.usefixtures("alone")
 LATEST = migrations.revisions()[-1]
@@ -151,6 +155,21 @@ def test_the_printed_statements_make_the_same_tables(store_url, alone, tmp_path)
     blocking = BlockingStore(store_url, migrate=False, **options)
     blocking.charge("A")
     assert shape(blocking.store) == declared(store_url, **options)
+
+
+def test_the_manuals_steps_for_a_large_store_make_the_same_tables(postgres_url, tmp_path):
+    restore(RELEASES[0], postgres_url)
+    [steps] = blocks("docs/upgrading.md", "sh")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    env = os.environ | {"URL": postgres_url, "PATH": path}
+    subprocess.run(["bash", "-eo", "pipefail", "-c", steps], cwd=tmp_path, env=env, check=True)
+
+    statements = (tmp_path / "upgrade.sql").read_text().splitlines()
+    on_records = [line for line in statements if " ON counterfoil_records " in line]
+    assert on_records and all(line.startswith("CREATE INDEX IF NOT EXISTS") for line in on_records)
+    store = SqlStore(postgres_url)
+    assert migrations.is_current(store.database, store.names)
+    assert shape(store) == declared(postgres_url)
 
 
 @pytest.mark.parametrize("flags", [["--from", "0001"], ["--sql", "--from", "7"]])
