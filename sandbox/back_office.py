@@ -189,6 +189,9 @@ async def staged(client: Client, statement: Path, queue: str = QUEUE) -> AsyncIt
             while not await _has_played_out(control, delays):
                 await asyncio.sleep(0.1)
         providers.write_statement(statement)
+        await control.observe("failed", id="post-invoice:INV-4020", source="the ledger's webhook")
+        last_week = [{"Invoice": "INV-3950"}]
+        await control.reconcile(providers.pay, last_week, key="Invoice", apply=True)
         await _ask_for_a_redo(control, "pay-supplier:INV-4003")
         yield providers
 
@@ -200,6 +203,7 @@ async def _has_played_out(control: Control, delays: DelayClient) -> bool:
         ("pay-supplier", State.AMBIGUOUS): TIMED_OUT,
         ("pay-supplier", State.USER_ACTION_REQUIRED): TO_SIGN,
         ("post-invoice", State.FAILED_RETRYABLE): UNPOSTED,
+        ("post-invoice", State.SUCCEEDED): range(UNPOSTED.stop, TIMED_OUT.stop),
     }
     return (
         all(counts.get(key) == len(numbers) for key, numbers in expected.items())

@@ -69,7 +69,7 @@ async def test_a_lost_reply_is_found_and_settled_with_the_keyboard_alone(browser
         serving(elsewhere.control, temporal_ui="https://temporal.example.com/") as address,
         tab(browser, address, "ana") as page,
     ):
-        await shows(page, "Nothing needs a person")
+        await shows(page, "No write needs a person")
         handle = await rig.start(lambda: execute(charge, Payment("A-1", 4200)))
         await parked(handle, "AMBIGUOUS")
 
@@ -149,7 +149,7 @@ async def test_what_can_repeat_a_write_waits_for_a_second_person(browser, rig):
             await expect(ana.get_by_role("button", name="Approve")).to_have_count(0)
             assert (await rig.record("charge:C")).state == "AMBIGUOUS"
             async with tab(browser, address, "ben") as ben:
-                await press(ben, "Review")
+                await press(ben, "1 request for approval")
                 await press(ben, "It was not made: 1 write")
                 await press(ben, "Approve")
                 await shows(ben, "1 of 1 applied")
@@ -320,7 +320,7 @@ async def test_the_demo_fills_each_view_on_a_phone_and_its_statement_reconciles(
             "commands": "Try now",
             "awaits": "approve-invoice:INV-4101",
             "messages": "Scheduled",
-            "reconcile": "No finding is open",
+            "reconcile": "pay-supplier:INV-3950",
         }.items():
             await page.goto(path or address)
             await fits(words)
@@ -348,5 +348,6 @@ async def test_the_demo_fills_each_view_on_a_phone_and_its_statement_reconciles(
         await page.get_by_label("Reason").fill("paid by hand")
         await press(page, "Confirm")
         await shows(page, "Marked as dealt with")
-        assert [found.id for found in await rig.control.findings()] == ["pay-supplier:INV-4007"]
+        left = sorted(found.id for found in await rig.control.findings())
+        assert left == ["pay-supplier:INV-3950", "pay-supplier:INV-4007"]
     assert len(providers.transfers) == 33

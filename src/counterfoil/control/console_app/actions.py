@@ -8,10 +8,19 @@ from counterfoil.core.decisions import DecisionRequest, Resolution
 from counterfoil.core.errors import Refused
 from counterfoil.core.holders import never_made
 from counterfoil.core.record import Flag, Moment, Record
+from counterfoil.core.transitions import from_backup
 from counterfoil.core.values import State
 from counterfoil.sagas import rules as undo_rules
 
 Rule = Callable[[DecisionRequest, Record, Moment], object]
+
+_SIGNS_OF_A_WRITE = {Flag.POSSIBLE_DUPLICATE, Flag.DOUBLED, Flag.DIFFERENT}
+
+
+def has_sign_of_a_write(record: Record) -> bool:
+    """Whether a flag says that the provider may have a write that is not on record as made."""
+    made = record.state is State.SUCCEEDED or record.reversed
+    return not made and not _SIGNS_OF_A_WRITE.isdisjoint(record.flags)
 
 
 class Action(NamedTuple):
@@ -37,8 +46,8 @@ class Action(NamedTuple):
     def can_repeat(self, record: Record) -> bool:
         """Whether this could lead to a second write."""
         if self.name in ("retry", "dismiss"):
-            # Once this flag is gone, nothing says that a retry could be a second write.
-            return Flag.POSSIBLE_DUPLICATE in record.flags and record.state is not State.SUCCEEDED
+            # Once the flag is gone, nothing says that a retry could be a second write.
+            return has_sign_of_a_write(record)
         return self.name in ("redo", "not_happened")
 
 
@@ -114,16 +123,22 @@ def seen(record: Record) -> str:
 def is_pointless(action: Action, record: Record) -> bool:
     """Whether a decision that the rules allow is not worth offering."""
     if action is UNDO:
-        waits_for_a_person = Flag.UNDO_BLOCKED in record.flags or (
-            Flag.UNDO_FAILED in record.flags and record.undo is not None and not record.undo.begun
-        )
-        return never_made(record) or (record.unwanted and not waits_for_a_person)
+        # An operator's undo overrides whatever holds back one that has not begun.
+        undo = record.undo
+        is_stopped = undo and not undo.begun and (undo.blockers or record.flags)
+        return never_made(record) or (record.unwanted and not is_stopped)
     if action is DISMISS:
         return not {Flag.UNDO_BLOCKED, Flag.UNDO_FAILED}.isdisjoint(record.flags)
-    return action is KEEP and not record.unwanted
+    if action is KEEP:
+        on_its_way = record.undo and record.undo.begun and Flag.UNDO_FAILED not in record.flags
+        return bool(on_its_way or not (record.unwanted and record.undo and record.undo.command))
+    if action is RETRY and record.state is State.PENDING:
+        return bool(record.managed_by or not record.task_queue)
+    # Giving up tells a caller that the write failed, which helps nobody in these cases.
+    return action is ABANDON and (record.unwanted or record.confirmed)
 
 
-def suggested(record: Record) -> tuple[Action, ...]:
+def suggested(record: Record, at: Moment) -> tuple[Action, ...]:
     """The actions to put first."""
     if Flag.UNDO_BLOCKED in record.flags:
         return (UNDO, KEEP)
@@ -135,7 +150,9 @@ def suggested(record: Record) -> tuple[Action, ...]:
         return ()
     if record.state is State.SUCCEEDED:
         return (HAPPENED, DISMISS)
-    if record.state is State.FAILED_RETRYABLE and not record.flags:
+    restored = record.state is State.FAILED_RETRYABLE and from_backup(record, at)
+    if record.state in (State.FAILED_RETRYABLE, State.PENDING) and not (record.flags or restored):
         return (RETRY,)
-    in_doubt = record.state is State.USER_ACTION_REQUIRED or record.unknown or record.flags
+    asks = record.state is State.USER_ACTION_REQUIRED
+    in_doubt = asks or restored or record.unknown or record.flags
     return (HAPPENED, NOT_HAPPENED, DISMISS) if in_doubt else ()

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from counterfoil.control.console_app import words
 from counterfoil.control.console_app.site import Site
 from counterfoil.control.views import RecordDetails
+from counterfoil.core.values import State
 
 
 class Event(NamedTuple):
@@ -28,7 +29,8 @@ async def timeline(site: Site, details: RecordDetails, payloads: bool) -> list[E
         data = decision.data if payloads else None
         text = decision.reason
         if decision.kind.startswith("observed_"):
-            text = words.sentence(text.removeprefix("applied").lstrip(", "))
+            code, _, names = text.partition(", ")
+            text = f"{words.OBSERVED.get(code, '')} {words.sentence(names)}".strip()
         event = Event(decision.at, title, "person", decision.by, text, data)
         # The reason of this kind of decision is the id of the undo's own record.
         events.append(
@@ -38,7 +40,12 @@ async def timeline(site: Site, details: RecordDetails, payloads: bool) -> list[E
         if attempt.started_at is not None:
             cause = words.ATTEMPTS.get(attempt.cause, attempt.cause)
             events.append(Event(attempt.started_at, f"Attempt {attempt.number} began: {cause}"))
-        if attempt.ended_at is not None:
+        if attempt.state is State.UNDONE and attempt.ended_at is not None:
+            if not any(
+                d.kind == "undone" and d.attempt == attempt.number for d in details.decisions
+            ):
+                events.append(Event(attempt.ended_at, "Closed, with nothing to reverse"))
+        elif attempt.ended_at is not None:
             label = words.STATES[attempt.state]
             title = f"Outcome of attempt {attempt.number}: {label.text.lower()}"
             text = words.sentence(attempt.reason) if payloads else ""

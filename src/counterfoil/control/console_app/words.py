@@ -4,8 +4,6 @@ from typing import NamedTuple
 
 from counterfoil.control.inbox import FLAGS
 from counterfoil.core.advice import FLAG_MEANINGS
-from counterfoil.core.holders import never_made
-from counterfoil.core.record import Flag, Record
 from counterfoil.core.values import State
 
 
@@ -75,13 +73,24 @@ DECISIONS = {
     "let_go": "No longer wanted by its caller",
     "undo": "Undo ordered",
     "keep": "Kept",
-    "undone": "Undone",
+    "undone": "Made, and now reversed by",
     "again": "Asked for again after its undo",
     "late_success": "A late answer said that it was made",
     "late_call": "An earlier attempt was still calling",
     "other_output": "The call's own answer differed",
     "observed_happened": "The provider reported it as made",
     "observed_failed": "The provider reported it as failed",
+    "missing": "The provider's export lacks it",
+    "doubled": "The provider's export has it too often",
+    "different": "The provider's export has it with another value",
+    "repeated": "Made again, as shadow mode stops nothing",
+}
+# What came of a provider's report. One that simply settled the record needs no words.
+OBSERVED = {
+    "agrees": "It agrees with the record.",
+    "flagged": "It disagrees with the record, which was flagged.",
+    "kept": "It settles nothing, as it may be about another call.",
+    "needs_output": "The result is still needed.",
 }
 
 # Each result of a decision has a label, and a sentence that says what to do about it.
@@ -192,88 +201,3 @@ def sentence(text: str) -> str:
 
 def flag_meaning(flag: str) -> str:
     return sentence(FLAG_MEANINGS.get(flag, flag))
-
-
-class Verdict(NamedTuple):
-    """Whether the write was made, and what to do."""
-
-    headline: str
-    advice: str
-    tone: str
-
-
-def verdict(record: Record, by_itself: bool = False) -> Verdict:
-    """`by_itself` says that a retry or a check is still to come without anybody's help."""
-    if about_undo := _undo_verdict(record, by_itself):
-        return about_undo
-    doubted = record.disputed or (record.state is State.SUCCEEDED and Flag.MISSING in record.flags)
-    lacks_output = record.state is State.SUCCEEDED and record.output is None and not record.erased
-    match record.state:
-        case _ if doubted:
-            advice = "Find out from the provider which is right before anybody relies on it."
-            return Verdict("We recorded this write as made. The provider disagrees.", advice, "bad")
-        case _ if lacks_output or record.confirmed:
-            advice = "Its caller needs the provider's answer. Look it up, and enter it here."
-            return Verdict("This write was made, but its result is missing.", advice, "warn")
-        case State.SUCCEEDED if record.flags:
-            advice = "Check it at the provider, and put right what needs it."
-            return Verdict("This write was made, and needs a second look.", advice, "warn")
-        case State.SUCCEEDED:
-            return Verdict("This write was made.", "There is nothing to do.", "good")
-        case State.AMBIGUOUS:
-            advice = "Look for it at the provider, then record what you found."
-            if by_itself:
-                advice = "It is still being checked automatically. You need not do anything yet."
-            return Verdict("Nobody knows whether this write was made.", advice, "warn")
-        case State.USER_ACTION_REQUIRED:
-            advice = "Do what the provider asks, then record whether the write was made."
-            return Verdict("The provider needs a person to act.", advice, "warn")
-        case State.FAILED_RETRYABLE | State.DLQ if Flag.POSSIBLE_DUPLICATE in record.flags:
-            advice = "Look for it at the provider first. Sending it again could make it twice."
-            return Verdict("An earlier attempt may have made this write.", advice, "warn")
-        case State.FAILED_RETRYABLE:
-            advice = "When the cause is fixed, retry it."
-            if by_itself:
-                advice = "It will be tried again automatically. You need not do anything yet."
-            return Verdict("This write was not made.", advice, "bad")
-        case State.DLQ if record.unknown:
-            advice = "Nobody knows whether it was made. If you find out, record it here."
-            return Verdict("This write was given up, and may have been made.", advice, "warn")
-        case State.DLQ:
-            advice = "It was refused or given up, and is not tried again unless you redo it."
-            return Verdict("This write was not made.", advice, "plain")
-        case State.PENDING:
-            advice = "It goes out as soon as its caller or a worker picks it up."
-            return Verdict("This write is waiting to be sent.", advice, "busy")
-        case State.DISPATCHING:
-            advice = "The provider has not answered yet. Reload in a moment."
-            return Verdict("This write is being sent.", advice, "busy")
-        case State.ACCEPTED:
-            advice = "The provider will say when it has finished. You need not do anything yet."
-            return Verdict("The provider has accepted this write.", advice, "busy")
-        case State.UNDONE:
-            made = "was made, and has been reversed" if record.reversed else "was never made"
-            return Verdict(f"This write {made}.", "It is no longer wanted.", "plain")
-
-
-def _undo_verdict(record: Record, by_itself: bool) -> Verdict | None:
-    if not record.unwanted or record.disputed or record.confirmed:
-        return None
-    has_undo = record.undo is not None and record.undo.command is not None
-    headline = "This write was made, and is no longer wanted."
-    if Flag.UNDO_BLOCKED in record.flags:
-        advice = "A later step that cannot be reversed went ahead. Choose whether to reverse this."
-        return Verdict(headline, advice, "warn")
-    if Flag.UNDO_FAILED in record.flags:
-        return Verdict(headline, "Reversing it has not worked. Open its undo to see why.", "bad")
-    if record.state is State.SUCCEEDED and has_undo:
-        return Verdict(headline, "A worker reverses it as soon as nothing holds it back.", "busy")
-    if never_made(record):
-        return Verdict(
-            "This write was not made.", "It is no longer wanted, and is never sent.", "plain"
-        )
-    if record.state is State.AMBIGUOUS and not by_itself:
-        advice = "It is no longer wanted. Look for it at the provider, then record what you found."
-        advice += " If it was made, it is reversed." if has_undo else ""
-        return Verdict("Nobody knows whether this write was made.", advice, "warn")
-    return None

@@ -96,6 +96,7 @@ async def show_inbox(visit: Visit) -> Response:
         approvals=await site.requests.waiting(),
         gates=[gate for gate in await site.control.limits() if gate.kind != "limit"],
         has_findings=bool(await site.control.findings(limit=1)),
+        has_awaits=bool(await site.control.awaits(limit=1)),
         hold=await site.store.held_since(),
         max_count=inbox.MAX_COUNT,
         refused_days=inbox.REFUSED_DAYS,

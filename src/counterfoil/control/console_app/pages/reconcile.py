@@ -141,6 +141,10 @@ async def dismiss(visit: Visit) -> Response:
     found = await visit.site.control.findings(id=id, finding=kind) if id and kind else []
     if not found:
         raise HTTPException(404, "That finding has been dealt with, or no longer holds.")
+    record = (await visit.site.read([id]))[0].get(id)
+    if visit.site.second_person and record and actions.DISMISS.can_repeat(record):
+        # Its flag goes with it, and the record's own form asks for the second person.
+        return visit.redirect("decide", id=id, action="dismiss", seen=actions.seen(record))
     problems = {}
     if visit.request.method == "POST" and not visit.reason:
         problems = {"reason": "Say what you found. It is kept with your name."}

@@ -14,9 +14,9 @@ from counterfoil.control.console_app.forms import FormErrors, ValueForm
 from counterfoil.control.console_app.rendering import MAX_SHOWN_CHARS, as_json
 from counterfoil.control.console_app.requests import Item, Stage
 from counterfoil.control.console_app.timeline import timeline
+from counterfoil.control.console_app.verdicts import verdict
 from counterfoil.control.console_app.visit import Page, Visit
 from counterfoil.control.deciding import UNSET
-from counterfoil.control.inbox import goes_on_by_itself, is_held
 from counterfoil.core.definition import definition_of
 from counterfoil.core.errors import RecordLocked, RefusalCode, Refused
 from counterfoil.core.record import Moment, Record
@@ -48,7 +48,10 @@ async def show_record(visit: Visit, problem: str = "") -> Response:
     gates = [gate for gate in await site.control.limits() if gate.covers(record.command)]
     if record.state is State.PENDING and (details.waiters or record.detached):
         offered = [action for action in offered if action is not actions.RETRY]
-    first = [action for action in actions.suggested(record) if action in offered]
+    said = verdict(record, details, at, gates)
+    # While it goes on by itself, no decision is urged.
+    urged = actions.suggested(record, at) if said.tone != "busy" or record.flags else ()
+    first = [action for action in urged if action in offered]
     early = RefusalCode.TOO_EARLY in refusals.values() and record.state is not State.ACCEPTED
     [cause] = await causes(site.codec, [record], visit.may(Role.PAYLOADS))
     return visit.page(
@@ -57,13 +60,12 @@ async def show_record(visit: Visit, problem: str = "") -> Response:
         problem=problem,
         record=record,
         details=details,
-        verdict=words.verdict(record, goes_on_by_itself(record, at.now, is_held(gates))),
+        verdict=said,
         gates=[gate for gate in gates if gate.holding and record.state not in _SETTLED],
         cause=cause.text if record.reason or record.error else "",
         first=first,
         others=[action for action in offered if action not in first],
         not_before=record.claim.deadline if early and record.claim else None,
-        restored=RefusalCode.RESTORED in refusals.values(),
         seen=actions.seen(record),
         events=await timeline(site, details, visit.may(Role.PAYLOADS)),
         approvals=await site.requests.waiting(record.id),
@@ -106,7 +108,7 @@ async def decide(visit: Visit) -> Response:
         422 if problems else 200,
         action=action,
         record=record,
-        verdict=words.verdict(record),
+        in_doubt=record.unknown is not None or actions.has_sign_of_a_write(record),
         form=form,
         stored_input=stored_input,
         problems=problems,
