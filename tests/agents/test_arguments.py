@@ -1,4 +1,6 @@
-from dataclasses import dataclass
+import uuid
+from dataclasses import dataclass, field
+from datetime import date
 from decimal import Decimal
 from typing import Annotated
 
@@ -44,11 +46,27 @@ def test_fixed_fields_are_hidden_at_any_depth_and_come_from_the_context():
     assert arguments.schema["required"] == ["source", "target", "amount"]
     assert list(arguments.schema["properties"]["source"]["properties"]) == ["iban"]
     assert arguments.schema["$defs"].keys() == {"Account"}
-    [read] = arguments.read(GIVEN | {"Reference": "mine"}, "a")
+    [read] = arguments.read(GIVEN | {"note": "an extra field"}, "a")
     assert (read.ref, read.source, read.amount) == ("R", Account("a", "1"), Decimal("0.1"))
-    for own in ({"ref": "mine"}, {"source": {"tenant": "mine", "iban": "1"}}, {"source": 7}):
+    nested = {"source": {"tenant": "mine", "iban": "1"}}
+    for own in ({"ref": "mine"}, {"Reference": "mine"}, nested, {"source": 7}):
         with pytest.raises(BadArguments):
             arguments.read(GIVEN | own, "a")
+
+
+@pytest.mark.parametrize("factory", [uuid.uuid4, date.today])
+def test_a_default_that_is_new_each_time_must_be_fixed(factory):
+    @dataclass
+    class Tip:
+        id: object = field(default_factory=factory)
+        tags: list[str] = field(default_factory=list)
+
+    @command("tip", key="id")
+    async def tip(request: Tip) -> None: ...
+
+    with pytest.raises(ValueError, match="'id' of tip has a default that is new each time"):
+        CommandTool(tip)
+    assert Arguments(tip, {"id": "A"}).read("{}", None) == [Tip("A")]
 
 
 def test_several_parameters_keep_their_names_defaults_and_bounds():
@@ -68,8 +86,9 @@ def test_several_parameters_keep_their_names_defaults_and_bounds():
         ('{"stars": ', "one JSON object"),
         ("[" * 100_000, "one JSON object"),
         (" " * 1_000_001, "over 1,000,000 characters"),
+        ('{"stars": 1, "text": "%s"}' % ("é" * 200_000), "over 1,000,000 characters"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_bad_arguments_name_their_problem(given, problem):
     with pytest.raises(BadArguments, match=problem):

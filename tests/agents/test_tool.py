@@ -5,8 +5,16 @@ import uuid
 import pytest
 from temporalio import workflow
 
-from counterfoil import Accepted, OnDuplicate, RetryableFailure, State, UserActionRequired, undo
-from counterfoil.agents import Approval, CommandTool
+from counterfoil import (
+    Accepted,
+    Backoff,
+    OnDuplicate,
+    RetryableFailure,
+    State,
+    UserActionRequired,
+    undo,
+)
+from counterfoil.agents import Approval, CommandTool, finish_tool_calls
 from tests.recovery.provider import LOST_REPLY, WRITE, Gate, Payment, Provider, s
 from tests.support import eventually
 from tests.support.rig import outcome
@@ -80,6 +88,50 @@ async def test_a_write_that_turns_out_to_be_made_stops_the_next_calls(sqlite_rig
         await handle.signal("go")
         assert await outcome(handle) == ["UNKNOWN", "DONE"]
     assert [call.order for call in provider.received] == ["A", "B"]
+
+
+@pytest.mark.parametrize("settled", [False, True])
+async def test_continuing_as_new_is_no_way_to_pay_again(sqlite_rig, provider, settled):
+    charge, runs = provider.command(), {}
+    provider.script("A", LOST_REPLY)
+    tool = CommandTool(charge)
+
+    async def body():
+        info = workflow.info()
+        run = runs.setdefault(info.run_id, len(runs))
+        if run == 0:
+            assert await outcomes(tool, "A") == ["UNKNOWN"]
+            await signalled()
+        elif run == 2:
+            assert await outcomes(tool, "a") == ["BLOCKED"]
+        elif run == 3:
+            return await outcomes(tool, "B")
+        workflow.continue_as_new(info.workflow_id)
+
+    async with sqlite_rig.worker(charge, workflow_failure_exception_types=[Exception]) as rig:
+        handle = await rig.start(body)
+        await eventually(lambda: has_been_told(handle))
+        if settled:
+            await rig.control.resolve("charge:A", "happened", output={"receipt": "r"})
+        await handle.signal("go")
+        assert await outcome(handle) == ["DONE" if settled else "BLOCKED"]
+    assert provider.calls("a") == []
+
+
+async def test_a_workflow_can_wait_for_a_write_that_the_model_left(sqlite_rig, provider):
+    charge, seen = provider.command(retry=Backoff(initial=s(1))), []
+    provider.script("A", RetryableFailure())
+
+    async def note(reply):
+        seen.append(reply.outcome)
+
+    async def body():
+        await outcomes(CommandTool(charge, wait=s(0.05), on_reply=note), "A")
+        await finish_tool_calls()
+
+    async with sqlite_rig.worker(charge) as rig:
+        await rig.run(body)
+    assert (seen[0], provider.count("A")) == ("IN_PROGRESS", (2, 1))
 
 
 async def has_been_told(handle):

@@ -1,4 +1,5 @@
 import asyncio
+import contextvars
 import os
 import subprocess
 import sys
@@ -61,6 +62,52 @@ async def test_callers_at_once_make_one_write_and_all_get_its_output(store_url, 
             await effects.run(charge, Payment("A", 11))
     assert outputs == [Charge("receipt-A")] * 10
     assert provider.count("A") == (1, 1)
+
+
+async def test_callers_who_arrive_together_each_get_their_own_answer(effects, provider):
+    charge, gate = provider.command(retry=Backoff(initial=s(0.01))), Gate()
+    await effects.run(charge, Payment("made"))
+    provider.script("slow", (gate, WRITE))
+    provider.script("busy", RetryableFailure())
+    provider.script("lost", LOST_REPLY)
+    payments = [*map(Payment, ["slow", "A", "A", "busy", "lost", "made", ""]), Payment("made", 11)]
+    slow, *others = [asyncio.create_task(effects.run(charge, payment)) for payment in payments]
+    answers = await asyncio.gather(*others, return_exceptions=True)
+    assert [getattr(answer, "receipt", type(answer)) for answer in answers] == [
+        *("receipt-A", "receipt-A", "receipt-busy", CommandFailed, "receipt-made"),
+        *(InvalidCommand, CommandConflict),
+    ]
+    slow.cancel()
+    await asyncio.wait([slow])
+    gate.open()
+    assert await effects.run(charge, Payment("slow")) == Charge("receipt-slow")
+    assert sorted(call.order for call in provider.ledger) == ["A", "busy", "lost", "made", "slow"]
+
+
+@pytest.mark.parametrize("others", ["", "BC"])
+async def test_a_caller_that_leaves_at_once_sends_nothing(effects, provider, others):
+    charge = provider.command()
+    await effects.run(charge, Payment("warm"))
+    first, *rest = [asyncio.create_task(effects.run(charge, Payment(o))) for o in f"A{others}"]
+    asyncio.get_running_loop().call_soon(first.cancel)
+    await asyncio.wait([first, *rest])
+    await effects.run(charge, Payment("D"))
+    assert sorted(call.order for call in provider.received) == [*others, "D", "warm"]
+
+
+async def test_each_call_sees_its_own_callers_context_variables(effects):
+    request = contextvars.ContextVar("request")
+
+    @command("note", key="number")
+    def note(number: int) -> None:
+        request.get().append(number)
+
+    async def handler(number):
+        request.set(seen := [])
+        await asyncio.gather(effects.run(note, number), effects.run(note, -number))
+        return sorted(seen)
+
+    assert await asyncio.gather(*map(handler, (1, 2, 3))) == [[-1, 1], [-2, 2], [-3, 3]]
 
 
 async def test_each_run_is_a_step_of_its_own(effects, provider):
@@ -250,6 +297,8 @@ async def test_bad_arguments_are_refused_before_anything_is_stored(effects, prov
         (InvalidCommand, lambda: effects.run(Shop.sell, "A")),
         (InvalidCommand, lambda: effects.run(charge)),
         (TypeError, lambda: effects.run(charge, Payment("A"), timeout=5)),
+        (TypeError, lambda: effects.run(charge, payment=Payment("A"))),
+        (TypeError, lambda: effects.run_many(Shop().sell, "ABC")),
         (ValueError, lambda: effects.run(charge, Payment("A"), wait=s(-1))),
         (ValueError, lambda: effects.run_many(charge, [Payment("A")], concurrency=0)),
     ]:

@@ -112,6 +112,7 @@ MISUSES = {
     "commit": (lambda conn: conn.commit(), "tried to commit"),
     "sql commit": (lambda conn: conn.execute(sa.text("/* done */ END")), "tried to commit"),
     "driver commit": (lambda conn: conn.connection.commit(), "tried to commit"),
+    "begin": (lambda conn: conn.begin().commit(), "begin a transaction"),
     "rollback": (lambda conn: conn.rollback(), "failed or ended"),
     "sql rollback": (lambda conn: conn.execute(sa.text("ROLLBACK")), "failed or ended"),
     "close": (lambda conn: conn.close(), "failed or ended"),
@@ -320,3 +321,39 @@ def test_another_command_has_no_connection():
 
     with CommandTester() as tester, pytest.raises(CommandFailed, match="transactional=True"):
         tester.run(plain, "A")
+
+
+@both_styles
+async def test_nothing_is_written_on_the_driver_after_a_rollback_there(effects, ledger, is_async):
+    def old_helper(conn, order):
+        raw = conn.connection
+        for _ in range(2):
+            raw.cursor().execute("INSERT INTO entries (order_id) VALUES ('A')")
+            raw.rollback()
+        raw.cursor().execute("INSERT INTO entries (order_id) VALUES ('A')")
+        raw.commit()
+        return 0
+
+    failure = await failure_of(effects.run(booking(is_async, old_helper), "A"))
+    assert "failed or ended" in failure.message and ledger.orders() == []
+
+
+@both_styles
+async def test_a_command_may_change_its_schema_and_its_role(postgres_url, is_async):
+    ledger = Ledger(postgres_url)
+    with ledger.engine.begin() as conn:
+        conn.exec_driver_sql("CREATE SCHEMA tenant CREATE TABLE entries (order_id text)")
+
+    def work(conn, order):
+        conn.exec_driver_sql(f"SET {order} search_path TO tenant")
+        conn.exec_driver_sql("INSERT INTO entries VALUES ('A')")
+        conn.exec_driver_sql(f"SET {order} ROLE pg_monitor")
+        return 0
+
+    async with Effects(postgres_url) as effects:
+        for scope in ("LOCAL", "SESSION"):
+            await effects.run(booking(is_async, work), scope)
+        await effects.run(booking(is_async), "B")
+    with ledger.engine.connect() as conn:
+        assert conn.scalar(sa.text("SELECT count(*) FROM tenant.entries")) == 2
+    assert ledger.orders() == ["B"]

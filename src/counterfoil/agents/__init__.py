@@ -6,6 +6,7 @@ from counterfoil.common.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from counterfoil.agents.approval import Approval
+    from counterfoil.agents.conversation import finish_tool_calls
     from counterfoil.agents.for_openai import openai_tool
     from counterfoil.agents.for_pydantic_ai import pydantic_ai_tool
     from counterfoil.agents.replies import ToolOutcome, ToolReply
@@ -16,6 +17,7 @@ __all__ = [
     "CommandTool",
     "ToolOutcome",
     "ToolReply",
+    "finish_tool_calls",
     "openai_tool",
     "pydantic_ai_tool",
 ]
@@ -26,6 +28,7 @@ _MODULES = {
     "CommandTool": "tool",
     "ToolOutcome": "replies",
     "ToolReply": "replies",
+    "finish_tool_calls": "conversation",
     "openai_tool": "for_openai",
     "pydantic_ai_tool": "for_pydantic_ai",
 }

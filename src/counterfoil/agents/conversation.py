@@ -4,15 +4,18 @@ import asyncio
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any
+from typing import Any, NoReturn
 
 from temporalio import workflow
+from temporalio.converter import PayloadConverter
+from temporalio.worker import ContinueAsNewInput, WorkflowOutboundInterceptor
 
 from counterfoil.agents.replies import ToolOutcome
 from counterfoil.temporal.workflow.details import summary
 
 OUTCOMES_ACTIVITY = "counterfoil.tool_outcomes"
 _QUERY = "counterfoil.tools"
+_HEADER = "counterfoil-untold"
 _READ_TIMEOUT = timedelta(seconds=60)
 
 
@@ -39,23 +42,50 @@ class Conversation:
     """A workflow's `Calls`. It lives in the workflow as the owner of a query handler."""
 
     def __init__(self) -> None:
-        self._calls: dict[str, Calls] = defaultdict(Calls)
+        self.calls: dict[str, Calls] = defaultdict(Calls)
+        if (carried := workflow.info().headers.get(_HEADER)) is not None:
+            for command, ids in PayloadConverter.default.from_payload(carried).items():
+                self.calls[command].untold.update(ids)
         workflow.set_query_handler(_QUERY, self._describe)
 
     @staticmethod
-    def calls_of(command: str) -> Calls:
+    def current() -> "Conversation":
         found = getattr(workflow.get_query_handler(_QUERY), "__self__", None)
-        return (found if isinstance(found, Conversation) else Conversation())._calls[command]
+        return found if isinstance(found, Conversation) else Conversation()
 
     def _describe(self, *args: Any) -> list[str]:
         """The writes of tools whose final outcome the model has not been told."""
-        return sorted(id for calls in self._calls.values() for id in calls.untold)
+        return sorted(id for calls in self.calls.values() for id in calls.untold)
+
+
+class CarryOver(WorkflowOutboundInterceptor):
+    """Tells the next run which writes the model has yet to hear the outcome of."""
+
+    def continue_as_new(self, input: ContinueAsNewInput) -> NoReturn:
+        by_command = Conversation.current().calls.items()
+        if untold := {
+            command: sorted(calls.untold) for command, calls in by_command if calls.untold
+        }:
+            input.headers = {**input.headers, _HEADER: PayloadConverter.default.to_payload(untold)}
+        self.next.continue_as_new(input)
+
+
+async def finish_tool_calls() -> None:
+    """Wait for this workflow's writes that the model was told are in progress.
+
+    Call it before the workflow returns or continues as new. A write that is held back, or that
+    waits for a retry, is sent only while its workflow runs. No outcome is raised.
+    """
+    every = Conversation.current().calls.values()
+    await workflow.wait_condition(
+        lambda: all(calls.sending is None or calls.sending[1].done() for calls in every)
+    )
 
 
 async def read_outcomes(command: str, ids: set[str]) -> dict[str, ToolOutcome]:
     """How the records `ids` stand, and every unsettled one that this workflow id has asked for.
 
-    The store is asked, because a workflow forgets its calls when it is reset or continues as new.
+    The store is asked, because a workflow forgets its calls when it is reset or retried.
     """
     found: dict[str, str] = await workflow.execute_local_activity(
         OUTCOMES_ACTIVITY,

@@ -1,8 +1,14 @@
-"""Adds to a worker the local activity through which tools read the store."""
+"""Adds to a worker the local activity through which tools read the store, and their interceptor."""
 
 from temporalio import activity
+from temporalio.worker import (
+    Interceptor,
+    WorkflowInboundInterceptor,
+    WorkflowInterceptorClassInput,
+    WorkflowOutboundInterceptor,
+)
 
-from counterfoil.agents.conversation import OUTCOMES_ACTIVITY
+from counterfoil.agents.conversation import OUTCOMES_ACTIVITY, CarryOver
 from counterfoil.agents.replies import UNSETTLED, outcome_of
 from counterfoil.core.values import State
 from counterfoil.store.protocol import EffectStore, Filter, read
@@ -14,8 +20,23 @@ _NOT_MADE = [state for state in State if state is not State.SUCCEEDED]
 
 
 class AgentsFeature(Feature):
+    def add_workflow_code(self, parts: WorkerParts) -> None:
+        parts.interceptors.append(_Interceptor())
+
     def add_to_worker(self, runtime: WorkerRuntime, parts: WorkerParts) -> None:
         parts.local_activities.append(_Outcomes(runtime.engine.store).read)
+
+
+class _Interceptor(Interceptor):
+    def workflow_interceptor_class(
+        self, input: WorkflowInterceptorClassInput
+    ) -> type[WorkflowInboundInterceptor]:
+        return _Inbound
+
+
+class _Inbound(WorkflowInboundInterceptor):
+    def init(self, outbound: WorkflowOutboundInterceptor) -> None:
+        super().init(CarryOver(outbound))
 
 
 class _Outcomes:

@@ -76,7 +76,7 @@ _TEXTS = {
     ),
     ToolOutcome.IN_PROGRESS: (
         f"The action has been requested, and has not finished. {_STOP} Another try could do it "
-        "twice. Tell the user that it is pending."
+        "twice. Tell the user that it is not confirmed yet."
     ),
     ToolOutcome.NEEDS_PERSON: (
         f"The action is waiting for a person to take a further step. {_STOP} Tell the user."

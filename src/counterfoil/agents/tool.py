@@ -54,10 +54,11 @@ class CommandTool:
             that is callable is given the agent's context, and returns the argument.
         approval: Makes calls wait for a person.
         wait: How long the model waits for retries, lookups, limits or the provider. It is then
-            told that the write is in progress, and the write goes on. It defaults to 5 minutes.
+            told that the write is in progress. See `finish_tool_calls`. It defaults to 5 minutes.
         timeout: The limit on one call to the provider, as for `execute`.
         task_queue: Where the command's workers are, if not on the workflow's queue.
         on_reply: Is given each `ToolReply`, so that the workflow need not take the model's word.
+            It may be async.
 
     Attributes:
         name: The tool's name.
@@ -67,7 +68,8 @@ class CommandTool:
     Raises:
         InvalidCommand: `cmd` is not a command.
         TypeError: An option has the wrong type, or the command takes `*args`.
-        ValueError: `fixed` names no argument of the command, or a duration is out of range.
+        ValueError: `fixed` names no argument of the command, a default that it leaves to the model
+            is new each time, or a duration is out of range.
     """
 
     def __init__(
@@ -113,8 +115,8 @@ class CommandTool:
             )
         OpenSteps.current()
         reply = await self._reply(arguments, context)
-        if self._on_reply is not None:
-            self._on_reply(reply)
+        if self._on_reply is not None and inspect.isawaitable(told := self._on_reply(reply)):
+            await told
         return reply
 
     async def _reply(self, arguments: str | Mapping[str, Any], context: Any) -> ToolReply:
@@ -125,7 +127,7 @@ class CommandTool:
             return replies.invalid(error.args)
         except InvalidCommand as error:
             return replies.invalid([_UNUSABLE], error)
-        calls = Conversation.calls_of(self._definition.name)
+        calls = Conversation.current().calls[self._definition.name]
         call = _Call(id, args, calls, calls.found_made)
         if reply := await self._unless_approved(call):
             return reply

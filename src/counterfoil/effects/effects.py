@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import math
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
 from datetime import timedelta
 from typing import (
     TYPE_CHECKING,
@@ -144,7 +144,7 @@ class Effects:
             StoreError: The store cannot be used now. It is safe to run the command again.
         """
         run = await self._begin(cmd, **options)
-        return await _apart_from_caller(run.engine, run.one(args))
+        return await run.one(args)
 
     @overload
     def run_sync(
@@ -207,10 +207,13 @@ class Effects:
             options: As for `run`. They apply to each item.
 
         Raises:
+            TypeError: `items` is a string or a mapping.
             ValueError: `concurrency`, `timeout` or `wait` is out of range.
         """
         if type(concurrency) is not int or concurrency < 1:
             raise ValueError("concurrency must be a whole number, 1 or more")
+        if isinstance(items, str | bytes | Mapping):
+            raise TypeError(f"items must be a list of inputs, and not one {type(items).__name__}")
         run = await self._begin(cmd, **options)
         answers = await _apart_from_caller(run.engine, run.many(list(items), concurrency))
         if not return_exceptions:
@@ -231,8 +234,14 @@ class Effects:
         timeout: timedelta | None = None,
         wait: timedelta | None = DEFAULT_WAIT,
         retry_failed: bool = False,
+        **unknown: object,
     ) -> Run:
         _require_no_workflow()
+        if unknown:
+            raise TypeError(
+                f"{min(unknown)}= is not an option of Effects, which has timeout=, wait= and "
+                "retry_failed=. Give the command's arguments by position."
+            )
         definition, cmd = definition_of(cmd), as_function(cmd)
         if definition.is_method and not inspect.ismethod(cmd):
             raise InvalidCommand(f"{definition.name} is a method: pass it from its instance.")

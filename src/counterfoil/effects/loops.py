@@ -1,6 +1,8 @@
 """Gives each event loop an engine of its own, and gives blocking callers an event loop."""
 
 import asyncio
+import itertools
+import secrets
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +10,7 @@ from contextlib import AsyncExitStack, suppress
 from typing import Any, TypeVar
 
 from counterfoil.core.definition import Definition, Lifespan
+from counterfoil.effects.starter import Starter
 from counterfoil.engine.engine import Engine
 from counterfoil.store.protocol import EffectStore
 from counterfoil.store.sql.forks import ForkAware
@@ -25,6 +28,9 @@ class LoopEngine:
 
     def __init__(self, engine: Engine, on_close: Callable[[], object]) -> None:
         self.engine = engine
+        self.starter = Starter(engine)
+        # Asking for random bytes for each step's name would release the GIL.
+        self.step_names = map(f"effects/{secrets.token_hex(8)}-{{}}".format, itertools.count())
         self.threads = ThreadPoolExecutor(_MAX_THREADS, thread_name_prefix="counterfoil-call")
         self._on_close = on_close
         self._lifespans: set[Lifespan] = set()

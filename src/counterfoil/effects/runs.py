@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import math
-import secrets
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -48,21 +47,24 @@ class Run:
         self, on_loop: LoopEngine, fn: Callable[..., Any], caller: Caller, options: Options
     ) -> None:
         self.engine = on_loop.engine
+        self._starter = on_loop.starter
         self._threads = on_loop.threads
         self._fn = fn
         self._definition = definition_of(fn)
         self._caller = caller
         self._options = options
-        self._step = f"effects/{secrets.token_hex(8)}"
+        self._step = next(on_loop.step_names)
         self._converter = self.engine.codec.converter((caller.namespace, None))
 
     async def one(self, args: Sequence[Any]) -> Any:
         write = self._write(0, args)
         while True:
-            try:
-                return self._output(await self.engine.run(write.job))
-            except CommandFailed as failure:
-                await write.plan_next_try(failure)
+            answer = await self._starter.run(write.job)
+            if isinstance(answer, CommandResult):
+                return self._output(answer)
+            if not isinstance(answer, CommandFailed):
+                raise answer or write.left_unfinished()
+            await write.plan_next_try(answer)
             await self._sleep_until(write.due_at)
             if self.engine.stopping:
                 raise write.left_unfinished()
@@ -135,35 +137,53 @@ class Run:
             await asyncio.sleep(min(left, _NAP_SECONDS))
 
 
+class _Patience:
+    """The seconds that one job may still spend waiting.
+
+    It is apart from `_Write` because the job refers to it, and a cycle would slow a long list.
+    """
+
+    def __init__(self, engine: Engine, seconds: float) -> None:
+        self.left = seconds
+        self._engine = engine
+        self._waited = 0.0
+
+    def may_wait(self, seconds: float) -> bool:
+        self._waited = seconds
+        return seconds < self.left and not self._engine.stopping
+
+    def try_ended(self) -> None:
+        self.left -= self._waited
+        self._waited = 0.0
+
+
 class _Write:
-    """One job, with the time of its next try and the time that it may still spend waiting."""
+    """One job, with the time of its next try."""
 
     def __init__(self, engine: Engine, job: Job, options: Options) -> None:
         self.job = job
         self.due_at = 0.0
         self._engine = engine
-        self._wait_left = options.wait
-        self._waited_in_engine = 0.0
+        self._patience = _Patience(engine, options.wait)
         self._may_retry = options.retry_failed and engine.store.keeps_history
         self._failure: CommandFailed | None = None
-        job.may_wait = self._may_wait
+        job.may_wait = self._patience.may_wait
 
     async def plan_next_try(self, failure: CommandFailed, others_progressed: bool = False) -> None:
         """Set `due_at`, or raise if the job should not run again."""
         self._failure = failure
         self.job.was_held = "held_group" in failure.facts
-        self._wait_left -= self._waited_in_engine
-        self._waited_in_engine = 0.0
+        self._patience.try_ended()
         if failure.state is State.FAILED_RETRYABLE and await self._retry_deliberately(failure):
             return
         delay, held_back = failure.retry_in, failure.facts.get("held_back")
         if delay is None:
             raise failure
-        if held_back == "pause" or delay > self._wait_left:
+        if held_back == "pause" or delay > self._patience.left:
             raise self.left_unfinished()
         # A long list under a limit is not waiting in vain while its other items are being sent.
         if not (held_back and others_progressed):
-            self._wait_left -= delay
+            self._patience.left -= delay
         self.due_at = clock() + delay
 
     def left_unfinished(self) -> Exception:
@@ -172,8 +192,8 @@ class _Write:
         if failure is None:
             name = self.job.input.definition.name
             return StoreError(
-                f"An item of {name} was not tried, since the store failed or is closing. "
-                "It is safe to run all the items again."
+                f"A write of {name} was not tried, since the store failed or is closing. "
+                "It is safe to run the same input again."
             )
         when = f"in {math.ceil(failure.retry_in or 0)} s"
         if failure.facts.get("held_back") == "pause":
@@ -200,10 +220,6 @@ class _Write:
         except Refused:
             return False
         return record is not None and record.attempt > failure.attempt
-
-    def _may_wait(self, seconds: float) -> bool:
-        self._waited_in_engine = seconds
-        return seconds < self._wait_left and not self._engine.stopping
 
 
 def _retry_earlier_failure(
