@@ -73,7 +73,7 @@ async def measure(bench: Bench) -> Findings:
         if (stored.state, stored.records) != (State.SUCCEEDED, written):
             raise RuntimeError(f"{written} writes were timed, but the store has {stored}.")
     found.comparisons += [
-        Comparison(name, "DBOS steps", "PostgreSQL", "/s", rates[name], rates["dbos"])
-        for name in WAYS
+        Comparison(name, "DBOS steps", "PostgreSQL", "/s", rates[name], rates["dbos"], at_least)
+        for name, (_, _, at_least) in WAYS.items()
     ]
     return found

@@ -169,7 +169,11 @@ class CommandPool:
             }
         return {
             "hide_parameters": True,
-            "connect_args": {"timeout": SQLITE_WAIT_SECONDS, "check_same_thread": False},
+            "connect_args": {
+                "timeout": SQLITE_WAIT_SECONDS,
+                "check_same_thread": False,
+                "cached_statements": 0,  # SQLite does not authorize a cached statement again.
+            },
             # The driver must begin no transaction of its own, and no fork may inherit a connection.
             "isolation_level": "AUTOCOMMIT",
             "poolclass": sa.NullPool,

@@ -20,6 +20,10 @@ _ONLY_WE_COMMIT = "Counterfoil commits this transaction together with the record
 TRIED_TO_COMMIT = (
     f"The command tried to commit, so nothing was written. {_ONLY_WE_COMMIT}: remove the commit."
 )
+TRIED_TO_BEGIN = (
+    "The command tried to begin a transaction, so nothing was written. It is in one already: "
+    "remove begin(), or use begin_nested()."
+)
 ENDED = (
     "The command went on after its transaction had failed or ended, so nothing was written. Raise "
     "an error to roll back. To go on after an error, put the statement in begin_nested()."
@@ -32,12 +36,18 @@ _FORBID_COMMIT = (
 )
 _ALLOW_COMMIT = "CLOSE counterfoil_no_commit"
 # From here on the record's row is locked, and a frozen worker must not keep it so for long.
-_FINISH_SOON = "SET LOCAL idle_in_transaction_session_timeout = '10s'"
+_FINISH_SOON = "set_config('idle_in_transaction_session_timeout', '10s', true)"
+# A command may turn to a tenant's schema or role, under which the record is out of reach.
+_READ_SETTINGS = "current_setting('search_path'), current_setting('role')"
+_RESTORE_SETTINGS = "SELECT set_config('search_path', %s, false), set_config('role', %s, false)"
 _RECORD_LOCK_WAIT = "10s"
 _LONGEST_TIMEOUT_MS = 2**31 - 1
 _POSTGRES_IDLE, _POSTGRES_FAILED = 0, 3
 # A deadlock or a serialisation failure goes away when the transaction runs again.
 _TRANSIENT_STATES = ("40001", "40P01")
+# A later transaction on the connection is read-only, and does not have the cursor.
+_LATER_TRANSACTION_STATES = ("25006", "34000")
+_ALREADY_BEGUN = "already initialized a SQLAlchemy Transaction"
 
 
 class TransactionMisused(RuntimeError):
@@ -57,19 +67,24 @@ class CommandTransaction:
         self._conn = conn
         self._is_postgres = records.database.is_postgres
         self._driver: Any = conn.connection.driver_connection
+        self._settings: tuple[str, ...] = ()
         self._lent = False
 
     def begin(self, token: str, seconds: float) -> None:
         """Begin the transaction of the claim `token`, which has `seconds` left."""
         conn = self._conn
         if self._is_postgres:
-            conn.execution_options(isolation_level="READ COMMITTED")
+            # After a rollback the driver would begin another transaction, which must not write.
+            conn.execution_options(isolation_level="READ COMMITTED", postgresql_readonly=True)
+            conn.exec_driver_sql("SET TRANSACTION READ WRITE")
             limit = min(math.ceil(max(seconds, 0) * 1000) + 1000, _LONGEST_TIMEOUT_MS)
-            conn.exec_driver_sql(
-                f"SELECT {DURABLY}, set_config('statement_timeout', '{limit}', true), "
+            row = conn.exec_driver_sql(
+                f"SELECT {_READ_SETTINGS}, {DURABLY}, "
+                f"set_config('statement_timeout', '{limit}', true), "
                 f"set_config('idle_in_transaction_session_timeout', '{limit}', true), "
                 f"pg_advisory_xact_lock({lock_key(token)})"
-            )
+            ).one()
+            self._settings = tuple(row[:2])
             conn.exec_driver_sql(_FORBID_COMMIT)
         else:
             conn.exec_driver_sql("BEGIN IMMEDIATE")
@@ -90,7 +105,7 @@ class CommandTransaction:
             if self._driver.info.transaction_status == _POSTGRES_FAILED:
                 self._refuse(ENDED)
             conn.exec_driver_sql(_ALLOW_COMMIT)
-            conn.exec_driver_sql(_FINISH_SOON)
+            conn.exec_driver_sql(f"{_RESTORE_SETTINGS}, {_FINISH_SOON}", self._settings)
         for _ in range(MAX_ROUNDS):
             unit = UnitOfWork(self._records, conn)
             unit.load([command_id])
@@ -117,8 +132,15 @@ class CommandTransaction:
     def misuse_behind(self, error: BaseException) -> TransactionMisused | None:
         """What the command did wrong with the transaction, now that it has raised `error`."""
         said = getattr(error, "orig", None) or error
-        misuse = self.misuse or (TRIED_TO_COMMIT if _ONLY_WE_COMMIT in message_of(said) else None)
-        return TransactionMisused(misuse) if misuse else None
+        if self.misuse is not None:
+            return TransactionMisused(self.misuse)
+        if _ONLY_WE_COMMIT in message_of(said):
+            return TransactionMisused(TRIED_TO_COMMIT)
+        if isinstance(said, sa.exc.InvalidRequestError) and _ALREADY_BEGUN in message_of(said):
+            return TransactionMisused(TRIED_TO_BEGIN)
+        if getattr(said, "sqlstate", None) in _LATER_TRANSACTION_STATES:
+            return TransactionMisused(ENDED)
+        return None
 
     def was_interrupted(self, error: BaseException) -> bool:
         """Whether `error` is the database's doing, so that the same call may work next time."""
@@ -150,8 +172,11 @@ class CommandTransaction:
         raise TransactionMisused(self.misuse)
 
     def _authorize(self, action: int, verb: str | None, *_: object) -> int:
-        if self._lent and action == sqlite3.SQLITE_TRANSACTION and verb != "ROLLBACK":
-            self.misuse = self.misuse or TRIED_TO_COMMIT
+        """SQLite asks this as it compiles a statement, even one that is sent on the driver."""
+        is_open = self._driver.in_transaction
+        commits = action == sqlite3.SQLITE_TRANSACTION and verb != "ROLLBACK"
+        if self._lent and (commits or not is_open):
+            self.misuse = self.misuse or (TRIED_TO_COMMIT if is_open else ENDED)
             return sqlite3.SQLITE_DENY
         return sqlite3.SQLITE_OK
 
