@@ -16,6 +16,7 @@ from counterfoil import (
 from counterfoil.core.errors import InvalidCommand
 from counterfoil.core.record import Change
 from counterfoil.engine.bulk import run_many
+from counterfoil.engine.gates import timing
 from counterfoil.store.protocol import read
 from counterfoil.store.sql import gates
 from counterfoil.store.sql.gate_schema import GateTables
@@ -251,3 +252,12 @@ async def test_a_batch_call_counts_once(sqlite_url):
 def test_a_limit_that_makes_no_sense_is_refused(options, error, says):
     with pytest.raises(error, match=says):
         Limit("bank", **options)
+
+
+def test_nobody_waits_behind_a_crowd_that_has_gone(monkeypatch):
+    now = [1000.0]
+    monkeypatch.setattr(timing, "clock", lambda: now[0])
+    line = timing.Line()
+    assert [line.join(1.0, 0.5) for _ in range(1000)][-1] == 500.5
+    now[0] += 11
+    assert line.join(1.0, 0.5) == 1.0

@@ -1,13 +1,18 @@
-"""Limits, breakers and pauses under load. It exits with 1 if a bound is broken."""
+"""Limits, breakers and pauses under load. It exits with 1 if a bound is broken.
+
+Unless it is short, it rewrites its figures in the docs.
+"""
 
 import argparse
 import asyncio
+import logging
 import signal
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.chaos.limits.scenarios import CASES, run_cases, table
+from benchmarks.chaos.limits import report
+from benchmarks.chaos.limits.scenarios import CASES, run_cases
 from tests.support.postgres import PostgresServer
 from tests.support.temporal import TemporalServer
 
@@ -19,6 +24,8 @@ def main() -> int:
     parser.add_argument("--hold", type=float, default=45, metavar="SECONDS", help="of the pause")
     parser.add_argument("--logs", type=Path, metavar="FOLDER", help="keep the workers' output")
     options = parser.parse_args()
+    # `Effects` runs in this process, and would log each failure that the outages cause.
+    logging.getLogger("counterfoil").setLevel(logging.ERROR)
     # SIGTERM then removes the servers and the workers, as Ctrl-C does.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     with (
@@ -31,7 +38,9 @@ def main() -> int:
         cases = options.only or CASES
         run = run_cases(temporal.address, postgres.url, logs, cases, options.short, options.hold)
         results = asyncio.run(run)
-    print(table(results), end="\n\n")
+    print(report.tables(results), end="\n\n")
+    if not options.short:
+        report.publish(results)
     violations = [f"{name}: {text}" for name, found in results.items() for text in found.violations]
     for violation in violations:
         print(f"FAILED {violation}")

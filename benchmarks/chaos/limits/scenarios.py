@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import statistics
+import sys
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Collection
@@ -34,7 +35,8 @@ from counterfoil.core.limits import pause_retry_in
 from counterfoil.store import SqlStore
 from counterfoil.store.sql.gate_schema import GateTables
 
-CASES = ("outage", "rate", "accounts", "held", "slots")
+OUTAGE = "outage"
+CASES = (OUTAGE, "rate", "accounts", "held", "slots")
 _HOUR = 3600.0
 # A quarter of the events and of the bytes at which Temporal ends a workflow.
 _MOST_EVENTS, _MOST_BYTES = 12_800, 12_500_000
@@ -248,6 +250,7 @@ async def run_cases(
         await Client.connect(temporal), store, "short" if short else "full", logs
     )
     results: Results = {}
+    began = time.monotonic()
 
     async def case(name: str, run: Callable[..., Awaitable[None]], *args: object) -> None:
         results[name] = found = Findings()
@@ -255,6 +258,8 @@ async def run_cases(
             await run(deployment, found, *args)
         except Stalled as stall:
             found.violations.append(str(stall))
+        seconds = time.monotonic() - began
+        print(f"{seconds:.0f} s: {name}: {dict(found.counts)}", *found.violations, file=sys.stderr)
 
     outages = [(fault, evidence) for fault in FAULTS for evidence in EVIDENCE]
     if short:
@@ -272,7 +277,7 @@ async def run_cases(
     ]
     async with deployment.running():
         async with asyncio.TaskGroup() as tasks:
-            if "outage" in cases:
+            if OUTAGE in cases:
                 for pair in outages:
                     tasks.create_task(case("it {}, with {}".format(*pair), outage, *pair))
                 tasks.create_task(case("it hangs, with plain activities", plain_outage))
@@ -286,11 +291,3 @@ async def run_cases(
         if "slots" in cases:
             await case("slots", slots)
     return results
-
-
-def table(results: Results) -> str:
-    rows = [
-        f"| {name} | {'; '.join(f'{what}: {n:,}' for what, n in found.counts.items())} |"
-        for name, found in results.items()
-    ]
-    return "\n".join(["| Case | Counted |", "|---|---|", *rows])

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 PAUSE_READING = 1.0
 _TIDY_EVERY = 10.0
 _CHECK_EVERY = 0.25
+_GIVE_BACK_SECONDS = 2.0
 
 
 class Route(NamedTuple):
@@ -51,6 +52,7 @@ class Asker(NamedTuple):
         is_retry: Whether it has failed before.
         alone: Whether it comes back by itself, and not with the other items of a list.
         keeps_waiting: Is asked now and then during a wait, with the seconds so far.
+        chunk: The same object for the items that one activity of `execute_many` runs.
     """
 
     timeout: float
@@ -59,6 +61,7 @@ class Asker(NamedTuple):
     is_retry: bool = False
     alone: bool = False
     keeps_waiting: Callable[[LimitQueue, float], bool] = lambda _queue, _seconds: True
+    chunk: object = None
 
 
 class Gates:
@@ -66,6 +69,7 @@ class Gates:
 
     Attributes:
         default_breaker: The breaker of each command that declares none.
+        most_waiting_chunks: How many chunks may keep an activity slot to wait for one counter.
         permits: The permit of each claim that has one, by the claim's token.
     """
 
@@ -79,6 +83,7 @@ class Gates:
         from counterfoil.store.sql.gates import gate_store
 
         self.default_breaker: Breaker | None = None
+        self.most_waiting_chunks = 0
         self.permits: dict[str, Permit] = {}
         self._store = gate_store(store)
         self._spawn, self._breaker_changed = spawn, breaker_changed
@@ -117,6 +122,12 @@ class Gates:
             self._tidy_if_due()
 
         await poll_forever("Reading the pauses", once, PAUSE_READING)
+
+    async def give_back(self) -> None:
+        """Return each limit's slots as the engine stops. Or else others wait for their deadline."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_GIVE_BACK_SECONDS):
+                await asyncio.gather(*(queue.give_back() for queue in self._queues.values()))
 
     def breaker_gate(self, definition: Definition) -> BreakerGate | None:
         """The command's breaker. That of a limit also holds back commands that declare none."""
@@ -222,9 +233,9 @@ class Gates:
 
     async def _fill(self, permit: Permit, route: Route, asker: Asker) -> Held | None:
         for queue in route.queues:
-            slot = queue.take_now(asker.timeout) or await _wait_for_slot(queue, asker)
-            if not isinstance(slot, Slot):
-                return queue.held(slot, alone=asker.alone)
+            slot = queue.take_now(asker.timeout) or await self._wait_for_slot(queue, asker)
+            if isinstance(slot, Held):
+                return slot
             permit.slots.append(slot)
         if held := self._held_by_pause(route, asker):
             return held
@@ -236,6 +247,26 @@ class Gates:
             if permit.trial is None and gate.was_open:
                 return gate.held(asker.is_retry, alone=asker.alone)
         return None
+
+    async def _wait_for_slot(self, queue: LimitQueue, asker: Asker) -> Slot | Held:
+        # One list can have two chunks under way, and one list alone must not be turned away.
+        chunk, most = asker.chunk, max(self.most_waiting_chunks, 2)
+        if chunk is not None and not queue.has_room_for(chunk, most):
+            if held := queue.held_without_room():
+                return held
+            chunk = None
+        began = clock()
+        answer = queue.take(asker.timeout, asker.priority, asker.patience(queue), chunk)
+        try:
+            while not (await asyncio.wait([answer], timeout=_CHECK_EVERY))[0]:
+                if not asker.keeps_waiting(queue, clock() - began) and queue.is_short:
+                    queue.abandon(answer)
+                    return queue.held(queue.cause(), alone=asker.alone)
+        except BaseException:
+            queue.abandon(answer)
+            raise
+        found = answer.result()
+        return found if isinstance(found, Slot) else queue.held(found, alone=asker.alone)
 
     def _held_by_pause(self, route: Route, asker: Asker) -> Held | None:
         if (name := self.paused(route)) is None:
@@ -278,19 +309,6 @@ class Gates:
         if self._store is not None:
             with suppress(StoreError):
                 await self._store.delete_idle()
-
-
-async def _wait_for_slot(queue: LimitQueue, asker: Asker) -> Slot | HoldCause:
-    began, answer = clock(), queue.take(asker.timeout, asker.priority, asker.patience(queue))
-    try:
-        while not (await asyncio.wait([answer], timeout=_CHECK_EVERY))[0]:
-            if not asker.keeps_waiting(queue, clock() - began) and queue.is_short:
-                queue.abandon(answer)
-                return queue.cause()
-    except BaseException:
-        queue.abandon(answer)
-        raise
-    return answer.result()
 
 
 def _counter_id(definition: Definition, limit: Limit, args: Sequence[Any]) -> str:

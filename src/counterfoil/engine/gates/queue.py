@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import math
+import random
 from bisect import insort
 from collections import deque
 from collections.abc import Callable, Coroutine
@@ -13,9 +14,9 @@ from typing import TYPE_CHECKING, Any
 from counterfoil.core import counters
 from counterfoil.core.counters import HORIZON, Counter, Grant, Request
 from counterfoil.core.errors import StoreError
-from counterfoil.core.limits import Held, HoldCause, Limit
+from counterfoil.core.limits import Held, HoldCause, Limit, pause_retry_in
 from counterfoil.engine.attempt import clock
-from counterfoil.engine.gates.timing import Line, UsualDelay
+from counterfoil.engine.gates.timing import Line, Shortage, UsualDelay
 
 if TYPE_CHECKING:
     from counterfoil.store.sql.gates import GateStore
@@ -32,6 +33,8 @@ _BUSY = 16
 # A call may begin this part of a period after its start time. Later ones would bunch up.
 _TOLERANCE = 0.05
 _LONGEST_WAIT_FOR_SLOT = 300.0
+# Any number of chunks may wait through a shortage that is shorter than this.
+_BRIEF_SHORTAGE = 1.0
 
 
 class Priority(IntEnum):
@@ -59,6 +62,7 @@ class _Waiter:
     timeout: float
     leaves_at: float
     answer: asyncio.Future[Slot | HoldCause]
+    chunk: object
     asked_for: bool = False
 
 
@@ -91,13 +95,14 @@ class LimitQueue:
         self._starts: deque[float] = deque()
         self._stock = 0
         self._next_at = self._retry_at = self._asked_at = 0.0
-        self._retry_is_unsaved = self._released = False
+        self._retry_is_unsaved = self._released = self._may_have_slots = False
         self._rivals = 0
         self._stalled_at = self._waited_at = -math.inf
         self._timeout = 0.0
         self._begun, self._begun_before, self._counted_from = 0, 0, clock()
         self._call_seconds, self._claim_seconds = 1.0, _CLAIM_SECONDS
         self._clock_offset, self._claim_delay, self._line = UsualDelay(), UsualDelay(), Line()
+        self._shortage = Shortage()
         self._changed = asyncio.Event()
         self._running = False
         self._expected = 0
@@ -129,14 +134,28 @@ class LimitQueue:
         """A slot, if one is at hand and nobody waits for it. This asks nothing of the store."""
         return None if self._waiters else self._take(timeout, clock())
 
+    def has_room_for(self, chunk: object, most: int) -> bool:
+        """Whether `chunk` is one of the `most` that may stay in their activities to wait here."""
+        staying = {waiter.chunk for waiter in self._waiters} - {None}
+        return chunk in staying or len(staying) < most
+
+    def held_without_room(self) -> Held | None:
+        """The answer for a chunk that has no room, unless the shortage has only just begun."""
+        if (age := self._shortage.age()) < _BRIEF_SHORTAGE:
+            return None
+        held = self.held(self.cause(), alone=False)
+        # Lists that leave together must not come back together.
+        wait = pause_retry_in(age) * random.uniform(1.0, 2.0)
+        return held._replace(retry_in=max(held.retry_in, wait))
+
     def take(
-        self, timeout: float, priority: Priority, patience: float
+        self, timeout: float, priority: Priority, patience: float, chunk: object = None
     ) -> asyncio.Future[Slot | HoldCause]:
         """A slot, or why none came within `patience` seconds. Pass the future to `abandon`."""
         answer: asyncio.Future[Slot | HoldCause] = asyncio.get_running_loop().create_future()
         if not self.stalled_for():
             self._stalled_at = self._waited_at = clock()
-        waiter = _Waiter(priority, timeout, clock() + patience, answer)
+        waiter = _Waiter(priority, timeout, clock() + patience, answer, chunk)
         insort(self._waiters, waiter, key=lambda one: one.priority)
         self._wake()
         return answer
@@ -178,6 +197,12 @@ class LimitQueue:
         self._released = True
         if self._waiters or not self._running:
             self._wake()
+
+    async def give_back(self) -> None:
+        """Return the slots that are not in use, since this process will make no more calls."""
+        if self._may_have_slots and self.limit.concurrency is not None:
+            self._begun = self._begun_before = 0
+            await self._ask()
 
     def wait_after(self, seconds: float) -> None:
         """The provider has asked for a wait, which holds for the other calls too."""
@@ -295,6 +320,8 @@ class LimitQueue:
             else:
                 left.append(waiter)
         self._waiters = left
+        if self.is_short:
+            self._shortage.note(now)
 
     def cause(self) -> HoldCause:
         """What waiters are waiting for."""
@@ -334,7 +361,7 @@ class LimitQueue:
     async def _ask(self) -> None:
         assert self._store is not None
         asked, began = list(self._waiters), clock()
-        request = self._request(began)
+        request, self._may_have_slots = self._request(began), True
         grants: list[Grant] = []
 
         def rule(row: Counter, now: float) -> Counter:
@@ -355,6 +382,7 @@ class LimitQueue:
         grant, answered = grants[-1], clock()
         offset = self._clock_offset.given(answered - now)
         self._slots, self._allowed, self._rivals = grant.slots, grant.allowed, grant.rivals
+        self._may_have_slots = grant.slots > 0
         self._usable_until, self._slots_until = answered + _GRANT_LASTS, began + request.lasts
         # A slow answer must not leave the waiters with slots that end before their calls would.
         self._claim_seconds = _CLAIM_SECONDS + 2 * (answered - began)
