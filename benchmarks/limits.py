@@ -21,6 +21,8 @@ async def measure(bench: Bench) -> Findings:
                 rates = await in_turns(sides, 1 if bench.quick else 3 * bench.rounds)
                 work = f"`execute_many` under a `Limit` and a `Breaker`, {at_once} in flight"
                 found.comparisons.append(
-                    Comparison(work, "the same with neither", database, "/s", *rates.values())
+                    Comparison(
+                        work, "the same with neither", database, "/s", *rates.values(), at_least=0.9
+                    )
                 )
     return found

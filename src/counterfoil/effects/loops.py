@@ -1,6 +1,7 @@
 """Gives each event loop an engine of its own, and gives blocking callers an event loop."""
 
 import asyncio
+import atexit
 import itertools
 import secrets
 import threading
@@ -100,7 +101,11 @@ class Loops(ForkAware):
     def run_blocking(self, work: Coroutine[Any, Any, T]) -> T:
         """Run `work` on the event loop that all blocking callers share, and wait for it."""
         with self._lock:
-            background = self._background = self._background or _BackgroundLoop()
+            if self._background is None:
+                self._background = _BackgroundLoop()
+                # A script that never closes its `Effects` must still return its slots of a limit.
+                atexit.register(self._stop_background)
+            background = self._background
         return background.run(work)
 
     def count_blocks(self, change: int) -> int:
@@ -132,6 +137,7 @@ class Loops(ForkAware):
     def _stop_background(self) -> None:
         with self._lock:
             background, self._background = self._background, None
+            atexit.unregister(self._stop_background)
         if background is not None:
             background.stop()
 

@@ -156,6 +156,7 @@ class Engine(Recorder):
         """Let each call reach its own deadline, wait `grace` seconds more, and cancel the rest."""
         self.stopping = True
         await self.wait_for_tasks(max(self._last_deadline - clock(), 0.0) + grace)
+        await self.gates.give_back()
         await self.close()
 
     async def request_for(self, job: Job) -> tuple[ClaimRequest, bool]:

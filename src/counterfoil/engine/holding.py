@@ -156,7 +156,9 @@ def _asker(recorder: Recorder, job: Job, record: Record | None) -> Asker:
     priority = Priority.RESEND if is_resend else Priority.BULK if job.in_list else Priority.SINGLE
     is_retry = record is not None and record.state in (State.AMBIGUOUS, State.FAILED_RETRYABLE)
     alone = not is_resend and (job.caller.managed_by is not None or not job.in_list)
-    return Asker(job.timeout, priority, patience, is_retry, alone, keeps_waiting)
+    # Only the items of a chunk have `still_wanted`, and those of one chunk have the same.
+    chunk = None if is_resend else job.still_wanted
+    return Asker(job.timeout, priority, patience, is_retry, alone, keeps_waiting, chunk)
 
 
 def would_claim(request: ClaimRequest, record: Record | None, at: Moment) -> bool:
@@ -211,7 +213,9 @@ async def permit_for_lookup(
 ) -> Permit | None:
     """A permit for the lookup that is due. Without one, that lookup has been put off."""
     gates, route = recorder.gates, Route(definition.name, (), None, None, ())
-    if gates.are_declared_by(definition) and (record := await read(recorder.store, command_id)):
+    # With no lookup function, only the evidence in the store is searched.
+    is_gated = definition.lookup is not None and gates.are_declared_by(definition)
+    if is_gated and (record := await read(recorder.store, command_id)):
         try:
             given = await stored_input(recorder.codec, definition, record)
             route = gates.route(definition, given.args)
@@ -221,7 +225,6 @@ async def permit_for_lookup(
         asker = Asker(evidence.lookup_timeout(record), Priority.RESEND, lambda _queue: _PATIENCE)
         found = await gates.take_for_lookup(route, asker)
         if isinstance(found, Permit):
-            found.count_as_called()
             return found
         await recorder.update(command_id, partial(evidence.postpone_lookup, found.retry_in))
         return None

@@ -76,6 +76,7 @@ async def _look_up(
     try:
         async with asyncio.timeout(evidence.lookup_timeout(record)):
             given = await _input(recorder, definition, record)
+            permit.count_as_called()
             output = await _ask(fn, given, record)
     except NotFound:
         if not (alike := given.decodes_alike()):

@@ -22,7 +22,7 @@ from counterfoil.engine.engine import Engine
 from counterfoil.engine.inputs.reading import CommandInput
 from counterfoil.engine.job import CommandResult, Job
 from counterfoil.engine.observer import Point
-from counterfoil.testing.local_worker import LocalWorker, RecordedCall
+from counterfoil.testing.local_worker import LONGEST_HELD, LocalWorker, RecordedCall
 from counterfoil.testing.staging import Crasher
 
 
@@ -48,10 +48,12 @@ class ListRun:
         async with AsyncExitStack() as stack:
             for lifespan in definition.lifespans:
                 await stack.enter_async_context(lifespan())
+            held_for = 0.0
             while left:
                 results, waits = await self._try_once(left)
+                is_stuck = held_for > LONGEST_HELD
                 for (index, given), result in zip(list(left.items()), results, strict=True):
-                    if (wait := _time_to_next_try(result)) is not None:
+                    if (wait := _time_to_next_try(result, is_stuck)) is not None:
                         waits.append(wait)
                         continue
                     del left[index]
@@ -59,7 +61,8 @@ class ListRun:
                     if isinstance(result, CommandResult):
                         kinds = [definition.output_type]
                         [answers[index]] = decode(given.converter, [result.payload], kinds)
-                self._worker.store.ahead += max(waits, default=0.0)
+                self._worker.store.ahead += (wait := max(waits, default=0.0))
+                held_for = held_for + wait if all(map(_is_stopped, results)) else 0.0
         errors = [answer for answer in answers if isinstance(answer, Exception)]
         if errors and not return_exceptions:
             raise errors[0]
@@ -130,10 +133,15 @@ def _arguments(definition: Definition, item: Any) -> Sequence[Any]:
     return item if definition.takes_several and isinstance(item, tuple | list) else [item]
 
 
-def _time_to_next_try(result: CommandResult | Exception | None) -> float | None:
+def _is_stopped(result: CommandResult | Exception | None) -> bool:
+    """Whether it is held back by what may never end: a pause, or a probe that never works."""
+    return isinstance(result, CommandFailed) and result.held_back in ("pause", "breaker")
+
+
+def _time_to_next_try(result: CommandResult | Exception | None, is_stuck: bool) -> float | None:
     """None for a result that is final, or that waits for something which only the test can do."""
     if result is None:
         return 0.0
-    if not isinstance(result, CommandFailed) or result.held_back in ("pause", "breaker"):
+    if not isinstance(result, CommandFailed) or (is_stuck and _is_stopped(result)):
         return None
     return None if result.state is State.ACCEPTED else result.retry_in

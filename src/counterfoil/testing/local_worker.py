@@ -36,7 +36,7 @@ from counterfoil.testing.staging import (
 )
 
 _NAMESPACE = "default"
-_LONGEST_HELD = 3600.0
+LONGEST_HELD = 3600.0
 
 
 class RecordedCall(NamedTuple):
@@ -176,7 +176,7 @@ class LocalWorker:
             except CommandFailed as failure:
                 # A pause, or a probe that never works, would hold the write back for ever.
                 held_for = held_for + (failure.retry_in or 0.0) if failure.held_back else 0.0
-                is_stuck = failure.held_back in ("pause", "breaker") and held_for > _LONGEST_HELD
+                is_stuck = failure.held_back in ("pause", "breaker") and held_for > LONGEST_HELD
                 if failure.retry_in is None or is_stuck:
                     raise
                 wait = failure.retry_in

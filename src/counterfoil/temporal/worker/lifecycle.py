@@ -75,6 +75,7 @@ async def start_parts(runtime: WorkerRuntime, parts: WorkerParts, stack: AsyncEx
         await stack.enter_async_context(lifespan())
     stack.push_async_callback(runtime.engine.drain)
     holding.register(runtime.engine.gates, commands)
+    runtime.engine.gates.most_waiting_chunks = runtime.max_waiting
     if not runtime.shadow:  # A shadow worker starts even if its store is down.
         await runtime.engine.gates.start_watching()
     runtime.ready = True
