@@ -2,10 +2,17 @@
 PYTHON ?= python3
 WORKERS ?= 4
 BIN := .venv/bin
+LOWEST_SDK := $(shell sed -n 's/^ *"temporalio>=\([0-9.]*\),.*/\1/p' pyproject.toml)
+LOWEST := .venv/temporalio-$(LOWEST_SDK)
+# The tests that depend most on Temporal's SDK.
+SDK_TESTS := tests/test_plugin.py tests/test_adoption.py tests/shadow/test_rolling_deploys.py \
+	$(addprefix tests/temporal/test_,callables.py other_plugins.py temporal_features.py staying_up.py) \
+	$(addprefix tests/temporal/workflow/test_,execute.py many.py details.py) \
+	tests/awaits/test_hand_off.py tests/recovery/test_resets_and_orphans.py
 # The tests and benchmarks start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run sandbox test lint format bench chaos install
+.PHONY: run sandbox test test-lowest lint format bench chaos install
 
 run: .venv/installed-reference
 	@$(BIN)/python demo.py $(ARGS)
@@ -19,6 +26,17 @@ test: export PYTHONDONTWRITEBYTECODE :=
 test: install
 	$(BIN)/python -m tests.support.prefetch
 	$(BIN)/python -m pytest -n $(WORKERS) --dist loadgroup -rsfE $(ARGS)
+
+test-lowest: $(LOWEST)/installed
+	$(LOWEST)/bin/python -m pytest -n $(WORKERS) --dist loadgroup -rsfE -k 'not postgres' \
+		$(SDK_TESTS) $(ARGS)
+
+# The lowest SDK that we allow gets an environment of its own, with only what these tests import.
+$(LOWEST)/installed: pyproject.toml | $(BIN)/pip
+	$(PYTHON) -m venv --without-pip $(LOWEST)
+	$(BIN)/python -m pip --python $(LOWEST)/bin/python install -qq --disable-pip-version-check \
+		--no-compile --editable '.[core-tests]' 'temporalio==$(LOWEST_SDK).0'
+	@touch $@
 
 lint: install
 	$(BIN)/ruff check
