@@ -3,7 +3,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from counterfoil.core import shadow
+from counterfoil.core import observations, shadow
 from counterfoil.core.admission import Caller, ClaimRequest, admit
 from counterfoil.core.record import BackoffSchedule, CallGuarantees, Flag, Moment
 from counterfoil.core.reports import CallFailure, CallSuccess
@@ -128,3 +128,45 @@ def test_temporal_may_retry_for_ever():
     for number in range(1, 1100):
         store.run(number, LOST)
     assert store.record.shadow.unknown == 1099
+
+
+def report(store, outcome="happened", output='"reported"'):
+    return store.apply(
+        observations.observe, "pay:A", observations.Evidence(outcome, "hook", output=output)
+    )
+
+
+@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.sampled_from([MADE, LOST, *PROVEN]), min_size=1, max_size=3), st.data())
+def test_the_providers_word_stops_no_try_and_is_never_forgotten(outcomes, data):
+    words = [("happened", '"reported"'), ("happened", None), ("failed", None)]
+    said = data.draw(st.lists(st.sampled_from(words), min_size=1, max_size=2))
+    store, begun = Store(), {}
+    for event in data.draw(st.permutations([*said, *[*range(len(outcomes))] * 2])):
+        if event in said:
+            report(store, *event)
+        elif event not in begun:
+            begun[event] = one, record = store.begin(1, activity=str(event), terms=WINDOW)
+            assert record.shadow.is_running(one.request.token)
+        else:
+            store.apply(shadow.end, *begun[event], outcomes[event])
+    assert store.record.shadow.made == outcomes.count(MADE)
+    if any(outcome == "happened" for outcome, _ in said):
+        assert not store.lets_enforcing_call(terms=WINDOW)
+
+
+def test_a_webhook_that_outruns_the_reply_is_no_repeat():
+    store = Store()
+    begun = store.begin(1)
+    report(store)
+    change = shadow.end(*begun, MADE, store.record, Moment(store.now))
+    assert "repeated" not in [decision.kind for decision in change.decisions]
+    assert (change.record.flags, change.record.shadow.findings(store.now)) == ((), [])
+
+
+def test_a_key_that_never_changes_does_not_fill_the_history():
+    store, listed = Store(), 0
+    for number in range(150):
+        change = shadow.end(*store.begin(1, activity=str(number)), MADE, store.record, Moment(0))
+        store.record, listed = change.record, listed + len(change.decisions)
+    assert (listed, store.record.shadow.made) == (99, 150)

@@ -121,4 +121,4 @@ class Fleet:
         try:
             await eventually(reached, timeout=20)
         finally:
-            assert found == expected
+            assert found == expected, found

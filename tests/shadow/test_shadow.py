@@ -18,8 +18,10 @@ from tests.shadow.fleet import ONCE, Declined, Fleet
 from tests.store.proxy import Proxy
 from tests.support import eventually
 from tests.support.rig import Rig
+from tests.test_manual import blocks
 
 LIMIT = timedelta(seconds=60)
+PAGE = "docs/how-to/shadow-mode.md"
 
 
 async def a_week(fleet):
@@ -78,6 +80,15 @@ async def test_stats_prints_the_findings_and_their_ids(fleet, sqlite_url):
         "pay:parts  CONFLICT",
         "pay:repeated  TWICE",
     ]
+    [shown] = blocks(PAGE, "console")
+    printed = [line.split() for line in (text + ids).splitlines()]
+    assert all(line.split() in printed for line in shown.splitlines() if line[0] not in "$…")
+
+
+def test_the_how_tos_plugin_is_in_shadow_mode(sqlite_url, monkeypatch):
+    monkeypatch.setenv("COUNTERFOIL_STORE", sqlite_url)
+    exec(*blocks(PAGE), page := {})
+    assert page["plugin"].installation.shadow
 
 
 async def test_two_calls_at_once_both_go_through_and_the_provider_is_asked_nothing(fleet):

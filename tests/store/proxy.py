@@ -40,6 +40,9 @@ class Proxy:
     def __exit__(self, *_: object) -> None:
         self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
+        self.close_links()
+
+    def close_links(self) -> None:
         for link in self._links:
             link.close()
 

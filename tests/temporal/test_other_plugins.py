@@ -1,5 +1,6 @@
 """Other plugins add activities to a worker, as those for AI agents do, before or after ours."""
 
+import asyncio
 from datetime import timedelta
 
 import pytest
@@ -7,6 +8,7 @@ from temporalio import activity, workflow
 from temporalio.client import Client
 from temporalio.plugin import SimplePlugin
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
 from counterfoil import CounterfoilPlugin, command, execute_many
 from tests.support.rig import Rig
@@ -58,3 +60,41 @@ async def test_a_later_plugin_that_adds_no_activity_leaves_activities_to_others(
         plugins=[SimplePlugin("idle")],
     )
     assert worker.config(active_config=True)["no_remote_activities"] is True
+
+
+async def test_a_later_plugins_own_sandbox_passes_the_library_through(sqlite_rig):
+    rig, other = sqlite_rig, SimplePlugin("strict", workflow_runner=SandboxedWorkflowRunner())
+    worker = Worker(rig.client, task_queue=rig.queue, activities=[send], plugins=[other])
+    runner = worker.config(active_config=True)["workflow_runner"]
+    assert "counterfoil" in runner.restrictions.passthrough_modules
+
+
+async def test_another_plugin_serves_workers_with_and_without_ours(temporal_address, sqlite_rig):
+    other, plain = SimplePlugin("other", activities=[ask_model]), Client.connect(temporal_address)
+    clients = [sqlite_rig.client, await plain, sqlite_rig.client]
+    workers = [
+        Worker(client, task_queue=f"{sqlite_rig.queue}-{n}", plugins=[other])
+        for n, client in enumerate(clients)
+    ]
+    first, without, last = (worker.config(active_config=True) for worker in workers)
+    assert (without["activities"], list(without["interceptors"])) == ([ask_model], [])
+    assert len(first["activities"]) == len(last["activities"]) > 1
+
+
+@pytest.mark.parametrize(("own", "added"), [([], ask_model), ([ask_model], send)])
+async def test_a_worker_refuses_to_start_with_activities_that_the_plugin_could_not_see(
+    temporal_address, sqlite_rig, own, added
+):
+    ours = sqlite_rig.plugin
+
+    class Wrapping(SimplePlugin):
+        run_worker = staticmethod(ours.run_worker)
+
+        def configure_worker(self, config):
+            return super().configure_worker(ours.configure_worker(config))
+
+    client = await Client.connect(temporal_address, plugins=[Wrapping("w", activities=[added])])
+    options = {"workflows": [sqlite_rig.workflow], "workflow_runner": UnsandboxedWorkflowRunner()}
+    with pytest.raises(ValueError, match="Put CounterfoilPlugin last"):
+        async with Worker(client, task_queue=sqlite_rig.queue, activities=own, **options):
+            await asyncio.Event().wait()

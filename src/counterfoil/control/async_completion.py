@@ -1,5 +1,6 @@
 """Settles a command's record when its activity is completed through a client."""
 
+import asyncio
 from collections.abc import Awaitable
 from functools import partial
 from typing import Any
@@ -35,6 +36,7 @@ from counterfoil.temporal.worker.installation import Installation
 
 _SOURCE = "async completion"
 _PAGE = 500
+_SHADOW_WAIT = 2.0
 
 
 class CompletionInterceptor(Interceptor):
@@ -115,9 +117,15 @@ class _Outbound(OutboundInterceptor):
         if isinstance(handle, bytes):
             input.id_or_token, write = split(handle)
             return write
+        if not handle.workflow_id:
+            return None
+        search = asyncio.create_task(self._search(handle))
+        # The search is left to end by itself, since closing a store that hangs would hang too.
+        search.add_done_callback(lambda task: task.cancelled() or task.exception())
         try:
-            return await self._search(handle) if handle.workflow_id else None
-        except StoreError as error:
+            patience = _SHADOW_WAIT if self._installation.shadow else None
+            return await asyncio.wait_for(asyncio.shield(search), patience)
+        except (StoreError, TimeoutError) as error:
             # An activity that is no command must not depend on the store.
             log.warning("An activity was completed without asking the store: %s", describe(error))
             return None

@@ -72,6 +72,7 @@ class Definition:
     completes_within: float | None = None
     undo: Undo | None = None
     undoes: str | None = None
+    no_thread_cancel_exception: bool = False
 
     def __post_init__(self) -> None:
         if not self.transactional:

@@ -7,7 +7,7 @@ says that nothing was written while any of its tries may have.
 from dataclasses import replace
 from typing import NamedTuple
 
-from counterfoil.core import evidence, ids, reports
+from counterfoil.core import evidence, ids, observations, reports
 from counterfoil.core.admission import ClaimRequest, admit, matches, next_try
 from counterfoil.core.record import (
     Attempt,
@@ -35,7 +35,10 @@ EARLIER_TRY = "another try in shadow mode may have written"
 LEFT_OPEN = "its activity was left to be completed from outside, in shadow mode"
 
 _MAX_RUNNING = 100
+# A key that never changes would otherwise add to its record's history for ever.
+_MAX_LISTED_REPEATS = 100
 _SWEEP_REST = 3600.0
+_BY_EVIDENCE = (observations.BY_EVIDENCE, observations.BY_BARE_EVIDENCE)
 _PROVEN = (State.FAILED_RETRYABLE, State.USER_ACTION_REQUIRED, State.DLQ)
 
 
@@ -56,7 +59,7 @@ def owns(record: Record) -> bool:
     """Whether only shadow mode has a say in `record`. A shadow worker obeys any other record."""
     if record.shadow is None or record.claim is None or not record.claim.in_shadow:
         return False
-    return record.undo is None and not record.observed and record.accepted_until is None
+    return record.undo is None and record.accepted_until is None
 
 
 def begin(one: Try, record: Record | None, at: Moment) -> Change | None:
@@ -64,9 +67,11 @@ def begin(one: Try, record: Record | None, at: Moment) -> Change | None:
     request = one.request
     if record is None:
         return _first(one, at)
+    if record.unclaimed and record.undo is None:
+        record = _after_evidence(request, record, at)
     if not owns(record) or not (one.differs or matches(request, record)):
         return None
-    tally = record.shadow or ShadowTally()
+    tally = _with_evidence(record.shadow or ShadowTally(), record)
     if tally.is_running(request.token):
         return None
     made = record.state is State.SUCCEEDED
@@ -82,23 +87,41 @@ def begin(one: Try, record: Record | None, at: Moment) -> Change | None:
         retried = record.claim.activity == request.caller.activity
         ended = evidence.expire(record, at, given_up=retried)
         record = ended.record if ended else record
+    is_stuck = next_try(request, record, at.now) is None and not record.confirmed
     tally = replace(
         tally,
-        stopped=tally.stopped or (not one.differs and next_try(request, record, at.now) is None),
+        stopped=tally.stopped or (is_stuck and not one.differs),
         unseen=tally.unseen or request.caller.follows_unseen_try(record) or from_backup(record, at),
     )
     return _next(one, record._replace(shadow=tally), at.now)
 
 
+def _admitted(request: ClaimRequest, record: Record | None, now: float) -> Record:
+    # An adopted try and a hold would each stop this call. Here they only leave it in doubt.
+    plain = request._replace(caller=request.caller._replace(predates=False), undo=None)
+    change = admit(plain, record, Moment(now))
+    assert change is not None
+    return change.record
+
+
+def _after_evidence(request: ClaimRequest, record: Record, at: Moment) -> Record:
+    """Take over a record that only the provider's word has made. No worker has claimed it."""
+    filled = _admitted(request, record, at.now)
+    return filled._replace(claim=_claim(request, at.now), shadow=ShadowTally(unseen=True))
+
+
+def _with_evidence(tally: ShadowTally, record: Record) -> ShadowTally:
+    """Once the provider has reported the write, no failure of a try proves that there is none."""
+    reported = any(note.outcome == observations.HAPPENED for note in record.observed)
+    return replace(tally, unseen=True) if reported else tally
+
+
 def _first(one: Try, at: Moment) -> Change:
     request, caller = one.request, one.request.caller
-    # An adopted try and a hold would each stop this call. Here they only leave it in doubt.
-    plain = request._replace(caller=caller._replace(predates=False), undo=None)
-    change = admit(plain, None, Moment(at.now))
-    assert change is not None
+    record = _admitted(request, None, at.now)
     tally = ShadowTally(unseen=caller.activity_try > 1 or at.hold is not None)
     terms = _no_promises(request) if tally.unseen or one.late else request.terms
-    return Change(change.record._replace(shadow=_with_try(tally, request, at.now), terms=terms))
+    return Change(record._replace(shadow=_with_try(tally, request, at.now), terms=terms))
 
 
 def _next(one: Try, record: Record, now: float) -> Change:
@@ -150,16 +173,25 @@ def end(
         return None
     is_other_write = record.state is State.SUCCEEDED and not matches(request, record)
     tally = _without_try(record.shadow, request.token, None if is_other_write else outcome)
-    record = record._replace(shadow=tally)
+    record = record._replace(shadow=_with_evidence(tally, record))
     if not owns(record):
         if not (begun.claim and begun.claim.token == request.token):
             begun = begun._replace(attempt=0, claim=_claim(request, at.now))
         return _report(begun, outcome, record, at) or Change(record)
     if record.state is State.SUCCEEDED:
+        if (
+            record.settled_by in _BY_EVIDENCE
+            and record.claim
+            and record.claim.token == request.token
+        ):
+            # The provider's word about this try came before the try's own answer.
+            return _report(begun, outcome, record, at) or Change(record)
         return _repeat(request, outcome, is_other_write, record, at.now)
     if isinstance(outcome, CallSuccess):
         fields = {"reason": outcome.reason, "settled_by": request.token, **_input_of(request)}
-        return Change(to_succeeded(record, at.now, outcome.output, **fields))
+        record = to_succeeded(record, at.now, outcome.output, **fields)
+        unjudged = not all(note.applied for note in record.observed)
+        return Change(observations.after_success(record) if unjudged else record)
     return Change(_failed(one, outcome, record, at.now))
 
 
@@ -199,7 +231,8 @@ def _repeat(
     now: float,
 ) -> Change:
     """The record keeps its first output. A later one goes into its history."""
-    if isinstance(outcome, CallFailure) and outcome.state in _PROVEN:
+    proven = isinstance(outcome, CallFailure) and outcome.state in _PROVEN
+    if proven or (record.shadow and record.shadow.tries > _MAX_LISTED_REPEATS):
         return Change(record)
     output = outcome.output if isinstance(outcome, CallSuccess) else None
     who = request.caller.workflow_id or "a standalone activity"

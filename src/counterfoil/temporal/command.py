@@ -130,6 +130,7 @@ def command(
     activity_name: str | None = None,
     transactional: bool = False,
     completes_within: timedelta | None = None,
+    no_thread_cancel_exception: bool = False,
 ) -> Callable[[Callable[P, R]], Command[P, R]]:
     """Declare a function that makes one external write. Use it in place of `@activity.defn`.
 
@@ -153,6 +154,8 @@ def command(
             `current_attempt().connection`, and commits together with the record.
         completes_within: How long the provider may take to finish a write for which the function
             raised `Accepted`. After that, the outcome is unknown.
+        no_thread_cancel_exception: As for `activity.defn`, in shadow mode. The thread of an
+            enforced call is never interrupted.
 
     Raises:
         TypeError: An option has the wrong type, or the function cannot be a command.
@@ -165,6 +168,7 @@ def command(
     options: dict[str, Any] = {
         "name": name,
         "transactional": bool(transactional),
+        "no_thread_cancel_exception": bool(no_thread_cancel_exception),
         "key": _selector("key", key),
         "fingerprint": None if fingerprint is None else _selector("fingerprint", fingerprint),
         "provider_key": None if provider_key is None else _selector("provider_key", provider_key),

@@ -5,11 +5,13 @@ Each of these has a test, so that a new version of the SDK cannot break one in s
 
 import asyncio
 import copy
-import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from temporalio import activity, common
 from temporalio.converter import DataConverter, PayloadConverter
+from temporalio.worker._activity import _ThreadExceptionRaiser
 
 # The UI sends this query to show a workflow's current details.
 METADATA_QUERY = "__temporal_workflow_metadata"
@@ -55,17 +57,26 @@ def shutdown_event(worker: Any) -> asyncio.Event:
     return event
 
 
-def plugins_being_applied(worker_class: type) -> list[Any] | None:
-    """The list of plugins that the worker under construction is going through, if there is one.
+@contextmanager
+def awaited_at_exit(worker: Any) -> Iterator[None]:
+    """Have `async with worker` wait for this block, as it does by itself on a recent SDK.
 
-    The SDK has no hook that runs after every plugin, but it does reach one added to this list.
+    An older one cancels a plugin's clean-up once `shutdown()` returns, and the user's task with it.
     """
-    frame = inspect.currentframe()
-    while frame is not None:
-        if frame.f_code.co_name == "__init__":
-            worker = frame.f_locals.get("self")
-            plugins = getattr(worker, "_plugins", None)
-            if isinstance(worker, worker_class) and isinstance(plugins, list):
-                return plugins
-        frame = frame.f_back
-    return None
+    if "plugin_shutdown_timeout" in worker.config():
+        yield
+        return
+    complete = worker._shutdown_complete_event
+    complete.set = lambda: None
+    try:
+        yield
+    finally:
+        del complete.set
+        complete.set()
+
+
+def interrupt_thread_on_cancel(inbound: Any) -> None:
+    """Undo `no_thread_cancel_exception` for the one activity that `inbound` is about to run."""
+    while hasattr(inbound, "next"):
+        inbound = inbound.next
+    inbound._running_activity.cancel_thread_raiser = _ThreadExceptionRaiser()

@@ -1,8 +1,10 @@
 """Queries and transactions that behave alike on SQLite and PostgreSQL."""
 
 import asyncio
+import contextvars
 import json
 from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
@@ -18,6 +20,7 @@ from counterfoil.store.sql.errors import (
     FaultLog,
     RowLocked,
 )
+from counterfoil.store.sql.forks import ForkAware
 from counterfoil.store.sql.urls import locate
 
 T = TypeVar("T")
@@ -35,7 +38,7 @@ _BRIEFLY = (
 )
 
 
-class Database:
+class Database(ForkAware):
     """The database of a store. Its methods block, apart from the coroutines.
 
     Each failure is raised as a `StoreError`, and is counted and logged in `faults`.
@@ -62,6 +65,15 @@ class Database:
             self.now_sql = "((julianday('now') - 2440587.5) * 86400.0)"
         self.engine = self._connections.engine
         self.driver_arguments = self._connections.driver_arguments
+        self._new_readers()
+        super().__init__()
+
+    def _new_readers(self) -> None:
+        """The threads of the pool that this replaces end once they are idle."""
+        self._readers = ThreadPoolExecutor(thread_name_prefix="counterfoil-read")
+
+    def after_fork_in_child(self) -> None:
+        self._new_readers()
 
     @property
     def now(self) -> sa.ColumnElement[float]:
@@ -127,7 +139,9 @@ class Database:
 
     async def ask(self, work: Callable[[sa.Connection], T]) -> T:
         """As `query`, off the event loop."""
-        return await asyncio.to_thread(self.query, work)
+        # A database that hangs would fill the loop's default pool, which the user's DNS needs.
+        loop, run = asyncio.get_running_loop(), contextvars.copy_context().run
+        return await loop.run_in_executor(self._readers, lambda: run(self.query, work))
 
     async def rows(self, statement: sa.Executable) -> list[Any]:
         """The rows of a statement that is safe to repeat."""
@@ -157,6 +171,7 @@ class Database:
     def dispose(self) -> None:
         """Close the idle connections, unless the engine is the user's."""
         self._connections.dispose()
+        self._new_readers()
 
     def _begin(self, brief: bool) -> Sequence[str]:
         if not self.is_postgres:

@@ -12,7 +12,6 @@ from typing import TypeVar
 
 from temporalio.client import Client
 from temporalio.converter import DataConverter
-from temporalio.plugin import SimplePlugin
 from temporalio.worker import Interceptor, ReplayerConfig, Worker, WorkerConfig
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
@@ -34,6 +33,7 @@ from counterfoil.temporal.worker.lifecycle import run_until_drained, start_parts
 from counterfoil.temporal.worker.notifier import WorkflowNotifier
 from counterfoil.temporal.worker.operations import OperatorActivities
 from counterfoil.temporal.worker.payloads import NotingClient, forget_conversions
+from counterfoil.temporal.worker.plugin_order import after_all_plugins
 from counterfoil.temporal.worker.runtime import Command, WorkerRuntime
 from counterfoil.temporal.worker.search_attributes import has_search_attributes
 from counterfoil.temporal.worker.shadow import say_what_is_enforced
@@ -56,6 +56,10 @@ _PASSED_THROUGH = (
 _ENVELOPE_BYTES = 4096
 _DEFAULT_SLOTS = 100
 _DEFAULT_PLUGIN_SHUTDOWN = timedelta(seconds=60)
+_OUT_OF_ORDER = (
+    "Another plugin added activities that CounterfoilPlugin could not see, or removed its "
+    "interceptors. Put CounterfoilPlugin last among the plugins, and not inside another."
+)
 
 
 @dataclass(eq=False)
@@ -112,10 +116,11 @@ class Installation:
             return
         installed = _Installed(self)
         config["interceptors"] = [*config.get("interceptors", ()), installed]
-        if (plugins := sdk_internals.plugins_being_applied(Worker)) is None:
-            self._install(config, installed)
-        else:
-            plugins.append(_LastPlugin(partial(self._install, installed=installed)))
+        after_all_plugins(
+            config,
+            lambda plugin: getattr(plugin, "installation", None) is self,
+            partial(self._install, installed=installed),
+        )
 
     def _install(self, config: WorkerConfig, installed: "_Installed") -> None:
         runtime, parts = self._runtime(config), installed.parts
@@ -142,6 +147,7 @@ class Installation:
         if has_store:
             ours += [BatchActivity(runtime).run, operator.decide]
         config["activities"] = [*activities, *ours]
+        installed.activities = None if activities else len(ours)
         parts.interceptors.append(AsyncCompletionInterceptor())
         parts.interceptors.append(CommandInterceptor(runtime))
         self._add_workflow_code(config, installed)
@@ -156,14 +162,16 @@ class Installation:
             self._add_workflow_code(config, _Installed(self))
 
     async def run_worker(self, worker: Worker, run: Callable[[Worker], Awaitable[None]]) -> None:
-        installed = _Installed.among(worker.config(active_config=True))
+        config = worker.config(active_config=True)
+        installed = _Installed.among(config)
         # A plugin that was given to both the client and the worker gets here twice.
-        if installed is None or installed.runtime is None or installed.runtime.ready:
+        if installed is not None and installed.runtime is not None and installed.runtime.ready:
             return await run(worker)
-        runtime = installed.runtime
         forget_conversions()
-        async with AsyncExitStack() as stack:
+        async with AsyncExitStack() as last, AsyncExitStack() as stack:
             try:
+                if installed is None or (runtime := installed.runtime_for(config)) is None:
+                    raise ValueError(_OUT_OF_ORDER)
                 if runtime.shadow:
                     say_what_is_enforced(runtime)
                     await stack.enter_async_context(runtime.shadow.store_opened())
@@ -180,6 +188,7 @@ class Installation:
                 # `async with Worker(…)` would wait for ever on a worker that never ran.
                 await asyncio.gather(worker.shutdown(), run(worker), return_exceptions=True)
                 raise
+            last.enter_context(sdk_internals.awaited_at_exit(worker))
             await run_until_drained(worker, run(worker), runtime, installed.parts)
 
     def _runtime(self, config: WorkerConfig) -> WorkerRuntime:
@@ -214,7 +223,7 @@ class Installation:
         for feature in self.features:
             feature.add_workflow_code(parts)
         commands = installed.runtime.commands.values() if installed.runtime else ()
-        steps = StepsInterceptor(map(definition_of, commands))
+        steps = StepsInterceptor(map(definition_of, commands), shadow=self.shadow)
         # Ours keep the plugin's own place among the interceptors of other plugins.
         others = list(config.get("interceptors", ()))
         place = others.index(installed) if installed in others else len(others)
@@ -228,25 +237,26 @@ class Installation:
             config["workflow_runner"] = dataclasses.replace(runner, restrictions=restrictions)
 
 
-class _LastPlugin(SimplePlugin):
-    """Finishes a worker's config after the user's plugins have changed it."""
-
-    def __init__(self, finish: Callable[[WorkerConfig], None]) -> None:
-        super().__init__(PLUGIN_NAME)
-        self._finish = finish
-
-    def configure_worker(self, config: WorkerConfig) -> WorkerConfig:
-        self._finish(config)
-        return config
-
-
 @dataclass(eq=False)
 class _Installed(Interceptor):
-    """Intercepts nothing. It keeps what was installed in the worker's config until that runs."""
+    """Intercepts nothing. It keeps what was installed in the worker's config until that runs.
+
+    Attributes:
+        activities: For a worker that is set to poll for no activities, the number of local ones.
+    """
 
     installation: Installation
     runtime: WorkerRuntime | None = None
     parts: WorkerParts = field(default_factory=WorkerParts)
+    activities: int | None = None
+
+    def runtime_for(self, config: WorkerConfig) -> WorkerRuntime | None:
+        """The runtime, unless the worker was given activities that it would never run properly."""
+        activities = config.get("activities") or ()
+        if self.runtime is None or self.activities not in (None, len(activities)):
+            return None
+        known = commands_among(activities).keys() <= self.runtime.commands.keys()
+        return self.runtime if known else None
 
     @staticmethod
     def among(config: WorkerConfig | ReplayerConfig) -> "_Installed | None":

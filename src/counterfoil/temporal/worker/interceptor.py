@@ -64,12 +64,21 @@ class _Inbound(ActivityInboundInterceptor):
         # The SDK decodes without the types if the caller left out arguments that have defaults.
         complete = len(input.args) == len(definition.parameters) and not definition.is_variadic
         typed = input.args if complete else None
-        given = CommandInput(definition, converter, payloads_of(input.args, converter), typed)
+
+        def read() -> CommandInput:
+            return CommandInput(definition, converter, payloads_of(input.args, converter), typed)
+
         if self._runtime.shadow and not header.parks and shadow.can_shadow(definition):
-            job = Job(input.fn, given, self._runtime.caller(header), _timeout(info))
-            output = await shadow.run_in_shadow(self._runtime, job, lambda: invoke(input.args))
+            caller = self._runtime.caller(header)
+            output = await shadow.run_in_shadow(
+                self._runtime,
+                lambda: Job(input.fn, read(), caller, _timeout(info)),
+                self.next,
+                input,
+            )
             if output is not shadow.OBEY:
                 return output
+        given = read()
         if header.progress:
             await self._heartbeats.resume(codec, header.progress)
         result = await run_as_activity(

@@ -1,11 +1,12 @@
 """Runs a command in shadow mode: as the plain activity that it was, with a record on the side."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from temporalio import activity
+from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput
 
 from counterfoil.common.logs import log
 from counterfoil.core.definition import Definition, definition_of
@@ -49,24 +50,41 @@ def allow_direct_calls(shadow: ShadowRecorder) -> None:
 
 
 async def run_in_shadow(
-    runtime: WorkerRuntime, job: Job, call: Callable[[], Awaitable[Any]]
+    runtime: WorkerRuntime,
+    make_job: Callable[[], Job],
+    next: ActivityInboundInterceptor,
+    input: ExecuteActivityInput,
 ) -> Any:
-    """What `call` returns or raises, or `OBEY` if the record is not shadow mode's to ignore."""
-    assert runtime.shadow is not None
+    """What the activity returns or raises, or `OBEY` if shadow mode may not ignore its record."""
+    definition, recorder = definition_of(input.fn), runtime.shadow
+    assert recorder is not None
+
+    async def call(attempt: unclaimed.UnclaimedCall) -> Any:
+        allow_direct_calls(recorder)
+        if not (definition.is_async or definition.no_thread_cancel_exception):
+            sdk_internals.interrupt_thread_on_cancel(next)
+        with unclaimed.calling(attempt):
+            return await next.execute_activity(input)
+
+    try:
+        job = make_job()
+    except Exception as error:
+        # An interceptor may have added an argument, such as a connection, that has no payload.
+        why = f"an argument of {definition.name} cannot be serialised ({type(error).__name__})."
+        recorder.refused(definition.name, why)
+        return await call(unclaimed.UnclaimedCall.direct(definition, input.args))
     heartbeat = activity.info().heartbeat_timeout
     limit = min(job.timeout, heartbeat.total_seconds()) if heartbeat else job.timeout
     command_id = own_key = None
     # The recorder meets the same error, and reports it.
     with suppress(Exception):
         command_id, _, own_key = job.input.identify()
-    attempt = unclaimed.UnclaimedCall(job.input.definition.name, command_id, own_key, job.timeout)
-    one = await runtime.shadow.begin(job, min(_PATIENCE, limit * _SHARE))
+    attempt = unclaimed.UnclaimedCall(definition.name, command_id, own_key, job.timeout)
+    one = await recorder.begin(job, min(_PATIENCE, limit * _SHARE))
     if one is None:
         return OBEY
-    allow_direct_calls(runtime.shadow)
     try:
-        with unclaimed.calling(attempt):
-            output = await call()
+        output = await call(attempt)
     except BaseException as error:
         one.ended.set_result(_ending(error, attempt.entered))
         raise

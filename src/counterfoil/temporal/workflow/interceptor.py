@@ -38,9 +38,10 @@ _RETRY_ON_A_TIMER = timedelta(milliseconds=1)
 class StepsInterceptor(Interceptor):
     """`commands` are the worker's own, whose plain activities then show their command ids."""
 
-    def __init__(self, commands: Iterable[Definition]) -> None:
+    def __init__(self, commands: Iterable[Definition], *, shadow: bool = False) -> None:
         by_activity = {definition.activity_name: definition for definition in commands}
-        self._inbound = type("CounterfoilInterceptor", (_Inbound,), {"commands": by_activity})
+        settings = {"commands": by_activity, "shadow": shadow}
+        self._inbound = type("CounterfoilInterceptor", (_Inbound,), settings)
 
     def workflow_interceptor_class(
         self, input: WorkflowInterceptorClassInput
@@ -61,11 +62,12 @@ def likely_id(definition: Definition, args: Sequence[Any]) -> str | None:
 
 class _Inbound(WorkflowInboundInterceptor):
     commands: ClassVar[Mapping[str, Definition]]
+    shadow: ClassVar[bool]
 
     def init(self, outbound: WorkflowOutboundInterceptor) -> None:
         # Any later, and a user's dynamic handler would swallow early signals.
         self._steps = OpenSteps()
-        super().init(_Outbound(outbound, self._steps, self.commands))
+        super().init(_Outbound(outbound, self._steps, self.commands, self.shadow))
 
     async def handle_query(self, input: HandleQueryInput) -> Any:
         result = await self.next.handle_query(input)
@@ -86,17 +88,21 @@ class _Outbound(WorkflowOutboundInterceptor):
         next: WorkflowOutboundInterceptor,
         steps: OpenSteps,
         commands: Mapping[str, Definition],
+        shadow: bool,
     ) -> None:
         super().__init__(next)
         self._steps = steps
         self._commands = commands
+        self._shadow = shadow
 
     def start_activity(self, input: StartActivityInput) -> workflow.ActivityHandle[Any]:
         return self.next.start_activity(self._prepared(input))
 
     def start_local_activity(self, input: StartLocalActivityInput) -> workflow.ActivityHandle[Any]:
+        as_before = self._shadow and self._steps.starting is None
         input = self._prepared(input)
-        ours = wire.HEADER in input.headers or input.activity.startswith("counterfoil.")
+        is_enforced = wire.HEADER in input.headers and not as_before
+        ours = is_enforced or input.activity.startswith("counterfoil.")
         if ours and input.local_retry_threshold is None:
             # Retries inside the worker would go on while it stops, and keep it from ever stopping.
             input.local_retry_threshold = _RETRY_ON_A_TIMER
