@@ -79,6 +79,14 @@ async def test_a_request_that_is_declined_expired_or_overtaken_changes_nothing(o
     assert await office.decisions("A") == [("happened", "cli")]
 
 
+async def test_a_request_from_a_restored_backup_is_not_carried_out_again(office):
+    await office.fail(TerminalFailure("no"), "A")
+    request = await opened(await office.ana.decide("charge:A", "Redo"), office.ben)
+    await office.store.hold()
+    assert "restored backup" in (await office.ben.post("approve", **request)).text
+    assert await office.decisions("A") == []
+
+
 async def test_a_corrected_input_is_checked_shown_to_its_approver_and_erased_with_its_record(
     office,
 ):

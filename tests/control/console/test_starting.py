@@ -1,12 +1,18 @@
 """`counterfoil console`, and the samples of the how-to."""
 
+import html
 import re
 import signal
 import sys
 from pathlib import Path
 from types import ModuleType
 
+import pytest
+from starlette.applications import Starlette
+from starlette.routing import Mount
+
 from counterfoil import Control, RetryableFailure
+from counterfoil.control import console
 from tests.control.console.support import call, person, serving_app
 from tests.recovery.provider import Payment, Provider
 from tests.support import Child, eventually
@@ -41,6 +47,26 @@ async def test_the_verb_prints_a_link_that_works_once(sqlite_url, tmp_path, monk
         child.stop(signal.SIGTERM)
     [decision] = (await Control(None, store=sqlite_url).get("charge:A")).decisions
     assert decision.by == "kim"
+
+
+@pytest.mark.parametrize(
+    ("mount", "path"),
+    [("/", "/"), ("/büro 2/a;b", "/b%C3%BCro%202/a%3Bb"), ("/t/{tenant}/ops", "/t/acme/ops")],
+)
+async def test_it_works_under_any_path(sqlite_url, mount, path):
+    await failed_charge(sqlite_url)
+    control = Control(None, store=sqlite_url)
+    app = Starlette(routes=[Mount(mount, console(control, user=lambda _: "kim", roles="decide"))])
+    root = path.rstrip("/") + "/"
+    async with control, serving_app(app) as address, person(address + root, None) as kim:
+        inbox = await kim.get(path)
+        links = set(re.findall(r'(?:href|src|action)="([^"#]+)"', inbox.html))
+        for link in links:
+            assert (link.startswith(root), (await kim.get(html.unescape(link))).status) == (
+                True,
+                200,
+            )
+        assert "was recorded" in (await kim.decide("charge:A", "Give up")).text
 
 
 async def test_the_how_to(sqlite_url, temporal_address, monkeypatch):

@@ -1,8 +1,10 @@
 """Exports that are uploaded to the console: their limits, their faults, and what they may prove."""
 
 import gzip
+import io
 from datetime import UTC, datetime, timedelta
 
+import openpyxl
 import pytest
 
 from counterfoil import Control
@@ -52,6 +54,18 @@ async def test_an_upload_over_the_stated_limit_is_refused_and_not_kept(control, 
     assert list(folder.iterdir()) == []
 
 
+async def test_each_kind_of_file_that_the_page_names_is_read(control):
+    book, excel = openpyxl.Workbook(), io.BytesIO()
+    for row in (["order", "amount"], ["A", 10]):
+        book.active.append(row)
+    book.save(excel)
+    row = b'{"order": "A", "amount": 10}'
+    async with serving(control) as address, person(address, "ana") as ana:
+        for content in (EXPORT, excel.getvalue(), row + b"\n", b"[" + row + b"]"):
+            file = dict((await ana.upload("charge", content)).url.query)
+            assert "Agree 1" in (await ana.get("findings", **file, column="order")).text
+
+
 async def test_a_bad_file_or_a_bad_choice_is_explained_in_the_forms_words(control, tmp_path):
     async with (
         serving(control, upload_folder=tmp_path) as address,
@@ -68,6 +82,9 @@ async def test_a_bad_file_or_a_bad_choice_is_explained_in_the_forms_words(contro
             ({"column": "order", **period(hours=1)}, "The file is older than this"),
             ({"column": "order", "field": "amount", "against": "amount"}, "“Decimal mark”"),
             ({"column": "invoice"}, "invoice"),
+            ({"column": "order", "field": "amount", "against": "amount", "scale": "x"}, "Multiply"),
+            ({"column": "order", "encoding": "klingon"}, "klingon"),
+            ({"column": "order", **period(minutes=-1), "since": "2999-01-01T00:00"}, "“From”"),
         ):
             reply = await ana.post("findings", **file, **choice)
             assert (reply.status, words in reply.text) == (422, True), reply.text

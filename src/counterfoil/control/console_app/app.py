@@ -94,7 +94,7 @@ class _Endpoint:
             response: Response = await page.handler(visit)
         if cookie != sent:
             secure = request.url.scheme == "https"
-            response.set_cookie(_COOKIE, cookie, path=visit.url(), secure=secure, httponly=True)
+            response.set_cookie(_COOKIE, cookie, secure=secure, httponly=True)
         return response
 
     async def _read_form(self, visit: Visit, page: Page) -> None:

@@ -15,6 +15,10 @@ from counterfoil.control.console_app.visit import PAGE_SIZE, Page, Visit
 from counterfoil.engine.codec import StorageCodec
 
 _TAKEN = "Somebody has already acted on this request, or it has expired. Open it again."
+_RESTORED = (
+    "This request comes from a restored backup, and may have been carried out since. Check the "
+    "provider, and ask again if it is still needed."
+)
 # A request up to this size is finished before its page is shown.
 _AT_ONCE = 10
 
@@ -135,6 +139,9 @@ async def go_on(visit: Visit) -> Response:
 
 
 async def _move(visit: Visit, request: Request, stage: Stage, **fields: Any) -> Response:
+    hold = await visit.site.store.held_since()
+    if stage is Stage.RUNNING and hold is not None and request.asked_at < hold:
+        raise HTTPException(409, _RESTORED)
     if not await visit.site.requests.move(request, stage, **fields):
         raise HTTPException(409, _TAKEN)
     work = None
