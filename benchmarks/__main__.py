@@ -23,6 +23,7 @@ SECTIONS = (
     "alone",
     "effects",
     "large_store",
+    "console",
     "long_file",
     "capacity",
     "delay",

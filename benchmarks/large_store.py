@@ -10,7 +10,6 @@ import sqlalchemy as sa
 
 from benchmarks.alone import new_command
 from benchmarks.app import charge
-from benchmarks.console import inbox_page
 from benchmarks.measure import Bench, Comparison, Findings, in_turns, median_ms
 from counterfoil import Control, State
 from counterfoil.engine.engine import Engine
@@ -29,13 +28,8 @@ async def measure(bench: Bench) -> Findings:
             stores = [await stack.enter_async_context(SqlStore(new_store())) for _ in sizes]
             for store, size in zip(stores, sizes, strict=True):
                 await new_command(Engine(store))
-                await asyncio.to_thread(_fill, store, size)
-            for work, make in (
-                ("The console's inbox", inbox_page),
-                ("Claim", _claim),
-                ("`list --state`", _list),
-                ("Sweep", _sweep),
-            ):
+                await asyncio.to_thread(fill, store, size)
+            for work, make in (("Claim", _claim), ("`list --state`", _list), ("Sweep", _sweep)):
                 sides = {
                     str(size): partial(median_ms, make(store), times)
                     for store, size in zip(stores, sizes, strict=True)
@@ -47,7 +41,7 @@ async def measure(bench: Bench) -> Findings:
     return found
 
 
-def _fill(store: SqlStore, size: int) -> None:
+def fill(store: SqlStore, size: int) -> None:
     """Copies the one real record under ids that are spread out, as those of new claims are."""
     table = store.tables.records
     digits = "md5(CAST(n AS text))" if store.database.is_postgres else "lower(hex(randomblob(16)))"
