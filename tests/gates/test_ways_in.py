@@ -25,7 +25,7 @@ from counterfoil.engine import holding
 from counterfoil.engine.engine import Engine
 from counterfoil.temporal.workflow import chunks
 from counterfoil.temporal.workflow.details import parked_details
-from tests.gates.support import HOUR, Bank, Payout
+from tests.gates.support import HOUR, MOMENT, Bank, Payout
 from tests.recovery.helpers import events
 from tests.support.rig import NOW, Rig, outcome, parked
 from tests.support.waiting import eventually
@@ -99,6 +99,54 @@ async def test_the_plugins_breaker_covers_a_command_and_a_last_try_says_nothing_
             await rig.plain(payout, Payout("b"), retry_policy=RetryPolicy(maximum_attempts=1))
     assert (error.value.held_back, error.value.state) == ("breaker", State.PENDING)
     assert bank.calls == ["a"]
+
+
+async def test_one_of_a_workflows_paused_steps_asks_for_all(sqlite_rig):
+    rig, bank = sqlite_rig, Bank()
+    payout = bank.command()
+
+    async def pay_all():
+        steps = [asyncio.create_task(execute(payout, Payout(str(n)))) for n in range(20)]
+        drop = asyncio.Event()
+        workflow.set_signal_handler("drop", drop.set)
+        await drop.wait()
+        for step in steps[:10]:
+            step.cancel()
+        return await asyncio.gather(*steps[10:])
+
+    async def all_are_held():
+        steps = await handle.query("counterfoil.steps")
+        return [step.get("held_back") for step in steps] == ["pause"] * 20 and steps
+
+    await rig.control.pause("payout")
+    async with rig.worker(payout):
+        handle = await rig.start(pay_all)
+        await parked(handle)
+        assert len({step["until"] for step in await eventually(all_are_held)}) == 1
+        assert len(await events(handle, "timer_started")) < 20
+        await handle.signal("drop")
+        await rig.control.resume("payout")
+        assert await outcome(handle) == [f"paid {n}" for n in range(10, 20)]
+
+
+async def test_a_failed_trial_does_not_make_a_workflows_other_steps_ask(sqlite_rig):
+    rig, bank = sqlite_rig, Bank()
+    payout = bank.command(breaker=Breaker(1, 10 * MOMENT, 10 * MOMENT))
+    bank.error = AmbiguousOutcome()
+
+    async def pay_all():
+        steps = [execute(payout, Payout(str(n)), park_for=NOW) for n in range(30)]
+        return [isinstance(x, str) for x in await asyncio.gather(*steps, return_exceptions=True)]
+
+    async with rig.worker(payout):
+        with pytest.raises(CommandFailed):
+            await rig.execute(payout, Payout("first"))
+        handle = await rig.start(pay_all)
+        await eventually(lambda: len(bank.calls) >= 5)
+        asked = len(await events(handle, "activity_task_scheduled"))
+        bank.error = None
+        paid = await outcome(handle)
+    assert asked < 60 and sum(paid) > 15 and len(bank.calls) == len(set(bank.calls)) == 31
 
 
 async def test_a_lists_resend_goes_before_its_later_chunks(sqlite_rig, monkeypatch):
