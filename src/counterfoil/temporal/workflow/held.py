@@ -1,18 +1,20 @@
-"""Decides which of a list's held-back items to ask about again, and when.
+"""Decides which of a workflow's held-back writes to ask about again, and when.
 
-Asking about thousands of items at each look would fill the history. So one goes ahead, and the
-number grows for as long as none is held back again.
+Asking about thousands of them at each look would fill the history. So one goes ahead of the others.
 """
 
 import math
 from dataclasses import dataclass, field
 from itertools import islice, zip_longest
+from typing import Protocol
 
 from counterfoil.core.errors import CommandFailed
+from counterfoil.core.limits import HoldCause
 from counterfoil.core.values import State
 
 _GROWTH = 8
 _MOST_AT_ONCE = 2000
+_FAILURES = (State.FAILED_RETRYABLE, State.AMBIGUOUS)
 
 
 @dataclass
@@ -28,6 +30,8 @@ class _Group:
 
 
 class HeldItems:
+    """The items of one list. The number that go ahead grows while none is held back again."""
+
     def __init__(self) -> None:
         self._groups: dict[tuple[str, State], _Group] = {}
         self._key_of: dict[int, tuple[str, State]] = {}
@@ -81,3 +85,56 @@ class HeldItems:
             if not group.out:
                 size = 2 * group.passed if group.blocked else group.size * _GROWTH
                 group.size = min(max(size, 1), _MOST_AT_ONCE)
+
+
+class HeldStep(Protocol):
+    def look_now(self) -> None:
+        """Ask about the step's write again."""
+
+    def next_look(self) -> float | None:
+        """When it asks again by itself. None while it is asking."""
+
+
+_Key = tuple[object, ...]
+_NO_ANSWER = object()
+
+
+class HeldSteps:
+    """The single writes that wait for a pause or a breaker. The first of a kind asks for all.
+
+    A limit needs none of this, since it gives each write a turn at which that is likely to go.
+    """
+
+    def __init__(self) -> None:
+        self._lines: dict[_Key, dict[HeldStep, None]] = {}
+        self._key_of: dict[HeldStep, _Key] = {}
+
+    def hold(self, step: HeldStep, failure: CommandFailed, route: object) -> None:
+        """The step is held back. `route` tells its command and its workers from others."""
+        key = failure.held_back, failure.facts.get("held_by"), failure.state, route
+        if self._key_of.get(step) != key:
+            self.leave(step, failure)
+            if failure.held_back in (HoldCause.PAUSE, HoldCause.BREAKER):
+                self._key_of[step] = key
+                self._lines.setdefault(key, {})[step] = None
+
+    def first_of(self, step: HeldStep) -> HeldStep:
+        """The step that asks for this one, which may be itself."""
+        return next(iter(self._lines[self._key_of[step]])) if step in self._key_of else step
+
+    def leave(self, step: HeldStep, answer: object = _NO_ANSWER) -> None:
+        """The step is no longer held back as it was. It has no `answer` if it was cancelled."""
+        was_first = self.first_of(step) is step
+        if (key := self._key_of.pop(step, None)) is None:
+            return
+        del self._lines[key][step]
+        if not was_first:
+            return
+        has_failed = isinstance(answer, CommandFailed) and answer.state in _FAILURES
+        may_still_hold = answer is _NO_ANSWER or (has_failed and key[0] == HoldCause.BREAKER)
+        if self._lines[key] and may_still_hold:
+            next(iter(self._lines[key])).look_now()
+            return
+        for other in self._lines.pop(key):
+            del self._key_of[other]
+            other.look_now()

@@ -96,7 +96,10 @@ class Parking:
         """Each item's output or error, in order."""
         with self._steps.opened(self):
             if runs_at_once == 1:
-                await self._work()
+                try:
+                    await self._work()
+                finally:
+                    self._steps.held.leave(self)
             else:
                 tasks = [asyncio.create_task(self._work()) for _ in range(runs_at_once)]
                 try:
@@ -162,10 +165,10 @@ class Parking:
         if failure.held_back and failure.retry_in is not None:
             self._hold(index, parked, now, failure.retry_in)
         elif failure.retry_in is not None:
-            self._held.forget(index)
+            self._not_held(index, failure)
             parked.look_at = self._retry_time(now, failure.retry_in, parked.looks)
         else:
-            self._held.forget(index)
+            self._not_held(index, failure)
             if parked.give_up_at is None and self._park_for is not None:
                 parked.give_up_at = now + self._park_for
             if parked.give_up_at is not None and parked.give_up_at <= now and not woken:
@@ -183,10 +186,23 @@ class Parking:
         # A write that is held back needs no person, so its `park_for` starts afresh.
         parked.looks, parked.give_up_at = 0, None
         if self._count == 1:
-            parked.look_at = self._retry_time(now, retry_in, 0)
+            held, runner = self._steps.held, self._runner
+            held.hold(self, parked.failure, (runner.name, runner.task_queue, runner.local))
+            is_first = held.first_of(self) is self
+            parked.look_at = self._retry_time(now, retry_in, 0) if is_first else math.inf
         else:
             parked.look_at = math.inf
             self._held.hold(index, parked.failure, self._retry_time(now, retry_in, 0))
+
+    def _not_held(self, index: int, answer: Any) -> None:
+        self._held.forget(index)
+        self._steps.held.leave(self, answer)
+
+    def look_now(self) -> None:
+        self._queue(0)
+
+    def next_look(self) -> float | None:
+        return self._parked[0].look_at
 
     def _retry_time(self, now: float, retry_in: float, looks: int) -> float:
         if looks > _EAGER_LOOKS:
@@ -197,7 +213,7 @@ class Parking:
 
     def _settle(self, index: int, answer: Any) -> None:
         self._results[index] = answer
-        self._held.forget(index)
+        self._not_held(index, answer)
         self._parked.pop(index, None)
 
     def _queue(self, index: int) -> None:
@@ -336,8 +352,10 @@ class Parking:
     def _held_back(self, index: int, parked: _Parked) -> dict[str, Any]:
         if not parked.failure.held_back:
             return {}
-        look_at = self._held.look_at(index) or parked.look_at or workflow.time()
-        until = datetime.fromtimestamp(look_at, UTC).isoformat(timespec="seconds")
+        look_at = self._held.look_at(index)
+        if self._count == 1:
+            look_at = self._steps.held.first_of(self).next_look()
+        until = datetime.fromtimestamp(look_at or workflow.time(), UTC).isoformat("T", "seconds")
         return {"held_back": parked.failure.held_back, "until": until}
 
     def indexed(self) -> set[tuple[str, str]]:

@@ -16,6 +16,7 @@ from counterfoil.core.errors import InvalidCommand
 from counterfoil.temporal import wire
 from counterfoil.temporal.messages import DecisionSignal, StepHeader
 from counterfoil.temporal.workflow.budget import Budget
+from counterfoil.temporal.workflow.held import HeldSteps
 
 MAX_LISTED = 1000
 _STATES = SearchAttributeKey.for_keyword_list(wire.STATE_ATTRIBUTE)
@@ -56,6 +57,7 @@ class OpenSteps:
         self.open: list[OpenStep] = []
         self.starting: ActivityStart | None = None
         self.budget = Budget()
+        self.held = HeldSteps()
         self._asked: Counter[str] = Counter()
         self._shown: set[tuple[str, str]] | None = None
         workflow.set_signal_handler(wire.RETRY_SIGNAL, self._retry)
