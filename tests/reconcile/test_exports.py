@@ -133,11 +133,13 @@ def test_a_workbook_reads_like_its_csv(program):
     sheet = book.create_sheet("Payments")
     for cells in (["March"], [], ROWS[0], *([*r[:2], float(r[2]), r[3]] for r in ROWS[1:])):
         sheet.append(cells)
-    sheet.append(["Total", None, 1271.55])
+    sheet.append(["Total", None, "=SUM(C4:C7)"])
+    sheet["E3"], sheet["E4"], sheet["E5"] = "Checked", "#N/A", "=C5>0"
+    book["Sheet"]["B2"] = "=Payments!C8"
     book.save("march.xlsx")
     assert findings(program, "march.xlsx", *PLAIN, *CENTS, "--decimal", ",") == FINDINGS
     with open_input("march.xlsx") as file:
-        assert file.columns() == ROWS[0]
+        assert file.columns() == [*ROWS[0], "Checked"]
 
     def refusal():
         book.save("march.xlsx")
@@ -147,11 +149,21 @@ def test_a_workbook_reads_like_its_csv(program):
     assert "rounded by a spreadsheet" in refusal()
     sheet["A4"], sheet["C4"] = "ch_A", "=25/2"
     assert "the formula in C4 has no saved result" in refusal()
+    sheet["C4"] = "#REF!"
+    assert "C4 holds the error '#REF!'" in refusal()
     sheet["C4"] = 12.5
     book.copy_worksheet(sheet)
     assert "both fit" in refusal()
     Path("cut.xlsx").write_bytes(Path("march.xlsx").read_bytes()[:900])
     assert "cut short" in program("reconcile", CHARGE, "cut.xlsx", *PLAIN, code=2).stderr
+
+
+def test_run_refuses_a_workbook_with_an_error_in_any_cell(program):
+    book = openpyxl.Workbook()
+    for cells in (["order", "cents"], ["#N/A", 1250]):
+        book.active.append(cells)
+    book.save("orders.xlsx")
+    assert "A2 holds the error '#N/A'" in program("run", CHARGE, "orders.xlsx", code=2).stderr
 
 
 def test_nested_json_is_matched_by_dotted_names(program):

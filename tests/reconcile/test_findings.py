@@ -9,12 +9,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from temporalio.converter import DataConverter
 
-from counterfoil import Control, LedgerEntry, State, command
+from counterfoil import LedgerEntry, State, command
 from counterfoil.control import Refused
 from counterfoil.control.reconcile import reconciler
 from counterfoil.core import ids
 from counterfoil.files import BadFile
-from counterfoil.store import SqlStore
 from counterfoil.store.admin.pruning import Pruner
 from counterfoil.store.protocol import read
 from counterfoil.temporal.command import derive
@@ -82,13 +81,33 @@ DOCTORED = {
     ),
     "a success failed": (
         [row("A", status="failed"), *TRUE[1:]],
-        [("A", "missing"), *SETTLING],
-        SETTLED | {"A": "SUCCEEDED missing"},
+        [("A", "missing"), ("made", "happened")],
+        {"A": "SUCCEEDED missing", "made": "SUCCEEDED"},
     ),
     "a key in another case": (
         [*TRUE, row("LOST")],
         [("LOST", "extra"), ("made", "happened")],
         {"made": "SUCCEEDED"},
+    ),
+    "a key cut short": (
+        [*TRUE, row("lo")],
+        [("lo", "extra"), ("made", "happened")],
+        {"made": "SUCCEEDED"},
+    ),
+    "a key with an accent": (
+        [*TRUE, row("löst")],
+        [("löst", "extra"), ("made", "happened")],
+        {"made": "SUCCEEDED"},
+    ),
+    "a key wiped": (
+        [*TRUE, row("", id="ch_9")],
+        [("charge/receipt=ch_9", "extra"), ("made", "happened")],
+        {"made": "SUCCEEDED"},
+    ),
+    "a row with no key and another amount": (
+        [*TRUE, row("", id="ch_9", amount=40)],
+        [("charge/receipt=ch_9", "extra"), *SETTLING],
+        SETTLED,
     ),
     "cut short": (TRUE[:2], [("C", "missing")], {"C": "SUCCEEDED missing"}),
     "empty": ([], ALL_MISSING, {}),
@@ -110,7 +129,7 @@ async def test_each_doctored_ledger_gives_its_finding_and_a_second_run_changes_n
     assert await books.states() == BEFORE | changes
     assert report.ok == (case in ("true", "one write listed twice", "a row pending"))
     assert bool(report.doubt) == (
-        case in ("a row dropped", "cut short", "empty", "of another period")
+        case in ("a row dropped", "a success failed", "cut short", "empty", "of another period")
     )
 
     applied = await books.snapshot()
@@ -122,7 +141,7 @@ async def test_each_doctored_ledger_gives_its_finding_and_a_second_run_changes_n
 async def test_findings_are_kept_until_they_are_dealt_with(any_books):
     books, control = any_books, any_books.control
     await fill(books)
-    ledger = [row("B", amount=1), row("made"), row("C"), row("Z"), row("", id="ch_0")]
+    ledger = [row("B", amount=1), row("made"), row("C"), row("Z"), row("", id="ch_0", amount=5)]
     await books.reconcile(ledger, apply=True, by="night")
     assert (await control.get("charge:made")).output == "ch_made"
     kept = await control.findings()
@@ -175,8 +194,10 @@ async def test_a_write_that_is_no_longer_wanted_is_not_retried(books):
 
 async def test_a_whole_ledger_clears_what_a_cut_one_flagged(any_books):
     await fill(any_books)
-    await any_books.reconcile([row("A"), row("made", status="pending")], apply=True)
-    assert len(await any_books.control.findings()) == 3
+    await any_books.reconcile([row("A", amount=1), row("made", status="pending")], apply=True)
+    assert len(await any_books.control.findings()) == 4
+    await any_books.reconcile([row("A")], compare={}, complete=False, apply=True)
+    assert len(await any_books.control.findings()) == 4
     assert (await any_books.reconcile(TRUE, apply=True)).ok
     assert await any_books.states() == BEFORE | SETTLED
     assert await any_books.control.findings() == []
@@ -185,7 +206,7 @@ async def test_a_whole_ledger_clears_what_a_cut_one_flagged(any_books):
 async def test_a_ledger_that_lacks_too_much_flags_nothing_and_leaves_one_finding(
     books, monkeypatch
 ):
-    monkeypatch.setattr(reconciler, "_MAX_FLAGGED_MISSING", 1)
+    monkeypatch.setattr(reconciler, "_MAX_KEPT", 1)
     await fill(books)
     assert (await books.reconcile(TRUE[:1], apply=True)).results == {"withheld": 2}
     assert await books.states() == BEFORE
@@ -348,6 +369,9 @@ async def test_a_refused_write_that_happened_is_flagged_and_one_with_no_output_w
     await books.fail("made")
     report = await books.reconcile([row("made")], output=None, apply=True)
     assert report.results == {"needs_output": 1}
+    waiting = await books.snapshot()
+    assert (await books.reconcile([row("made")], output=None, apply=True)).results == report.results
+    assert await books.snapshot() == waiting
     await books.reconcile([row("made"), row("refused")], apply=True)
     assert await books.states() == {"made": "SUCCEEDED", "refused": "SUCCEEDED late-success"}
 
@@ -436,10 +460,42 @@ async def test_options_that_make_no_sense_are_refused(books, options, problem):
         await books.reconcile(TRUE, **options)
 
 
-async def test_findings_beyond_a_page_are_all_reported(sqlite_url):
-    seen = []
-    rows = (row(f"Z{n}") for n in range(1200))
-    control = Control(None, store=SqlStore(sqlite_url), commands=[charge])
+async def test_a_ledger_that_matches_no_record_leaves_one_finding_and_not_one_a_row(books):
+    await fill(books)
+    report = await books.reconcile([row(f"Z{n}") for n in range(101)], complete=False, apply=True)
+    assert (report.results, report.ok) == ({"withheld": 101}, False)
+    assert [finding.id for finding in await books.control.findings()] == ["charge/ledger"]
+
+
+async def test_a_few_wrong_rows_do_not_hide_that_the_others_are_in_another_unit(books):
+    await fill(books)
+    with pytest.raises(BadFile, match="--scale cents=-1"):
+        await books.reconcile([row("A", amount=-1250), row("B", amount=-1250), row("C", amount=-9)])
+
+
+async def test_an_extra_row_stays_listed_if_the_write_is_made_again_afterwards(books):
+    await books.reconcile([row("again"), row("raced")], apply=True, complete=False)
+    await books.succeed("again", datetime.now(UTC) + timedelta(seconds=1))
+    await books.succeed("raced")
+    await books.reconcile([], apply=True, complete=False)
+    assert [finding.id for finding in await books.control.findings()] == ["charge:again"]
+
+
+async def test_a_write_that_only_a_webhook_has_reported_is_extra_until_it_is_asked_for(books):
+    await books.control.observe("happened", id="charge:Z", output="ch_Z")
+    for _ in range(2):
+        report = await books.reconcile([row("Z")], apply=True, complete=False)
+        assert (found(report), report.matched) == ([("Z", "extra")], 0)
+        assert len(await books.control.findings()) == 1
+    await books.claim(Payment("Z", 1250))
+    assert (await books.reconcile([row("Z")], apply=True, complete=False)).matched == 1
+    assert await books.control.findings() == []
+
+
+async def test_findings_beyond_a_page_are_all_reported(books):
+    seen, control = [], books.control
+    await books.succeed("Z0")
+    rows = (row(f"Z{n}") for n in range(1201))
     report = await control.reconcile(
         "charge", rows, key="order", apply=True, on_finding=seen.append
     )

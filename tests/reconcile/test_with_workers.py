@@ -115,10 +115,10 @@ def test_retry_sends_what_counterfoil_run_left_unknown(cli):
     Path("run_bank.py").write_text(BANK)
     Path("orders.csv").write_text("order\nA\nlost\n")
     cli("run", "run_bank:pay", "orders.csv", "--timeout", "2s", code=3)
-    Path("bank.csv").write_text("order\nA\n")
     since = (datetime.now(UTC) - HOUR).isoformat()
 
     def retried():
+        Path("bank.csv").write_text("order\nA\n")
         period = ["--since", since, "--until", datetime.now(UTC).isoformat(), "--complete"]
         flags = ["--key", "order", *period, "--apply", "--retry"]
         return cli.json("reconcile", "run_bank:pay", "bank.csv", *flags)

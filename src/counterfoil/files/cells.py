@@ -133,5 +133,7 @@ class CellReader:
 
 
 def _without_currency(cell: str) -> str:
+    if _PLAIN_NUMBER.fullmatch(cell):
+        return cell
     bare = "".join(c for c in _CURRENCY.sub("", cell[:1001]) if unicodedata.category(c) != "Sc")
     return re.sub(r"(?<=[-\u2212(])\s+|\s+(?=[-)])", "", bare.strip()) or cell

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from counterfoil.files import totals
 from counterfoil.files.opening import InputFile
-from counterfoil.files.rows import BadFile, BadRow, Row
+from counterfoil.files.rows import BadFile, BadRow, Row, refuse_bad_cells
 
 T = TypeVar("T")
 
@@ -19,12 +19,12 @@ def checked_rows(
     fields: Collection[str],
     check: Callable[[Row], T],
     *,
-    allow_totals: bool = False,
+    is_ledger: bool = False,
 ) -> Iterator[tuple[Row, T]]:
     """Each good row, with what `check` returned for it. `check` raises `BadRow` for a bad one.
 
-    With `allow_totals`, a row of totals goes to `check` like any other, or is left out if it is
-    shorter than the header.
+    With `is_ledger`, a row of totals goes to `check` like any other, or is left out if it is
+    shorter than the header. Only `check` knows which cells matter, so it looks for a `BadCell`.
 
     Raises:
         BadFile: After the last row, if any was bad. Rows with the same problem are reported
@@ -36,12 +36,14 @@ def checked_rows(
     for row, following in pairwise(chain(file.rows(fields), [None])):
         try:
             if isinstance(row, BadRow):
-                if allow_totals and row.problem == totals.PROBLEM:
+                if is_ledger and row.problem == totals.PROBLEM:
                     continue
                 raise row
             assert row is not None
             above, previous = previous, row
-            if above and not following and not allow_totals:
+            if row.from_csv and not is_ledger:
+                refuse_bad_cells(row.line, row.value.values())
+            if above and not following and not is_ledger:
                 yield row, _check_last(row, above, check)
             else:
                 yield row, check(row)

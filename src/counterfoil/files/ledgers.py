@@ -22,7 +22,7 @@ from counterfoil.files.cells import CellReader, as_cell, plain_text
 from counterfoil.files.checking import checked_rows
 from counterfoil.files.coercion import RowCoercer
 from counterfoil.files.opening import InputFile
-from counterfoil.files.rows import BadRow, Row, quoted
+from counterfoil.files.rows import BadRow, Row, quoted, refuse_bad_cells
 from counterfoil.files.schemas import schemas_for
 from counterfoil.files.seed.keys import KeyType, check_not_rounded, named_id
 from counterfoil.files.values import ValueType
@@ -61,10 +61,14 @@ class Columns:
 
 
 class Values(NamedTuple):
-    """The `values` of a line. `output` is its cells by field, or an entry's own payload."""
+    """The `values` of a line. `output` is its cells by field, or an entry's own payload.
+
+    A row that names no write has a `digest`, which is the same in any file and place.
+    """
 
     fields: dict[str, str]
     output: dict[str, str] | bytes | None
+    digest: str = ""
 
 
 class LedgerReader:
@@ -101,7 +105,7 @@ class LedgerReader:
 
     def lines_of(self, file: InputFile) -> Iterator[Line]:
         """The lines of `file`. Raises `BadFile` after the last, if any row was bad."""
-        checked = checked_rows(file, self._names, self.line_of_row, allow_totals=True)
+        checked = checked_rows(file, self._names, self.line_of_row, is_ledger=True)
         return (line for _, line in checked)
 
     def line_of_row(self, row: Row) -> Line:
@@ -118,6 +122,8 @@ class LedgerReader:
         # A row of totals is kept as an excluded line, in case a real key is spelt like its label.
         excluded |= is_totals
         self.totals += is_totals
+        if not is_totals:
+            refuse_bad_cells(row.line, cells.values())
         try:
             command_id = self._id(row, [cells[column] for column in columns.key])
         except BadRow:
@@ -128,11 +134,10 @@ class LedgerReader:
             _name(row.line, cells[column], column) if column else None
             for column in (columns.provider_key, columns.reference, columns.receipt)
         )
-        if not (command_id or provider_key or reference):
-            # A digest tells such a row from others, in whichever file and place it comes again.
-            digest = hashlib.sha256(ascii(row.value).encode()).hexdigest()[:12]
-            return Line(row.line, None, None, None, receipt, excluded, digest)
         fields = {field: cells[column] for field, column in columns.compare.items()}
+        if not (command_id or provider_key or reference):
+            digest = hashlib.sha256(ascii(row.value).encode()).hexdigest()[:12]
+            return Line(row.line, None, None, None, receipt, excluded, Values(fields, None, digest))
         values = Values(fields, {f: cells[column] for f, column in columns.output.items()} or None)
         return Line(row.line, command_id, provider_key, reference, receipt, excluded, values)
 
@@ -159,7 +164,7 @@ class LedgerReader:
 
     def output(self, line: Line) -> Any:
         """The line's output, checked against the command's type. The line must have one."""
-        _, given = line.values
+        given = line.values.output
         kind = self._definition.output_type
         if isinstance(given, bytes):
             try:

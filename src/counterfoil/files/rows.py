@@ -1,7 +1,7 @@
 """A row of input, the errors about rows and files, and the limits that every format shares."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TextIO
 
 MAX_ROW_CHARS = 1_000_000
@@ -24,6 +24,10 @@ class NumberCell(str):
     """A workbook's number, written with a decimal point. Unlike text, it has only one reading."""
 
 
+class BadCell(str):
+    """A workbook's cell that has no value. Its text says why."""
+
+
 class BadRow(Exception):
     """A problem in one row. A reader yields it if it can go on, and raises it if it cannot."""
 
@@ -40,6 +44,12 @@ class BadFile(Exception):
     def __init__(self, message: str, problems: Sequence[str] = ()) -> None:
         super().__init__(message)
         self.problems = problems
+
+
+def refuse_bad_cells(line: int, cells: Iterable[object]) -> None:
+    for cell in cells:
+        if isinstance(cell, BadCell):
+            raise BadRow(line, cell)
 
 
 def lines(stream: TextIO) -> Iterator[str]:

@@ -7,6 +7,7 @@ from decimal import Decimal
 from counterfoil.files.rows import quoted
 
 _PLAIN = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)(?P<exponent>[eE][+-]?[0-9]{1,3})?")
+_USUAL_AMOUNT = re.compile(r"-?[0-9]{1,30}\.[0-9]{2}")
 _FRACTION_OR_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _ACCOUNTING_NEGATIVE = re.compile(r"\(([0-9][^()]*)\)|([0-9][^-]*)-")
 _GROUPING = "' \u00a0\u202f\u2019"
@@ -29,6 +30,10 @@ class NumberReader:
 
     def read(self, text: str, *, allow_exponent: bool = False) -> Decimal:
         """The exact value of `text`. Raises `ValueError`."""
+        if self.mark != "," and _USUAL_AMOUNT.fullmatch(text):
+            # Most cells are like this one, and the general way takes several times as long.
+            self._require_one_mark(".", text)
+            return Decimal(text)
         plain = text.strip().translate(_TO_ASCII) if len(text) <= _MAX_CHARS else ""
         if negative := _ACCOUNTING_NEGATIVE.fullmatch(plain):
             plain = f"-{negative[1] or negative[2]}"

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from counterfoil.files.rows import BadCell
+
 PROBLEM = (
     "it looks like a row of totals, which is not an input. Remove it, or if it is an input, move "
     "it above another row"
@@ -42,4 +44,6 @@ def is_possible(cells: Iterable[object]) -> bool:
 
 
 def _filled(cells: Iterable[object]) -> list[str]:
-    return [str(cell)[:100] for cell in cells if cell not in (None, "")]
+    # A sum that has no value is an amount all the same.
+    texts = ("0" if isinstance(cell, BadCell) else cell for cell in cells)
+    return [str(text)[:100] for text in texts if text not in (None, "")]

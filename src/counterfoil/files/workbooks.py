@@ -10,7 +10,7 @@ from itertools import chain, islice
 from typing import IO, Any
 
 from counterfoil.files.csvs import HEADER_WITHIN, Cells, Header, best_header
-from counterfoil.files.rows import BadFile, BadRow, NumberCell, quoted
+from counterfoil.files.rows import BadCell, BadFile, BadRow, NumberCell, quoted
 
 # Sheets are streamed. Every other part is held in memory, including the texts of the cells.
 _MAX_SHEET_BYTES = 2 << 30
@@ -71,7 +71,7 @@ class Workbook:
             for line, (cells, formulas) in enumerate(both, 1):
                 if line > _MAX_ROWS:
                     raise BadRow(line, f"a sheet cannot have over {_MAX_ROWS:,} rows")
-                texts = [_text(line, *pair) for pair in zip(cells, formulas, strict=True)]
+                texts = [_text(*pair) for pair in zip(cells, formulas, strict=True)]
                 if any(texts):
                     # A workbook does not store the empty cells at the end of a row.
                     width = max(width, len(texts))
@@ -98,20 +98,19 @@ def _check_archive(name: str, raw: IO[bytes]) -> None:
         )
 
 
-def _text(line: int, cell: Any, formula: object) -> str:
+def _text(cell: Any, formula: object) -> str:
     """A cell as a CSV file would have it, if that were saved without rounding or local formats."""
     match value := cell.value:
         # A formula that gives empty text is stored with the type "str" and no value.
         case None if formula is not None and cell.data_type != "str":
-            raise BadRow(
-                line,
+            return BadCell(
                 f"the formula in {cell.coordinate} has no saved result. Open the workbook in a "
-                "spreadsheet program, and save it",
+                "spreadsheet program, and save it"
             )
         case None:
             return ""
         case str() if cell.data_type == "e":
-            raise BadRow(line, f"{cell.coordinate} holds the error {quoted(value)}")
+            return BadCell(f"{cell.coordinate} holds the error {quoted(value)}")
         case bool():
             return str(value).lower()
         case int() | float():

@@ -31,9 +31,13 @@ class KeyType:
         self._parts = [_KeyPart(_type_at(definition, path), reading) for path in self._paths]
         if isinstance(key, str) and not self._parts[0].is_scalar:
             self._parts = []  # The one field may be a list, with any number of parts.
+        self._is_text = len(self._parts) == 1 and self._parts[0].is_text
 
     def spell(self, command_id: str) -> str:
-        if not self._parts:
+        # An id with one colon and no escape has one part, and text has only one spelling.
+        if not self._parts or (
+            self._is_text and command_id.count(":") == 1 and "%" not in command_id
+        ):
             return command_id
         texts = ids.key_of(command_id)
         if len(texts) != len(self._parts):
@@ -48,7 +52,8 @@ class _KeyPart:
     """Reads one part of a key as the type of its field."""
 
     def __init__(self, kind: Any, reading: dict[str, Any]) -> None:
-        self._adapter = None if kind is str else adapter_for(kind)
+        self.is_text = kind is str
+        self._adapter = None if self.is_text else adapter_for(kind)
         [schema], shared = schemas_for([kind])
         whole = {"type": "object", "properties": {"key": schema}} | shared
         self._coercer = RowCoercer(whole, **reading)
