@@ -26,16 +26,17 @@ _SHUFFLE = 7919
 async def measure(bench: Bench) -> Findings:
     found = Findings()
     sizes = (bench.size(1_000_000, 2000), bench.size(100_000, 200))
-    for size in sizes:
-        _write_ledger(bench.scratch / f"{size}.csv", size)
-    for database, new_store in bench.stores.items():
-        urls = {size: new_store() for size in sizes}
+    # A million rows take minutes, so only the database that suits so many records is measured.
+    for database in bench.stores if bench.quick else ["PostgreSQL"]:
+        urls = {size: bench.stores[database]() for size in sizes}
         for size, url in urls.items():
             async with SqlStore(url) as store:
                 await new_command(Engine(store))
                 await asyncio.to_thread(_fill, store, size)
         # A call is judged only once it lies a second inside the period.
         await asyncio.sleep(1.1)
+        for size in sizes:
+            _write_ledger(bench.scratch / f"{size}.csv", size)
         peaks: dict[int, list[float]] = {size: [] for size in sizes}
         sides = {
             str(size): partial(asyncio.to_thread, _run, bench, urls[size], size, peaks[size])

@@ -49,6 +49,8 @@ class Printer:
         if report.undecided and not report.doubt:
             why = "their absence proves nothing" if complete else "absence needs --complete"
             tell(f"Unknown and not in the ledger: {report.undecided:,}, left alone since {why}.")
+        if not complete:
+            note("To find writes that the ledger lacks, add --complete, --since and --until.")
         if results := [f"{n:,} {r}" for r, n in report.results.items() if r != "found"]:
             tell(f"Results: {', '.join(results)}.")
         if not applied and report.counts:

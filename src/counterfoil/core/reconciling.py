@@ -1,10 +1,11 @@
 """What a provider's ledger says about a record, and when its silence counts as evidence."""
 
+import math
 from collections.abc import Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from counterfoil.core import decisions, evidence, observations
+from counterfoil.core import decisions, evidence, ids, observations
 from counterfoil.core.decisions import DecisionRequest, Resolution
 from counterfoil.core.record import Attempt, Change, Decision, Flag, Moment, Record
 from counterfoil.core.transitions import from_backup
@@ -40,7 +41,7 @@ class Line(NamedTuple):
     Attributes:
         number: Its line in a file, or its place among the entries.
         id: The command id, if the row has a key.
-        values: The fields to compare and the output. For a row that names no write, its digest.
+        values: The fields to compare, and the output.
     """
 
     number: int
@@ -53,11 +54,17 @@ class Line(NamedTuple):
 
 
 class Period(NamedTuple):
-    """The time for which a ledger is complete, and the `settle` that the command declares."""
+    """The time for which a ledger is said to be complete.
+
+    Attributes:
+        settle: What the command declares.
+        saved_at: When the ledger's file was last changed. It cannot know of anything later.
+    """
 
     since: float
     until: float
     settle: float
+    saved_at: float = math.inf
 
 
 class Writes(NamedTuple):
@@ -101,7 +108,10 @@ def _was_reversed(attempt: Attempt) -> bool:
 
 
 def is_of_another_generation(record: Record, line: Line) -> bool:
-    return line.provider_key not in (None, record.provider_key) and record.generation > 1
+    return line.provider_key not in (None, record.provider_key) and any(
+        line.provider_key == ids.provider_key(record.id, generation, record.own_key)
+        for generation in range(1, record.generation)
+    )
 
 
 def writes_in(record: Record, lines: Sequence[Line], earlier_count: int) -> Writes:
@@ -124,7 +134,13 @@ def writes_in(record: Record, lines: Sequence[Line], earlier_count: int) -> Writ
 
 
 def is_in_doubt(record: Record) -> bool:
-    return record.state in _IN_DOUBT or (record.state is State.DLQ and record.unknown is not None)
+    """Whether a row that shows the write as pending or failed should be put before a person."""
+    abandoned = record.state is State.DLQ and record.unknown is not None
+    return record.state in _IN_DOUBT or abandoned or _was_found_absent(record)
+
+
+def _was_found_absent(record: Record) -> bool:
+    return record.state is State.FAILED_RETRYABLE and record.reason == ABSENT
 
 
 def is_news(record: Record, with_output: bool) -> bool:
@@ -132,6 +148,12 @@ def is_news(record: Record, with_output: bool) -> bool:
     return observations.needs_output(record) and (
         with_output or record.state is not State.SUCCEEDED
     )
+
+
+def was_confirmed_by(record: Record, line: Line) -> bool:
+    """Whether `record` waits for its output, and has already been told what `line` says."""
+    told = observations.HAPPENED, line.provider_key, line.reference, line.receipt
+    return record.confirmed and any((n.outcome, *n[2:5]) == told for n in record.observed)
 
 
 def was_called_in(record: Record, period: Period) -> bool:
@@ -159,21 +181,36 @@ def absence_counts(record: Record, period: Period, at: Moment) -> bool:
     unknown = record.unknown
     if record.state is not State.AMBIGUOUS or unknown is None or not was_called_in(record, period):
         return False
-    # A call that the store has forgotten, or gave up on, has no known time.
-    # Any other flag means that the provider has had something to say about the write.
-    if from_backup(record, at) or record.flags or record.may_finish_later:
+    # After a restore, or in shadow mode, there may be calls that the store knows nothing of.
+    in_shadow = record.claim is not None and record.claim.in_shadow
+    if from_backup(record, at) or in_shadow or _may_have_arrived(record):
         return False
-    settle = max(record.terms.settle or 0.0, period.settle, evidence.QUIET_GAP)
-    ended = unknown.quiet_at + settle <= min(period.until, at.now)
+    ended = _had_settled(unknown.quiet_at, record, period, at)
     return ended and period.since + CLOCK_MARGIN <= unknown.since
 
 
-def awaits_retry(record: Record, period: Period) -> bool:
+def awaits_retry(record: Record, period: Period, at: Moment) -> bool:
     """Whether a reconciliation has found a write of this period absent, and nobody has retried."""
-    found_absent = record.state is State.FAILED_RETRYABLE and record.reason == ABSENT
-    if not found_absent or record.claim is None or record.flags:
+    if not _was_found_absent(record) or record.claim is None or _may_have_arrived(record):
         return False
-    return was_called_in(record, period) and record.claim.deadline + period.settle <= period.until
+    ended = _had_settled(record.claim.deadline, record, period, at)
+    return ended and was_called_in(record, period) and not from_backup(record, at)
+
+
+def _may_have_arrived(record: Record) -> bool:
+    """Whether the provider has said anything which may mean that it has the write."""
+    reported = any(
+        note.outcome == observations.HAPPENED
+        and note.attempt >= record.chain
+        and note.provider_key in (None, record.provider_key)
+        for note in record.observed
+    )
+    return reported or bool(record.flags) or record.may_finish_later
+
+
+def _had_settled(ended_at: float, record: Record, period: Period, at: Moment) -> bool:
+    settle = max(record.terms.settle or 0.0, period.settle, evidence.QUIET_GAP)
+    return ended_at + settle <= min(period.until, period.saved_at, at.now)
 
 
 def not_happened(
@@ -203,9 +240,22 @@ def flagged(
     return Change(record.with_flag(flag), (), (decision,))
 
 
-def no_longer_missing(request: DecisionRequest, record: Record | None, at: Moment) -> Change | None:
-    """Take the flag off a record that a later ledger has."""
-    if record is None or Flag.MISSING not in record.flags:
+def disproved(
+    request: DecisionRequest, flag: Flag, record: Record | None, at: Moment
+) -> Change | None:
+    """Take `flag` off a record that a later ledger agrees with."""
+    if record is None or flag not in record.flags:
         return None
-    decision = Decision(record.id, record.attempt, "found", request.by, at.now, request.reason)
-    return Change(record.without_flag(Flag.MISSING), (), (decision,))
+    reason = f"{flag}: {request.reason}"
+    decision = Decision(record.id, record.attempt, "disproved", request.by, at.now, reason)
+    return Change(record.without_flag(flag), (), (decision,))
+
+
+def explains_extra(record: Record, found_at: float) -> bool:
+    """Whether a row that had no record at `found_at` can be the write of `record`.
+
+    If the call came later, the row is another write, and this one may be a duplicate.
+    """
+    if record.unclaimed:
+        return False
+    return record.claim is None or not record.claim.token or record.created_at <= found_at

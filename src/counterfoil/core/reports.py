@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from counterfoil.core import accepted, observations, waiters
 from counterfoil.core.evidence import NOT_FOUND, end_lookup
+from counterfoil.core.reconciling import ABSENT
 from counterfoil.core.record import Change, Decision, Flag, Moment, Record
 from counterfoil.core.transitions import move, to_ambiguous, to_retryable, to_succeeded
 from counterfoil.core.values import UNSETTLED, State
@@ -213,8 +214,8 @@ def still_running(claimed: Record, record: Record | None, at: Moment) -> Change 
     record = record or claimed
     if record.state is State.ACCEPTED:
         return _note_stray_call(claimed, record, at.now)
-    # A lookup's "not found" was believed only because this call was taken to have ended.
-    not_found = _has_claim(claimed, record) and record.reason == NOT_FOUND
+    # A "not found" was believed only because this call was taken to have ended.
+    not_found = _has_claim(claimed, record) and record.reason in (NOT_FOUND, ABSENT)
     if not _is_open(claimed, record) and not not_found:
         return _note_stray_call(claimed, record, at.now)
     quiet_at = at.now + RUNNING_LEASE

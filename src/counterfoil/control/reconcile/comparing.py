@@ -1,7 +1,8 @@
 """Checks the values in a ledger's rows against the inputs of their records."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -19,7 +20,7 @@ from counterfoil.files.cells import as_cell
 from counterfoil.files.ledgers import LedgerReader
 from counterfoil.files.rows import quoted
 
-# A field that is always off by one of these is in another unit, or has the other sign.
+# A field that is mostly off by one of these is in another unit, or has the other sign.
 _UNIT_FACTORS = {sign * Decimal(f) for sign in (1, -1) for f in ("1", "100", "1000", "0.01")}
 
 Differences = dict[str, str]
@@ -80,13 +81,25 @@ class Comparer:
         each = [self._differences(args, expected, line) for line in lines]
         return each[0] if all(each) else {}
 
+    async def agrees_with_any(self, record: Record, rows: Iterable[Mapping[str, str]]) -> bool:
+        """Whether nothing in the compared cells of one of `rows` tells it from `record`."""
+        if (args := await self._args(record)) is None:
+            return True
+        for cells in rows:
+            with suppress(ValueError):
+                agrees = self._reader.cells.agrees
+                if not all(agrees(f, self._field(f, args), cell) for f, cell in cells.items()):
+                    continue
+            return True
+        return False
+
     def require_same_units(self) -> None:
-        """Refuse a ledger in which a field differs by the same round factor in every row."""
+        """Refuse a ledger in which a field differs by the same round factor in most rows."""
         for (field, factor), count in self._factors.items():
-            if count == self._compared[field] and field not in self._reader.columns.scale:
+            if count * 2 > self._compared[field] and field not in self._reader.columns.scale:
                 raise BadRow(
                     self._first_line[field],
-                    f"every {field} in the store is {factor:f} times the ledger's. If that is "
+                    f"{field} in the store is mostly {factor:f} times the ledger's. If that is "
                     f"their units, add --scale {field}={factor:f}. If not, add --scale {field}=1",
                     self._reader.columns.compare.get(field, field),
                 )

@@ -53,9 +53,8 @@ class _ReconcileActivity:
         except (BadFile, BadRequest) as error:
             raise ApplicationError(str(error), type="BadLedger", non_retryable=True) from None
         if not report.ok:
-            log.error(
-                "Reconciling %s found %s. %s Run: counterfoil findings",
-                *(given.command, report.counts, report.doubt),
-            )
+            found = ", ".join(f"{count:,} {kind}" for kind, count in report.counts.items())
+            said = f"{found or 'nothing'}. {report.doubt}".rstrip()
+            log.error("Reconciling %s found %s Run: counterfoil findings", given.command, said)
         # Findings may quote inputs, and are too many for a history. The store keeps them.
         return {name: value for name, value in asdict(report).items() if name != "findings"}

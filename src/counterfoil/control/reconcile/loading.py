@@ -44,6 +44,11 @@ def own_ledger(
     return entries
 
 
+def stand_in_id(command: str, name: str, value: object) -> str:
+    """An id for a line that names no record. No command id has a slash before its colon."""
+    return f"{command}/{name}={value}"
+
+
 class Loader:
     """Fills a spool. Its methods raise `BadRow`, or `BadFile` for a file.
 
@@ -136,19 +141,18 @@ class Loader:
         return ours[0] if ours else None
 
     def _stand_in(self, line: Line) -> str | None:
-        """An id for a line that names no record. No command id has a slash before its colon."""
         if line.excluded and not (line.provider_key or line.reference):
             return None
         for name in ("provider_key", "reference", "receipt"):
             if value := getattr(line, name):
-                return f"{self._command}/{name}={value}"
-        return f"{self._command}/row={line.values}"
+                return stand_in_id(self._command, name, value)
+        return stand_in_id(self._command, "row", line.values.digest)
 
     async def _add_earlier_keys(self) -> None:
         """A record keeps only its latest provider key, but the earlier ones follow from its id."""
         async for records in self._scans.with_several_generations(self._command):
             self._spool.rename(
-                (f"{self._command}/provider_key={ids.provider_key(r.id, n, r.own_key)}", r.id)
+                (stand_in_id(r.command, "provider_key", ids.provider_key(r.id, n, r.own_key)), r.id)
                 for r in records
                 for n in range(1, r.generation)
             )

@@ -24,7 +24,7 @@ from counterfoil.control.reconcile.report import MAX_LISTED, Finding, Reconcilia
 from counterfoil.control.reconcile.spool import LedgerSpool
 from counterfoil.core.definition import Definition, definition_of
 from counterfoil.core.errors import RefusalCode, Refused
-from counterfoil.core.reconciling import DISCREPANCIES, Period
+from counterfoil.core.reconciling import CLOCK_MARGIN, DISCREPANCIES, Kind, Period
 from counterfoil.engine.engine import Engine
 from counterfoil.files import BadFile, BadRow, InputFile, open_input
 from counterfoil.files.ledgers import LedgerReader
@@ -33,11 +33,15 @@ from counterfoil.store.sql.record_scans import RecordScans
 
 # A caller's "now" may be this many seconds ahead of the store's.
 _CLOCK_TOLERANCE = 5.0
-# A ledger that lacks more successes than this is at fault itself, and their records are not.
-_MAX_FLAGGED_MISSING = 100
-_LACKS = (
-    "The ledger lacks {:,} of the writes that succeeded in the period, so it may be cut short. If "
-    "it is whole, dismiss those and reconcile again."
+# A ledger that lacks more successes than this, or has more rows and matches no record, is at fault
+# itself. Nobody could dismiss all its findings one by one.
+_MAX_KEPT = 100
+_LACKS = "The ledger lacks {:,} of the writes that succeeded in the period, so it may be cut short."
+_DISMISS = "If it is whole, keep those with --apply, dismiss them and reconcile again."
+_CHECK = "Check the file, its period, and the values that --where names."
+_PERHAPS_LISTED = (
+    "Not taken as absent, since a row with no key or a similar one may be the write: {:,}. Look at "
+    "the rows that are extra, and leave out those of other kinds with --where."
 )
 
 
@@ -90,13 +94,13 @@ class Reconciler:
             except BadRow as bad:
                 name = source.name if isinstance(source, InputFile) else "The ledger"
                 raise BadFile(f"{name}, {bad}. Nothing was changed.".replace("?. ", "? ")) from None
-            is_wrong_ledger = _weigh(report, loader, matcher, comparer)
+            withheld = _weigh(report, loader, matcher, comparer)
             applier = Applier(
                 *(self._client, engine, self._store, Decider(self._client, engine, {})),
                 definition.name,
                 request,
                 period,
-                is_wrong_ledger=is_wrong_ledger,
+                withheld=withheld,
                 trust_absence=not report.doubt,
             )
             async for finding in applier.findings(spool):
@@ -127,24 +131,31 @@ class Reconciler:
             return None
         _, at = await RecordScans(self._store).read(())
         until = request.until.timestamp()
-        if until > at.now + _CLOCK_TOLERANCE and ledger is not None:
-            if not isinstance(ledger, InputFile) or ledger.written_at is None:
-                raise BadRequest(
-                    "--until is in the future, so this ledger cannot be complete. Give the time at "
-                    "which it was exported."
-                )
-            until = ledger.written_at
+        saved_at = ledger.written_at if isinstance(ledger, InputFile) else None
+        if saved_at is not None and until > saved_at + _CLOCK_TOLERANCE:
             report.notes.append(
-                "--until is in the future, so the ledger counts as complete only up to when the "
-                "file was last changed."
+                "The file was last changed before --until, so it says nothing of later calls."
             )
-        return Period(request.since.timestamp(), min(until, at.now), definition.settle)
+        if until <= at.now + _CLOCK_TOLERANCE or ledger is None:
+            until = min(until, at.now)
+        elif saved_at is not None:
+            # No clock of the provider's cut this file off, so its end needs no margin.
+            until = min(saved_at, at.now) + CLOCK_MARGIN
+        else:
+            raise BadRequest(
+                "--until is in the future, so this ledger cannot be complete. Give the time at "
+                "which it was exported."
+            )
+        saved_at = at.now if saved_at is None else min(saved_at, at.now)
+        return Period(request.since.timestamp(), until, definition.settle, saved_at)
 
 
-def _weigh(report: Reconciliation, loader: Loader, matcher: Matcher, comparer: Comparer) -> bool:
-    """Fill in what is known of the ledger as a whole, and return whether it is the wrong one."""
+def _weigh(
+    report: Reconciliation, loader: Loader, matcher: Matcher, comparer: Comparer
+) -> list[Kind]:
+    """Fill in what is known of the ledger as a whole, and return the findings to withhold."""
     report.rows, report.left_out = loader.rows, loader.left_out
-    is_wrong = True
+    withheld, doubt = [Kind.MISSING], ""
     if not report.rows:
         doubt = "The ledger is empty."
     elif not matcher.witnesses:
@@ -152,19 +163,26 @@ def _weigh(report: Reconciliation, loader: Loader, matcher: Matcher, comparer: C
             "No row matches a write of the period. Check that the ledger is of that period, and "
             "that the right column names each write."
         )
+    elif report.left_out == report.rows or matcher.lacking > _MAX_KEPT:
+        doubt = f"{_LACKS.format(matcher.lacking)} {_CHECK}" if matcher.lacking else ""
     else:
-        is_wrong = report.left_out == report.rows or matcher.lacking > _MAX_FLAGGED_MISSING
-        doubt = _LACKS.format(matcher.lacking) if matcher.lacking else ""
+        withheld = []
+        doubt = f"{_LACKS.format(matcher.lacking)} {_DISMISS}" if matcher.lacking else ""
     if doubt and (matcher.lacking or matcher.absent):
         report.doubt, report.ok = f"{doubt} No absence counts as evidence.", False
         report.undecided += matcher.absent
+    if not matcher.known and report.rows - report.left_out > _MAX_KEPT:
+        withheld.append(Kind.EXTRA)
+        report.notes.append("No row has a record. Check the store, and the column of the key.")
     if report.rows and report.left_out == report.rows:
         report.notes.append("Every row was left out. Check the values that --where names.")
+    if matcher.perhaps_listed:
+        report.notes.append(_PERHAPS_LISTED.format(matcher.perhaps_listed))
     if comparer.unreadable:
         report.notes.append(
             f"Not compared, since the store lacks the input: {comparer.unreadable:,}."
         )
-    return is_wrong
+    return withheld
 
 
 def _count(report: Reconciliation, finding: Finding) -> None:

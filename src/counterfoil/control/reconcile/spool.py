@@ -5,10 +5,12 @@ import pickle
 import re
 import sqlite3
 import threading
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby, islice
 from operator import itemgetter
 from typing import Any, NamedTuple, Self
+from urllib.parse import unquote
 
 from counterfoil.control.reconcile.report import Finding
 from counterfoil.core.observations import Evidence
@@ -25,7 +27,7 @@ CREATE TABLE given (id TEXT, line BLOB);
 CREATE TABLE renamed (old TEXT PRIMARY KEY, new TEXT) WITHOUT ROWID;
 CREATE TABLE lines (id TEXT, place INTEGER, line BLOB, PRIMARY KEY (id, place)) WITHOUT ROWID;
 CREATE TABLE findings (id TEXT, planned BLOB);
-CREATE TABLE found (id TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE disproved (id TEXT, finding TEXT, PRIMARY KEY (id, finding)) WITHOUT ROWID;
 CREATE TABLE strangers (loose TEXT PRIMARY KEY) WITHOUT ROWID;
 """
 _SORT = """
@@ -41,7 +43,7 @@ class Planned(NamedTuple):
     Attributes:
         summary: The finding in words that hold none of the user's data, to be stored.
         attempt: The record's attempt when it was compared.
-        evidence: For `happened`, what the ledger says.
+        evidence: For `happened`, what the ledger says, unless the record has been told before.
     """
 
     finding: Finding
@@ -105,16 +107,19 @@ class LedgerSpool:
         """Remember an id that has no record, since it may be a damaged form of one that has."""
         self._db.execute("INSERT OR IGNORE INTO strangers VALUES (?)", [_loose(id)])
 
-    def has_stranger_like(self, id: str) -> bool:
-        query = "SELECT 1 FROM strangers WHERE loose = ?"
-        return self._db.execute(query, [_loose(id)]).fetchone() is not None
+    def has_stranger_like(self, names: Iterable[str]) -> bool:
+        """Whether a stranger is one of `names`, once that is respelt or has lost its end."""
+        starts = [loose[:end] for loose in map(_loose, names) for end in range(1, len(loose) + 1)]
+        query = f"SELECT 1 FROM strangers WHERE loose {_AMONG}"
+        return self._db.execute(query, [encode(starts)]).fetchone() is not None
 
-    def note_found(self, id: str) -> None:
-        """Remember that this ledger has a write which is flagged as missing."""
-        self._db.execute("INSERT INTO found VALUES (?)", [id])
+    def note_disproved(self, id: str, finding: str) -> None:
+        """Remember that this ledger shows an earlier finding to be wrong."""
+        self._db.execute("INSERT INTO disproved VALUES (?, ?)", [id, finding])
 
-    def was_found(self, id: str) -> bool:
-        return self._db.execute("SELECT 1 FROM found WHERE id = ?", [id]).fetchone() is not None
+    def is_disproved(self, id: str, finding: str) -> bool:
+        query = "SELECT 1 FROM disproved WHERE id = ? AND finding = ?"
+        return self._db.execute(query, [id, finding]).fetchone() is not None
 
     def plan(self, planned: Planned) -> None:
         row = planned.finding.id, pickle.dumps(planned)
@@ -132,5 +137,6 @@ def _load(data: bytes) -> Any:
 
 
 def _loose(id: str) -> str:
-    """An id without what a spreadsheet or a person may change: case, marks and leading zeros."""
-    return re.sub(r"[\W_]+|(?<![0-9])0+", "", id.casefold())
+    """An id without what an export may change: case, marks, accents and leading zeros."""
+    plain = unicodedata.normalize("NFKD", unquote(id)).casefold()
+    return re.sub(r"[\W_]+|(?<![0-9])0+", "", plain)
