@@ -23,15 +23,17 @@ SNAPSHOT = Path(__file__).with_name("api.txt")
 PACKAGE = Path(counterfoil.__file__).parent
 MODULES = [
     *("", ".connectors", ".connectors.kafka_replies", ".control", ".control.http", ".delay"),
-    *(".pipeline", ".store", ".telemetry", ".testing"),
+    *(".agents", ".pipeline", ".store", ".telemetry", ".testing"),
     *(f".connectors.{name}" for name in sorted(provider_names())),
 ]
 # Reachable, but for the library, Temporal or pytest to call. The docs describe none of them.
 NOT_PROMISED = re.compile(
     r"CounterfoilPlugin\.(configure_\w+|run_worker|observer)|Observer\.reached|StoreSuite\.\w+"
     r"|CommandFailed\.retry_in|Record\.stamp|Attempt\.latest"
-    r"|(AwaitTimedOut|AnswerRefused|Refused|InvalidCommand|NotManaged|StoreError)\.of"
-    r"|(BoundOperation|ConformanceError|PipelineError)\.__init__"
+    r"|Record\.(disputed|reversed|unwanted|with_flag|without_flag)|GateView\.covers"
+    r"|SqlStore\.(\w*fork\w*|is_open|transact|transact_each|updater)"
+    r"|(AwaitTimedOut|AnswerRefused|Refused|InvalidCommand|NotManaged|StoreError|CommandUndone)\.of"
+    r"|(BadFile|BoundOperation|ConformanceError|PipelineError)\.__init__"
 )
 
 

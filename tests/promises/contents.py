@@ -17,11 +17,19 @@ async def contents(url):
         records = {r.id: await control.get(r.id) for r in await control.list(limit=1000)}
         keys = ("answered", "late", "open")
         awaits = {key: await control.get_await(f"approval:{key}") for key in keys}
+        added = {
+            "evidence": await control.evidence(),
+            "findings": [*await control.findings(), *await control.findings(dismissed=True)],
+            "pauses": [
+                (g.name, g.by, g.since) for g in await control.limits() if g.kind == "pause"
+            ],
+            "shadow": await control.shadow_stats(),
+        }
     async with DelayClient(store=url) as delays:
         messages = {m.message_id: await delays.get(m.message_id) for m in await delays.list()}
         trails = {name: await delays.history(name) for name in messages}
     found = {"records": records, "awaits": awaits, "messages": messages, "trails": trails}
-    return json.loads(json.dumps(found, default=_plain))
+    return json.loads(json.dumps(found | added, default=_plain))
 
 
 def _plain(value):

@@ -1,4 +1,4 @@
-"""Runs the program on real servers, and keeps its stores and histories under `releases/`."""
+"""Runs the program on real servers, and keeps its stores, histories and API under `releases/`."""
 
 import asyncio
 import json
@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from temporalio.client import Client, WorkflowExecutionStatus
 from temporalio.worker import Worker
 
 from counterfoil import Control, CounterfoilPlugin
-from tests.promises import app
+from tests.promises import api, app, app_0_2, drive_0_2
 from tests.promises.contents import CODED, contents
 from tests.support import eventually
 from tests.support.postgres import PostgresServer
@@ -84,7 +85,10 @@ async def answer_after_request(control):
 
 async def run_program(url):
     """Fills the store, and returns the histories by workflow id."""
-    with TemporalServer(ui=False, extra_args=ATTRIBUTES) as server:
+    with (
+        TemporalServer(ui=False, extra_args=ATTRIBUTES) as server,
+        ThreadPoolExecutor(100) as threads,
+    ):
 
         async def worker(**options):
             pipelines = [] if options else PIPELINES
@@ -92,10 +96,14 @@ async def run_program(url):
             client = await Client.connect(
                 server.address, plugins=[plugin], identity="recorder", **options
             )
-            commands = [app.charge, app.mend]
-            workflows = [app.Steps, app.Next]
+            commands = [app.charge, app.mend, *app_0_2.COMMANDS]
+            workflows = [app.Steps, app.Next, app_0_2.AddedSteps]
             return client, Worker(
-                client, task_queue=app.QUEUE, workflows=workflows, activities=commands
+                client,
+                task_queue=app.QUEUE,
+                workflows=workflows,
+                activities=commands,
+                activity_executor=threads,
             )
 
         client, coded = await worker(data_converter=CODED)
@@ -104,6 +112,7 @@ async def run_program(url):
         client, plain = await worker()
         async with plain:
             await drive(client, url)
+            await drive_0_2.drive(client, url)
             ids = {w.id async for w in client.list_workflows()} - {"coded"}
             return {i: await client.get_workflow_handle(i).fetch_history() for i in sorted(ids)}
 
@@ -129,7 +138,7 @@ def dump_postgres(url):
 
 async def main(version):
     folder = HERE / "releases" / version
-    files = {}
+    files = {"api.txt": "\n".join(api.lines()) + "\n"}
     with tempfile.TemporaryDirectory() as scratch, PostgresServer(durable=False) as postgres:
         file, url = f"{scratch}/effects.db", postgres.create_database()
         await run_program(url)

@@ -12,8 +12,9 @@ from temporalio.worker import Replayer
 
 from counterfoil import CounterfoilPlugin, State
 from counterfoil.delay.workflows import NativeWorkflow, ShardWorkflow
+from counterfoil.temporal.workflow.reconcile import Reconcile
 from counterfoil.temporal.workflow.system_workflows import Convert, Send
-from tests.promises import api, app
+from tests.promises import api, app, app_0_2
 from tests.promises.contents import contents
 from tests.promises.record import PIPELINES
 from tests.support.rig import Rig
@@ -71,6 +72,29 @@ async def test_a_released_store_answers_repeats_and_takes_decisions(
     assert app.CALLS == ["charge:sign-1"]
 
 
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda folder: folder.name)
+async def test_a_released_store_finishes_its_undos_and_accepted_writes(
+    release, store_url, temporal_address
+):
+    restore(release, store_url)
+    rig = await Rig.connect(temporal_address, store_url)
+    rig.queue = app.QUEUE
+    app.CALLS.clear()
+    async with rig.worker(app.charge, app_0_2.pay, app_0_2.transfer):
+        await rig.control.observe("happened", reference="tr-open", output="paid late")
+        assert await rig.execute(app_0_2.transfer, app.Payment("open")) == "paid late"
+        assert await rig.execute(app_0_2.transfer, app.Payment("early")) == "paid"
+        await rig.control.observe("happened", id="pay:lost-pay", output="landed")
+        await rig.control.resolve("charge:lost-shipping", "not_happened")
+        for unwanted in ("pay:lost-pay", "pay:before-shipping"):
+            await rig.record(unwanted, State.UNDONE)
+    assert sorted(app.CALLS) == [
+        "pay.undo:before-shipping:1",
+        "pay.undo:lost-pay:1",
+        "transfer:early",
+    ]
+
+
 @each_release
 async def test_released_histories_replay(release, sqlite_url):
     async def histories():
@@ -78,8 +102,9 @@ async def test_released_histories_replay(release, sqlite_url):
             kept = json.loads(path.read_text())
             yield WorkflowHistory.from_json(kept["workflow_id"], kept["history"])
 
+    own = [Send, Convert, ShardWorkflow, NativeWorkflow, Reconcile]
     replayer = Replayer(
-        workflows=[app.Steps, app.Next, Send, Convert, ShardWorkflow, NativeWorkflow],
+        workflows=[app.Steps, app.Next, app_0_2.AddedSteps, *own],
         plugins=[CounterfoilPlugin(sqlite_url, pipelines=PIPELINES)],
     )
     replayed = []
