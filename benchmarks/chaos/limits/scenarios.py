@@ -245,7 +245,7 @@ async def plain_outage(deployment: Deployment, found: Findings) -> None:
 async def run_cases(
     temporal: str, store: str, logs: Path, cases: Collection[str], short: bool, hold: float = 45
 ) -> Results:
-    """The outages mostly wait, so the other cases run meanwhile. Workers are killed last."""
+    """The rate is measured alone. The outages mostly wait, so two other cases run meanwhile."""
     deployment = Deployment(
         await Client.connect(temporal), store, "short" if short else "full", logs
     )
@@ -271,11 +271,12 @@ async def run_cases(
             ("fails", PROBE),
         ]
     meanwhile: list[tuple[str, Callable[..., Awaitable[None]], tuple[float, ...]]] = [
-        ("rate", rate, ()),
         ("held", held, (6 if short else hold,)),
         ("accounts", accounts, ()),
     ]
     async with deployment.running():
+        if "rate" in cases:
+            await case("rate", rate)
         async with asyncio.TaskGroup() as tasks:
             if OUTAGE in cases:
                 for pair in outages:

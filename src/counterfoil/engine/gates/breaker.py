@@ -22,8 +22,8 @@ PROBE_TIMEOUT = 10.0
 SHARED_READING = 0.2
 # A success is reported with the next reading, unless it is this old by then.
 _SUCCESS_COUNTS = 1.0
-# The outcome of a trial has this long past the call's deadline to be reported.
-_REPORT_SECONDS = 2.0
+# A trial is reported after its save, which its caller awaits for up to 5 s past the deadline.
+_REPORT_SECONDS = 7.0
 _SUCCESS = Outcome(True)
 
 Probe = Callable[[], Awaitable[object]]
