@@ -3,7 +3,18 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from counterfoil import Accepted, NotFound, TerminalFailure, command, current_attempt
+import pytest
+
+from counterfoil import (
+    Accepted,
+    CommandFailed,
+    Effects,
+    NotFound,
+    TerminalFailure,
+    command,
+    current_attempt,
+)
+from tests.support.rig import NOW
 
 DAY = timedelta(days=1)
 
@@ -59,3 +70,10 @@ class Bank:
 def paid(control, ref, **more):
     output = Receipt(f"tr_{ref}")
     return control.observe("happened", **({"reference": f"tr_{ref}", "output": output} | more))
+
+
+async def accept(url, transfer, *refs, **options):
+    async with Effects(url, **options) as effects:
+        for ref in refs:
+            with pytest.raises(CommandFailed, match="is ACCEPTED"):
+                await effects.run(transfer, Transfer(ref), wait=NOW)

@@ -79,6 +79,37 @@ async def test_a_contradicted_write_parks_its_next_caller_until_someone_decides(
     assert bank.calls == []
 
 
+async def test_a_list_and_a_delayed_message_wait_for_a_contradicted_write(sqlite_rig, bank):
+    rig, transfer = sqlite_rig, bank.command()
+    async with rig.worker(transfer), DelayClient(rig.client) as delays:
+        await paid(rig.control, "A", id="transfer:A")
+        await rig.control.observe("failed", reference="tr_A")
+        listed = await rig.start(lambda: execute_many(transfer, [Transfer("A")]))
+        message = await delays.schedule(Route(transfer, rig.queue), Transfer("A"), after=NOW)
+        await parked(listed, "AMBIGUOUS")
+        await ShardRig(delays).reaches(message.message_id, "UNCERTAIN")
+        await rig.control.dismiss("transfer:A")
+        assert await outcome(listed) == [{"id": "tr_A"}]
+        await ShardRig(delays).reaches(message.message_id, "PUBLISHED")
+    assert bank.calls == []
+
+
+async def test_a_published_message_that_bounces_is_sent_by_a_retry(sqlite_rig, bank):
+    rig, transfer = sqlite_rig, bank.command()
+
+    async def at_once(t):
+        return Receipt(f"tr_{len(bank.calls)}")
+
+    bank.during = at_once
+    async with rig.worker(transfer), DelayClient(rig.client) as delays:
+        message = await delays.schedule(Route(transfer, rig.queue), Transfer("A"), after=NOW)
+        await ShardRig(delays).reaches(message.message_id, "PUBLISHED")
+        await rig.control.observe("failed", id="transfer:A")
+        await rig.control.resolve("transfer:A", "not_happened")
+        await rig.control.retry("transfer:A")
+        assert (await rig.record("transfer:A", State.SUCCEEDED)).output == {"id": "tr_2"}
+
+
 async def test_a_worker_checks_an_output_that_the_observer_could_not(sqlite_rig, sqlite_url, bank):
     rig, transfer, outside = sqlite_rig, bank.command(), Control(None, store=sqlite_url)
     async with rig.worker(transfer):

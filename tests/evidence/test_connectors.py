@@ -102,10 +102,9 @@ async def test_a_pipelines_step_waits_for_the_webhook(temporal_address, sqlite_u
     assert len(site.requests) == 1
 
 
-def event(found, kind="updated", secret=SECRET, age=0, **changes):
-    body = json.dumps(
-        {"type": f"{found['object']}.{kind}", "data": {"object": found | changes}}
-    ).encode()
+def event(found, kind="updated", secret=SECRET, age=0, about=None, **changes):
+    fields = {"type": f"{found['object']}.{kind}", "data": {"object": found | changes}}
+    body = json.dumps(fields | (about or {})).encode()
     at = int(time.time()) - age
     digest = hmac.new(secret.encode(), b"%d.%s" % (at, body), hashlib.sha256).hexdigest()
     return body, f"t={at},v1={digest}"
@@ -179,3 +178,34 @@ async def test_an_event_that_stripe_did_not_just_sign_changes_nothing(shop):
         assert (await send("/stripe", data=body, headers={}))[0] == 400
         status, said = await send("/stripe", data=body, headers={"Stripe-Signature": signature})
     assert (status, said["code"]) == (200, "applied")
+
+
+async def test_a_connected_accounts_test_event_settles_no_live_payment(shop):
+    intent = await pay(shop, "A", "pm_3ds") | {"status": "succeeded"}
+    test, live = ({"account": "acct_1", "livemode": mode} for mode in (False, True))
+    assert await shop.hook.handle(*event(intent, about=test)) is None
+    assert (await shop.hook.handle(*event(intent, about=live))).code == "applied"
+    staging = StripeWebhook(shop.control, SECRET, livemode=False)
+    assert await staging.handle(*event(intent, about=live)) is None
+    assert (await staging.handle(*event(intent, about=test))).code == "duplicate"
+
+
+async def test_the_events_of_an_undo_are_read_as_such(stripe, sqlite_rig):  # noqa: F811
+    payment = bind(stripe.port).command("pay", "payment_intent.create", key="id", undo=True)
+    async with sqlite_rig.worker(payment) as rig:
+        hook = StripeWebhook(rig.control, SECRET)
+        for id, confirm in (("paid", True), ("unpaid", False)):
+            intent = NewPaymentIntent(1999, "usd", payment_method="pm_good", confirm=confirm, id=id)
+            await rig.execute(payment, intent)
+            await rig.control.undo(f"pay:{id}")
+        for id in ("paid", "unpaid"):
+            await rig.record(f"pay:{id}", State.UNDONE)
+        assert await hook.handle(*event(stripe.payments[-1], "canceled")) is None
+
+        [refund] = stripe.objects["refunds"]
+        recorded = (await rig.control.get("pay.undo:paid:1")).output
+        # This empties the undo's output, so that the event has to supply it.
+        await rig.control.observe("failed", id="pay.undo:paid:1")
+        await rig.control.resolve("pay.undo:paid:1", "abandon")
+        assert (await hook.handle(*event(refund))).code == "applied"
+        assert (await rig.control.get("pay.undo:paid:1")).output == recorded

@@ -7,7 +7,7 @@ import pytest
 import sqlalchemy as sa
 from temporalio.converter import DataConverter
 
-from counterfoil import CommandFailed, Control, Effects, State, TerminalFailure, execute, saga
+from counterfoil import CommandFailed, Control, State, TerminalFailure, execute, saga
 from counterfoil.control import Refused
 from counterfoil.store import Filter, SqlStore
 from counterfoil.store.admin.pruning import Pruner
@@ -16,16 +16,9 @@ from counterfoil.temporal.command import derive
 from tests.awaits.test_http import serving, signed
 from tests.cli.program import CHARGE, counts, written
 from tests.delay.test_service import Reversing
-from tests.evidence.bank import Receipt, Transfer, paid
+from tests.evidence.bank import Receipt, Transfer, accept, paid
 from tests.support import eventually
-from tests.support.rig import NOW, outcome
-
-
-async def accept(url, transfer, *refs, **options):
-    async with Effects(url, **options) as effects:
-        for ref in refs:
-            with pytest.raises(CommandFailed, match="is ACCEPTED"):
-                await effects.run(transfer, Transfer(ref), wait=NOW)
+from tests.support.rig import outcome
 
 
 async def test_a_record_is_found_by_each_of_its_names(store_url, bank):
@@ -41,6 +34,9 @@ async def test_a_record_is_found_by_each_of_its_names(store_url, bank):
     await control.redo(found.id, reason="it was refunded")
     said = await paid(control, "B", reference=None, provider_key=found.provider_key)
     assert (said.id, said.state) == (found.id, State.PENDING)
+    assert [r.id for r in await control.list(provider_key=found.provider_key)] == [found.id]
+    abandoning = control.resolve_all("abandon", state="pending", provider_key=found.provider_key)
+    assert [report async for report in abandoning] == []
     assert await control.evidence() == []
 
 
@@ -48,7 +44,9 @@ async def test_a_record_is_found_by_each_of_its_names(store_url, bank):
 async def test_a_search_by_name_scans_no_table(store_url, name):
     async with SqlStore(store_url) as store:
         records, is_postgres = store.tables.records, store.database.is_postgres
-        query = sa.select(records).where(*conditions(store, Filter(**{name: "x"})))
+        query = sa.select(records).where(
+            *conditions(store, Filter(**{name: "x"}, earlier_keys=True))
+        )
         query = query.order_by(records.c.id).limit(100)
         text = query.compile(store.database.engine, compile_kwargs={"literal_binds": True})
         with store.database.write() as conn:
@@ -79,6 +77,7 @@ async def test_a_wrong_output_is_not_taken_but_its_evidence_is(sqlite_url, bank)
         ("paid", {"id": "a:1"}, "happened or failed"),
         ("happened", {}, "Name the write"),
         ("happened", {"id": "A-1001"}, "a colon and the key"),
+        ("happened", {"id": "a:1", "command": "b"}, "not one of the command b"),
         ("happened", {"reference": ""}, "reference must be text"),
         ("happened", {"reference": 7}, "reference must be text"),
         ("happened", {"id": "a:1", "receipt": "a\0"}, "receipt must be text"),

@@ -1,4 +1,4 @@
-"""Evidence, in any order and repeated, among calls, crashes, lookups and decisions."""
+"""Evidence, in any order and repeated, among calls, crashes, lookups, decisions and undos."""
 
 import asyncio
 import itertools
@@ -15,12 +15,19 @@ from counterfoil.core.errors import Refused
 from counterfoil.core.observations import Evidence
 from counterfoil.core.record import BackoffSchedule, CallGuarantees, Flag, Moment
 from counterfoil.core.reports import CallFailure, CallSuccess
+from counterfoil.sagas import rules as undos
 from counterfoil.store import SqlStore
 from counterfoil.store.protocol import read
 from counterfoil.testing.store_suite import request
 
 SEEDS = int(os.environ.get("COUNTERFOIL_TEST_EXAMPLES", "100")) * 20
 STEPS, TIMEOUT, WITHIN = 40, 10.0, 200.0
+FAILURES = {
+    "refused": State.DLQ,
+    "busy": State.FAILED_RETRYABLE,
+    "lost": State.AMBIGUOUS,
+    "asked": State.USER_ACTION_REQUIRED,
+}
 
 
 class World:
@@ -42,6 +49,7 @@ class World:
         # The provider keys under which the store was told that the provider has a write.
         self.barred = set()
         self.refusals = 0
+        self.has_undo = self.random.random() < 0.3
         self.known_to_have_written = set()  # These are generations.
 
     def maybe(self, value):
@@ -54,12 +62,13 @@ class World:
     def run(self):
         actions = [self.ask] * 3 + [self.end_call] * 3 + [self.deliver] * 4
         actions += [self.wait, self.wait, self.finish, self.finish, self.look_up, self.decide]
+        actions += [self.undo] * self.has_undo
         if self.random.random() < 0.05:
             self.say("happened", self.write(None))
         for _ in range(STEPS):
             before, action = self.record, self.random.choice(actions)
             action()
-            if before is not None and action != self.decide:
+            if before is not None and action not in (self.decide, self.undo):
                 assert before.state is not State.SUCCEEDED or self.record.state is State.SUCCEEDED
                 assert set(before.extra_flags) <= set(self.record.extra_flags)
             if self.record is not None:
@@ -75,6 +84,7 @@ class World:
         self.apply(partial(admit, request(self.id, token, terms=self.terms, timeout=TIMEOUT)))
         if self.record.claim is not None and self.record.claim.token == token:
             assert self.record.provider_key not in self.barred, "sent a write that was reported"
+            assert not self.record.unwanted, "sent a write that is no longer wanted"
             self.seen[self.record.cause] += 1
             self.calls.append(self.record)
 
@@ -93,7 +103,7 @@ class World:
         if not self.calls:
             return
         call = self.calls.pop(self.random.randrange(len(self.calls)))
-        fate = self.random.choice(["made", "accepted", "accepted", "refused", "busy", "lost"])
+        fate = self.random.choice(["made", "accepted", "accepted", *FAILURES])
         receipt = self.write(call)
         if fate == "made":
             self.say("happened", receipt)
@@ -103,13 +113,13 @@ class World:
             accepted = CallFailure(State.ACCEPTED, reference=receipt, completes_within=WITHIN)
             report = partial(reports.failed, call, accepted)
         else:
-            state = {"refused": State.DLQ, "busy": State.FAILED_RETRYABLE}.get(
-                fate, State.AMBIGUOUS
-            )
             if fate == "refused":
                 self.refusals += 1
                 self.say("failed", receipt)
-            report = partial(reports.failed, call, CallFailure(state, new_key=self.maybe(True)))
+            elif fate in ("lost", "asked") and self.maybe(True):
+                self.say("happened", receipt)
+            failure = CallFailure(FAILURES[fate], new_key=self.maybe(True))
+            report = partial(reports.failed, call, failure)
         # The webhook may outrun the reply, and the worker may crash before it saves that.
         if self.random.random() < 0.3:
             self.finish()
@@ -119,6 +129,8 @@ class World:
             return
         current = call.attempt >= self.record.chain
         self.apply(report)
+        is_calling = self.record.state is State.DISPATCHING and self.record.claim == call.claim
+        assert not is_calling, "dropped the outcome of a call"
         if fate in ("made", "accepted") and current:
             self.barred.add(call.provider_key)
 
@@ -154,6 +166,24 @@ class World:
                 raise AssertionError("an earlier generation vouched for this one")
         if event.outcome == "happened" and ours and after.generation == 1:
             assert code == "duplicate" or after.flags or after.confirmed or after.output
+
+    def undo(self):
+        """An operator lets the write go, or a worker takes that as far as it can."""
+        if (seen := self.record) is None or seen.unclaimed:
+            return
+        if not seen.unwanted:
+            order = DecisionRequest(self.id, seen.attempt, "kim", "why")
+            self.apply(partial(undos.undo_for_operator, order, "a.undo"))
+        elif undos.needs_undo(seen):
+            self.apply(partial(undos.begin, seen))
+            if undos.may_send(seen, self.record):
+                assert not seen.disputed, "undid a write that may have failed"
+                self.apply(partial(undos.reversed_by, "a.undo:1", seen))
+                self.seen["reversed"] += 1
+        else:
+            self.apply(undos.settle)
+            if self.record.state is State.UNDONE and not self.record.reversed:
+                assert seen.provider_key not in self.barred or self.refusals, "lost an undo"
 
     def look_up(self):
         if self.record is None or not evidence.lookup_due(self.record, self.now):
@@ -213,11 +243,10 @@ def test_no_order_of_evidence_repeats_a_write_or_settles_the_wrong_one():
     for seed in range(SEEDS):
         play(World(seed, seen))
     # The run proves little unless it reached these.
-    states = set(State) - {State.UNDONE, State.USER_ACTION_REQUIRED}
     codes = set(observations.ObservationCode) - {"bad_output"}
     raised = {Flag.LATE_SUCCESS, Flag.POSSIBLE_DUPLICATE, Flag.CONTRADICTED}
     events = {"crash", "resend", "backoff", "not found", "retry", "redo", "dismiss", *Resolution}
-    assert not (states | codes | raised | events) - seen.keys()
+    assert not ({*State, "reversed"} | codes | raised | events) - seen.keys()
 
 
 def test_a_store_keeps_all_that_those_rules_need(store_url):
