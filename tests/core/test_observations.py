@@ -242,3 +242,39 @@ def test_an_acceptance_that_comes_late_calls_off_the_retry(since):
         write.decide(kind)
     assert write.end(State.ACCEPTED).record.state is State.ACCEPTED
     assert not write.ask()
+
+
+def test_a_call_that_is_refused_while_its_output_is_awaited_is_contradicted():
+    write = Write(State.DISPATCHING)
+    write.hear("happened", output=None)
+    assert write.end(State.DLQ).record.disputed
+
+
+@pytest.mark.parametrize(("reference", "flagged"), [("ref", ()), ("another", (TWICE,))])
+def test_a_calls_reference_is_compared_with_what_was_reported(reference, flagged):
+    write = Write(State.DISPATCHING)
+    write.hear("happened", reference=reference)
+    assert write.end(State.ACCEPTED).record.flags == flagged
+
+
+@pytest.mark.parametrize(("reference", "flagged"), [("ref", ()), ("another", (TWICE,))])
+def test_a_resend_is_accepted_after_the_call_that_it_repeats(reference, flagged):
+    write = Write(State.DISPATCHING)
+    assert write.ask() or write.ask()
+    write.end(State.ACCEPTED, call=0).end(State.ACCEPTED, reference)
+    assert (write.record.state, write.record.flags) == (State.ACCEPTED, flagged)
+
+
+def test_a_late_reply_gives_the_reference_that_a_lookup_lacked():
+    write = Write(State.DISPATCHING).end(State.ACCEPTED, None)
+    assert write.end(State.ACCEPTED).record.reference == "ref"
+
+
+def test_an_output_that_comes_during_the_only_poll_gets_a_look_of_its_own():
+    write = Write(State.ACCEPTED)
+    write.record = write.record._replace(terms=CallGuarantees())
+    write.now += 1
+    asked = write.apply(evidence.begin_lookup).record
+    write.hear("happened", output=None)
+    write.apply(partial(evidence.end_lookup, asked, write.now, False))
+    assert evidence.lookup_due(write.record, write.now)

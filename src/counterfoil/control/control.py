@@ -6,6 +6,7 @@ import getpass
 from collections import ChainMap
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import AbstractAsyncContextManager, aclosing
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, Self, TypedDict, Unpack
@@ -124,8 +125,11 @@ class Control:
         """
         if limit < 1:
             raise ValueError("limit must be 1 or more")
+        where = self._searchable(_filter(filters))
+        # A decision goes by the latest key only, since an earlier one names another write.
+        where = replace(where, earlier_keys=where.provider_key is not None)
         async with self:
-            records = await self._store.find(self._searchable(_filter(filters)), after, limit)
+            records = await self._store.find(where, after, limit)
         view = views.with_values if values else views.view
         return [await view(self._codec, record) for record in records]
 

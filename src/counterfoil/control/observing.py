@@ -3,6 +3,7 @@
 import shlex
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from counterfoil.common.text import printable, trimmed
@@ -10,6 +11,7 @@ from counterfoil.control import views
 from counterfoil.core import accepted, advice, ids
 from counterfoil.core.errors import RefusalCode, Refused
 from counterfoil.core.observations import FAILED, HAPPENED, ObservationCode
+from counterfoil.core.record import Record
 from counterfoil.core.values import State
 from counterfoil.engine import observing
 from counterfoil.engine.codec import size_of
@@ -85,6 +87,8 @@ def require_valid(given: KeptEvidence) -> None:
         ids.check_name(given.command)
     if given.command_id is not None and not _is_id(given.command_id):
         raise ValueError("An id is the command's name, a colon and the key, as in charge:A-1001.")
+    if given.command_id and given.command not in (None, given.command_id.partition(":")[0]):
+        raise ValueError(f"That id is not one of the command {given.command}.")
 
 
 async def observe(engine: Engine, check: OutputCheck, given: KeptEvidence) -> Observation:
@@ -97,16 +101,20 @@ async def observe(engine: Engine, check: OutputCheck, given: KeptEvidence) -> Ob
         if (command_id := await _find(_required(kept), given)) is None:
             return Observation(None, None, ObservationCode.EARLY, _UNMATCHED)
     verdict = await observing.check_and_apply(engine, command_id, given, check)
-    if kept is not None and not observing.is_used(given, verdict) and not is_kept:
+    if verdict.problem is not None and verdict.problem.code == RefusalCode.UNCHECKED_VALUE:
+        # A worker that did not answer a moment ago is not waited for a second time.
+        check = partial(_refuse, verdict.problem)
+    if kept is not None and not is_kept and not observing.is_used(given, verdict):
         await kept.keep(given)
         # Applying it again covers a record that moved on before the evidence was kept.
-        verdict, is_kept = await _again(engine, command_id, given, check, verdict), True
+        again, is_kept = await observing.check_and_apply(engine, command_id, given, check), True
+        is_early = verdict.code is ObservationCode.EARLY
+        verdict = again._replace(code=verdict.code) if is_early else again
     if kept is not None and is_kept and observing.is_used(given, verdict):
         await kept.drop(given.digest)
-    record = verdict.record
-    if record is not None and verdict.problem is None:
+    if verdict.record is not None:
         # Other evidence may have been waiting for a record with this reference or key.
-        verdict = verdict._replace(record=await observing.apply_kept(engine, record, check))
+        verdict = verdict._replace(record=await observing.apply_kept(engine, verdict.record, check))
     await engine.deliver([verdict.record] if verdict.record else [])
     return _reply(given, verdict, is_kept)
 
@@ -136,26 +144,16 @@ async def kept_page(engine: Engine, after: str | None, limit: int) -> list[Evide
     ]
 
 
-async def _again(
-    engine: Engine, command_id: str, given: KeptEvidence, check: OutputCheck, first: Verdict
-) -> Verdict:
-    async def check_once(record: Any, value: Any) -> str:
-        # A worker that did not answer a moment ago is not waited for a second time.
-        if first.problem is not None:
-            raise first.problem
-        return await check(record, value)
-
-    second = await observing.check_and_apply(engine, command_id, given, check_once)
-    return second._replace(code=first.code) if first.code is ObservationCode.EARLY else second
+async def _refuse(problem: Refused, _record: Record, _value: Any) -> str:
+    raise problem
 
 
 async def _find(kept: EvidenceStore, given: KeptEvidence) -> str | None:
-    found = await kept.ids_named(given.provider_key, given.reference)
-    found = [id for id in found if given.command in (None, id.partition(":")[0])]
+    found = await kept.ids_named(given)
     if len(found) > 1:
         raise Refused(
             f"That names several records, such as {found[0]} and {found[1]}, so nothing was "
-            "changed. Give the command's name too, or the id.",
+            "changed. Give the id, the provider key or the command's name too.",
             code=RefusalCode.BAD_REQUEST,
         )
     return found[0] if found else None

@@ -22,7 +22,7 @@ from counterfoil.core.values import State
 RESTORED = "the store is on hold after a restore, and may have forgotten this write"
 ADOPTED = "an earlier try ran before Counterfoil was adopted, and may have written"
 _FROM_CALLER = (
-    *("provider_key", "own_key", "fingerprint", "input", "timeout", "managed_by"),
+    *("own_key", "fingerprint", "input", "timeout", "managed_by"),
     *("namespace", "task_queue", "workflow_id", "step"),
 )
 
@@ -262,6 +262,7 @@ def _with_first_caller(record: Record, request: ClaimRequest, at: Moment) -> Rec
     unknown = record.unknown and record.unknown._replace(lookup_at=at.now, lookups=0)
     return record._replace(
         **{name: getattr(first, name) for name in _FROM_CALLER},
+        provider_key=ids.provider_key(record.id, record.generation, request.own_key),
         terms=CallGuarantees(settle=request.terms.settle, target=request.terms.target),
         unknown=unknown,
         unclaimed=False,

@@ -26,9 +26,15 @@ def next_step(record: Record) -> str:
     happened = f"counterfoil resolve {name} --happened --output JSON"
     resolve = f"{happened} | --not-happened | --abandon"
     redo = f"counterfoil redo {name} --reason TEXT"
-    if record.unwanted and (about_undo := _undo_advice(record, resolve)):
+    if record.unwanted and not record.disputed and (about_undo := _undo_advice(record, resolve)):
         return about_undo
     match record.state:
+        case State.UNDONE if record.disputed:
+            return (
+                "The provider has said that it failed, although it was made and has been undone. "
+                "Check that the undo gave back nothing that was never taken. Once that is dealt "
+                f"with, run: counterfoil dismiss {name} --flag contradicted"
+            )
         case _ if record.disputed:
             stands = f"counterfoil dismiss {name} --flag contradicted"
             return (
@@ -36,8 +42,11 @@ def next_step(record: Record) -> str:
                 f"provider. If the write stands, run: {happened if record.confirmed else stands}\n"
                 f"If it does not, run: counterfoil resolve {name} --not-happened | --abandon"
             )
-        case State.AMBIGUOUS if record.confirmed:
-            return f"The provider has the write. To supply its output, run: {happened}"
+        case State.AMBIGUOUS | State.DLQ if record.confirmed:
+            return (
+                f"The provider has the write. To supply its output, run: {happened}\n"
+                f"If the provider takes that back, run: counterfoil observe {name} --failed"
+            )
         case _ if flag := next((f for f in record.flags if f in _LEDGER_FLAGS), None):
             settle = (
                 f" If the write is this one, run: {happened}\n" if record.state in _OPEN else " "

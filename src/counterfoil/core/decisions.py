@@ -17,6 +17,7 @@ from counterfoil.core.transitions import (
     to_retryable,
     to_succeeded,
 )
+from counterfoil.core.undo_state import UNDO_STEP
 from counterfoil.core.values import PARKED, State
 
 MAX_EARLIER_FINGERPRINTS = 100
@@ -51,6 +52,8 @@ def retry(request: DecisionRequest, detached: bool, record: Record | None, at: M
     record = at_attempt(request, record)
     require_wanted(record, "retried")
     decision = _decision(request, "retry", at)
+    # A write may be contradicted after its input was pruned, and then only a caller can send it.
+    detached = detached and record.input is not None
     if record.state is State.PENDING and detached and not record.detached:
         return Change(record._replace(detached=True, rest_until=0.0), (), decision)
     _require(record, "retried", record.state is State.FAILED_RETRYABLE)
@@ -79,6 +82,8 @@ def resolve(
     state = record.state
     code = _resolution_code(state, outcome)
     disputed = record.disputed and state in (State.SUCCEEDED, State.AMBIGUOUS, State.ACCEPTED)
+    # A write that was abandoned while it waited for its output can be disputed too.
+    disputed |= record.disputed and state is State.DLQ and outcome is Resolution.NOT_HAPPENED
     record = record.without_flag(Flag.CONTRADICTED)
     match outcome:
         case _ if disputed:
@@ -128,8 +133,12 @@ def _after_dispute(record: Record, outcome: Resolution, output: str | None, now:
     record = record._replace(
         output=None, confirmed=False, unread_until=None, new_key=True, unwritten_through=-1
     )
+    if record.state is State.SUCCEEDED and record.step != UNDO_STEP:
+        # The delayed message that made the write may have finished, and would never send a retry.
+        record = record._replace(managed_by=None)
     reason = "it was recorded as made, but the provider and an operator say that it failed"
-    state = State.DLQ if outcome is Resolution.ABANDON else State.FAILED_RETRYABLE
+    is_given_up = outcome is Resolution.ABANDON or record.state is State.DLQ
+    state = State.DLQ if is_given_up else State.FAILED_RETRYABLE
     return move(record, state, now, reason=reason, unknown=None, retry_at=None)
 
 

@@ -67,6 +67,9 @@ def end_lookup(
     """A lookup of `asked`, which `began` at that time, found the write `absent` or else failed."""
     if record is None or record.unknown is None or record.stamp != asked.stamp:
         return None
+    if record.confirmed and not record.unknown.lookups:
+        # Evidence came during this lookup and asked for another, which will check its output.
+        return None
     if record.state is State.ACCEPTED:
         return accepted.polled(record, at.now)
     unknown, settle = record.unknown, record.terms.settle

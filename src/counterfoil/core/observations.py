@@ -15,7 +15,7 @@ from counterfoil.core.record import (
     Record,
 )
 from counterfoil.core.transitions import move, never_resent, to_succeeded
-from counterfoil.core.values import State
+from counterfoil.core.values import FINAL, State
 
 HAPPENED, FAILED = "happened", "failed"
 # These stand in `Record.settled_by` for evidence that gave an output, and evidence that gave none.
@@ -93,7 +93,8 @@ def judge(
     if record is None:
         if evidence.outcome == FAILED:
             return Code.EARLY, None
-        return Code.EARLY, judge(command_id, evidence, unclaimed(command_id, at.now), at)[1]
+        record = unclaimed(command_id, at.now, evidence.provider_key)
+        return Code.EARLY, judge(command_id, evidence, record, at)[1]
     # An attempt that has not been sent cannot be the one that was refused.
     attempt = record.attempt - (record.state is State.PENDING and evidence.outcome == FAILED)
     note = Observed(evidence.outcome, attempt, *evidence[2:5])
@@ -136,6 +137,12 @@ def needs_output(record: Record) -> bool:
     return not record.reversed
 
 
+def stays_erased(record: Record) -> bool:
+    """Whether the record's data was erased, so that evidence must not put any back."""
+    never_had_any = record.unclaimed or (record.undo is not None and record.undo.vacant)
+    return record.erased and record.state in FINAL and not never_had_any
+
+
 def after_call(record: Record, now: float) -> Record:
     """`record`, whose call has ended with no output, once a refusal that came meanwhile counts."""
     for note in record.observed if record.state in _IN_DOUBT else ():
@@ -149,6 +156,16 @@ def after_success(record: Record) -> Record:
     if not any(_speaks_against(note, record) for note in record.observed):
         return record
     return _refusals_applied(record.with_flag(Flag.CONTRADICTED))
+
+
+def after_acceptance(record: Record, reference: str | None) -> Record:
+    """`record`, flagged if its call got `reference` while the provider has named another write."""
+    named = {record.reference} if record.accepted_until is not None else set()
+    for note in record.observed:
+        if note.outcome == HAPPENED and note.applied and note.attempt >= record.chain:
+            named.add(note.reference)
+    is_second = reference is not None and named - {None, reference}
+    return record.with_flag(Flag.POSSIBLE_DUPLICATE) if is_second else record
 
 
 def answer_differs(token: str, record: Record | None, at: Moment) -> Change | None:
@@ -173,7 +190,7 @@ def _happened(
         record = record.with_flag(Flag.POSSIBLE_DUPLICATE)
     if explained and not _names_generation(note, record):
         return Code.FLAGGED if second and made else Code.KEPT, record
-    if record.accepted_until is None and note.reference is not None:
+    if note.reference is not None and None in (record.accepted_until, record.reference):
         record = record._replace(reference=note.reference)
     if made and (evidence.output is None or not _waits(record)):
         return Code.FLAGGED if second else Code.AGREES, record
@@ -181,8 +198,7 @@ def _happened(
         record = record._replace(unclaimed=True)
     if record.state in _GIVEN_UP:
         record = record.with_flag(Flag.LATE_SUCCESS)
-    # What was erased stays erased.
-    erased = record.erased and record.state is State.DLQ
+    erased = stays_erased(record)
     if evidence.output is None and not erased:
         return Code.NEEDS_OUTPUT, _waiting_for_output(record, now)
     settled = to_succeeded(
@@ -220,7 +236,8 @@ def _waiting_for_output(record: Record, now: float) -> Record:
     if record.state is State.DISPATCHING:
         return record
     # A worker looks at once for an output that was given but could not be checked.
-    unknown = (record.unknown or AmbiguityState(now, now))._replace(lookup_at=now, lookups=0)
+    unknown = record.unknown or AmbiguityState(now, now)
+    unknown = unknown._replace(lookup_at=now, lookups=0, looking=False)
     if record.state is State.ACCEPTED or record.reason == NEEDS_OUTPUT:
         return record._replace(unknown=unknown, rest_until=0.0)
     return _stopped(record, unknown, NEEDS_OUTPUT, now)
@@ -240,7 +257,7 @@ def _stopped(record: Record, unknown: AmbiguityState, reason: str, now: float) -
     return move(record, State.AMBIGUOUS, now, claim=claim, unknown=unknown, reason=reason, **fields)
 
 
-def unclaimed(command_id: str, now: float) -> Record:
+def unclaimed(command_id: str, now: float, provider_key: str | None = None) -> Record:
     """A record with no input, which stops a first claim. The first caller fills it in."""
     return Record(
         id=command_id,
@@ -248,7 +265,7 @@ def unclaimed(command_id: str, now: float) -> Record:
         state=State.AMBIGUOUS,
         attempt=1,
         generation=1,
-        provider_key=ids.provider_key(command_id, 1),
+        provider_key=provider_key or ids.provider_key(command_id, 1),
         fingerprint="",
         input=None,
         output=None,

@@ -132,18 +132,24 @@ def failed(
 
 
 def _accepted(claimed: Record, failure: CallFailure, record: Record, now: float) -> Change | None:
-    facts = failure.reference, failure.completes_within, now
+    reference, within = failure.reference, failure.completes_within
+    is_calling = record.state is State.DISPATCHING
     if claimed.attempt < record.chain:
         if _flag_for_success(claimed, record) is not Flag.LATE_SUCCESS:
             return _note_stray_call(claimed, record, now)
         # The retry has not been sent, and now must not be.
         record = record._replace(claim=claimed.claim, terms=claimed.terms)
-    elif record.accepted_until is not None:
-        return None
-    resending = record.state is State.DISPATCHING and not _has_claim(claimed, record)
-    if resending or record.state not in _MAY_BE_ACCEPTED:
-        return Change(accepted.noted(record, failure.reference or record.reference, *facts[1:]))
-    return Change(accepted.to_accepted(record, *facts, new_key=False))
+    else:
+        before, record = record, observations.after_acceptance(record, reference)
+        if record.accepted_until is not None:
+            # A lookup or another call of this write was first to report the acceptance.
+            reference = record.reference or reference
+            if not (is_calling and _has_claim(claimed, record)):
+                record = record._replace(reference=reference)
+                return None if record == before else Change(record)
+    if (is_calling and not _has_claim(claimed, record)) or record.state not in _MAY_BE_ACCEPTED:
+        return Change(accepted.noted(record, reference or record.reference, within, now))
+    return Change(accepted.to_accepted(record, reference, within, now, new_key=False))
 
 
 def _failed(claimed: Record, failure: CallFailure, record: Record, now: float) -> Change | None:
@@ -161,6 +167,8 @@ def _failed(claimed: Record, failure: CallFailure, record: Record, now: float) -
             return Change(to_ambiguous(record, now, quiet_at=now, **fields))
         return _note_stray_call(claimed, record, now) if unknown else None
     if record.confirmed:
+        if _refuses_the_write(failure, record):
+            record = record.with_flag(Flag.CONTRADICTED)
         return Change(to_ambiguous(record, now, reason=observations.NEEDS_OUTPUT))
     if unknown:
         return Change(to_ambiguous(record, now, quiet_at=now, **fields))
@@ -176,10 +184,14 @@ def _failed(claimed: Record, failure: CallFailure, record: Record, now: float) -
 def _against_evidence(failure: CallFailure, record: Record) -> Change | None:
     """The call failed, after the provider had reported that its write was made."""
     by_evidence = record.settled_by in (observations.BY_EVIDENCE, observations.BY_BARE_EVIDENCE)
-    speaks = failure.conclusive or record.attempt == record.chain
-    if by_evidence and speaks and failure.state is State.DLQ:
+    if by_evidence and _refuses_the_write(failure, record):
         return Change(record.with_flag(Flag.CONTRADICTED))
     return None
+
+
+def _refuses_the_write(failure: CallFailure, record: Record) -> bool:
+    """Whether `failure` is for good, and not only about a resend."""
+    return failure.state is State.DLQ and (failure.conclusive or record.attempt == record.chain)
 
 
 def acceptance_found(

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from counterfoil.core.decoding import DecodeError
 from counterfoil.core.errors import DamagedRecord, StoreError
 from counterfoil.core.record import Applied, Change, Moment, Record, Step
 from counterfoil.core.values import State
+from counterfoil.engine import observing
 from counterfoil.engine.attempt import ACTIVE_CALL, ActiveCall, clock
 from counterfoil.engine.classify import classify
 from counterfoil.engine.inputs.comparing import stored_input
@@ -106,6 +108,8 @@ class CallTask:
                 applied = await self._save(rule, claimed if on_time else None)
                 recorder.observer.saved(applied.record or claimed)
                 recorder.reached(Point.AFTER_SAVE, claimed.id)
+                if (done := applied.record) and (done.observed or done.accepted_until is not None):
+                    applied = await self._held_against_evidence(applied)
                 self._finish(applied)
         except DamagedRecord as error:
             self._finish(error)
@@ -113,6 +117,15 @@ class CallTask:
             self._finish_unsaved()
             for timer in self._timers:
                 timer.cancel()
+
+    async def _held_against_evidence(self, saved: Applied) -> Applied:
+        definition, token = self._job.input.definition, self._request.token
+        # The outcome is saved, and the next poll applies any evidence that cannot be read now.
+        with suppress(StoreError):
+            return await observing.after_call(
+                self._recorder, definition, token, self.payload, saved
+            )
+        return saved
 
     async def _save(self, rule: Step, known: Record | None) -> Applied:
         return await self._recorder.save(self._claimed.id, rule, known)

@@ -18,7 +18,7 @@ from counterfoil.core.errors import DamagedRecord, InvalidCommand, RecordLocked,
 from counterfoil.core.limits import Held
 from counterfoil.core.record import TRANSACTIONAL, Applied, Change, Moment, Record
 from counterfoil.core.values import State
-from counterfoil.engine import answers, holding, observing, transactional
+from counterfoil.engine import answers, holding, transactional
 from counterfoil.engine.attempt import clock
 from counterfoil.engine.call import CallTask
 from counterfoil.engine.codec import Context
@@ -131,9 +131,6 @@ class Engine(Recorder):
             self.gates.end(request.token, *call.sign_of_life())
             if call.cancelled and not job.outlast_cancel:
                 raise asyncio.CancelledError
-        if (done := applied.record) and (done.observed or done.accepted_until is not None):
-            definition, token = job.input.definition, request.token
-            applied = await observing.after_call(self, definition, token, call.payload, applied)
         done = applied.record
         if (
             done

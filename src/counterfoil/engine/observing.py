@@ -13,6 +13,7 @@ from counterfoil.core.definition import Definition
 from counterfoil.core.errors import RefusalCode, Refused
 from counterfoil.core.observations import HAPPENED, Evidence, ObservationCode
 from counterfoil.core.record import Applied, Change, Moment, Record
+from counterfoil.core.values import State
 from counterfoil.engine.operator_values import checked_output
 from counterfoil.engine.recorder import Recorder
 from counterfoil.engine.values import decode_values
@@ -73,6 +74,8 @@ def is_used(given: KeptEvidence, verdict: Verdict) -> bool:
     code, record, problem = verdict
     if record is None or (problem is not None and problem.code == RefusalCode.UNCHECKED_VALUE):
         return False
+    if observations.stays_erased(record):
+        return True
     # The record itself remembers a refusal, but has no place for the output of a success.
     may_turn_up = given.outcome == HAPPENED and given.reference not in (None, record.reference)
     return not (code is ObservationCode.KEPT and may_turn_up)
@@ -84,9 +87,11 @@ async def apply_kept(recorder: Recorder, record: Record, check: OutputCheck) -> 
         return record
     before = record
     for given in await kept.about(record):
-        # A refusal from before there was a record can only be tied to it by its reference.
+        # A refusal from before a call was made can only be tied to that call by its reference.
         by_reference = given.reference is not None and given.reference == record.reference
-        if given.outcome != HAPPENED and not by_reference:
+        if given.outcome != HAPPENED and not by_reference and not record.unclaimed:
+            continue
+        if given.command_id is None and await kept.ids_named(given) != [record.id]:
             continue
         verdict = await check_and_apply(recorder, record.id, given, check)
         if is_used(given, verdict):
@@ -104,7 +109,9 @@ async def after_call(
 ) -> Applied:
     """Hold a call's saved outcome against the evidence that came before it."""
     record = saved.record
-    if record is None:
+    # The items of a batch may share a reference, which shows only once all of them are saved. The
+    # first poll applies what was kept for them.
+    if record is None or (record.state is State.ACCEPTED and definition.batch is not None):
         return saved
     settled_first = record.settled_by == observations.BY_EVIDENCE
     if (

@@ -42,8 +42,11 @@ class EvidenceStore(Protocol):
     async def page(self, after: str | None, limit: int) -> list[KeptEvidence]:
         """A page of all that is kept, in order of digest."""
 
-    async def ids_named(self, provider_key: str | None, reference: str | None) -> list[str]:
-        """The records with this reference, or else those with this key in any generation."""
+    async def ids_named(self, evidence: KeptEvidence) -> list[str]:
+        """The records that have its provider key in any generation, or with no key its reference.
+
+        If several have the key, those that also have the reference are given, if there are any.
+        """
 
 
 def evidence_store(store: EffectStore) -> EvidenceStore | None:

@@ -23,6 +23,7 @@ class Filter:
         flagged: Only records that have a flag.
         provider_key: Only records whose latest attempt has this provider key.
         reference: Only records with this reference. A user's own store is never given these two.
+        earlier_keys: Whether `provider_key` may also be that of an earlier generation.
     """
 
     states: Collection[State] = ()
@@ -35,6 +36,7 @@ class Filter:
     flagged: bool = False
     provider_key: str | None = None
     reference: str | None = None
+    earlier_keys: bool = False
 
 
 class History(NamedTuple):

@@ -19,6 +19,7 @@ from counterfoil.connectors.stripe.failures import list_codes, refusal_of
 from counterfoil.connectors.stripe.ledger import expected_intent, expected_refund, read_page
 from counterfoil.connectors.stripe.reversal import NewReversal, Reversal
 from counterfoil.connectors.stripe.webhooks import MARKER as _MARKER
+from counterfoil.connectors.stripe.webhooks import REVERSAL as _REVERSAL
 from counterfoil.connectors.stripe.webhooks import BadStripeEvent, StripeWebhook
 from counterfoil.connectors.support.http_client import HttpConnection, HttpProvider
 from counterfoil.connectors.support.text import field_of
@@ -209,7 +210,9 @@ class Stripe(HttpProvider):
         self, input: NewReversal, config: StripeConfig, call: Call
     ) -> Reversal:
         """Refund a payment intent in full, or cancel it if it has not been paid."""
-        refund = NewRefund(input.payment_intent, account=input.account)
+        refund = NewRefund(
+            input.payment_intent, metadata={_REVERSAL: "true"}, account=input.account
+        )
         intents = self._service("payment_intents", refund, call)
         status = await reversal.status_before_writing(intents, input.payment_intent)
         if status != "succeeded":

@@ -11,6 +11,8 @@ from counterfoil.core.observations import FAILED, HAPPENED
 from counterfoil.core.values import State
 
 MARKER = "counterfoil_key"
+# This is in the metadata of a refund that `payment_intent.reverse` made, which has its own output.
+REVERSAL = "counterfoil_reversal"
 _TOLERANCE_SECONDS = 300
 _OUTPUT_FIELDS = ("id", "status", "amount", "currency")
 # An event is a snapshot that may come late, so only a status that settles the write counts.
@@ -51,14 +53,23 @@ class StripeWebhook:
         secrets: The endpoint's signing secrets (`whsec_…`). Give two while you rotate them.
         commands: The names of the Stripe commands. Give them if another command has the same
             `provider_key=`.
+        livemode: Which of a connected account's events count: the live ones, or with False those
+            of test mode. Stripe sends both to a live endpoint, and a test can have the provider
+            key of a real payment.
 
     Raises:
         ValueError: No secret is given, or one is not a signing secret.
     """
 
     def __init__(
-        self, control: _Control, secrets: str | Iterable[str], *, commands: Iterable[str] = ()
+        self,
+        control: _Control,
+        secrets: str | Iterable[str],
+        *,
+        commands: Iterable[str] = (),
+        livemode: bool = True,
     ) -> None:
+        self._livemode = livemode
         self._control = control
         self._secrets = split_secrets(secrets)
         self._commands = split_secrets(commands)
@@ -84,6 +95,8 @@ class StripeWebhook:
             StoreError: The store cannot be used. Answer with 503, and Stripe sends it again.
         """
         event = self._verified(body, signature)
+        if event.get("account") and event.get("livemode") is not self._livemode:
+            return None
         found = field_of(event, "data.object")
         key = field_of(found, f"metadata.{MARKER}")
         if not is_name(key) or not is_name(found.get("id")):
@@ -99,7 +112,7 @@ class StripeWebhook:
         is_bad_news = found["object"] == "payment_intent" and outcome != HAPPENED
         if is_bad_news and not _fails_the_payment(ours, declined):
             return None
-        output = {"output": {name: found.get(name) for name in _OUTPUT_FIELDS}}
+        output = {"output": _output_of(found)}
         return await self._control.observe(
             outcome or FAILED,
             provider_key=key,
@@ -130,9 +143,18 @@ class StripeWebhook:
         raise BadStripeEvent("Stripe's signature is missing, wrong or too old.")
 
 
+def _output_of(found: Mapping[str, Any]) -> dict[str, Any]:
+    if field_of(found, f"metadata.{REVERSAL}"):
+        return {"payment_intent": found.get("payment_intent"), "refund": found["id"]}
+    return {name: found.get(name) for name in _OUTPUT_FIELDS}
+
+
 def _fails_the_payment(records: Sequence[Any], declined: bool) -> bool:
     """Whether a decline or a cancellation of an intent says that the write itself failed."""
     for record in records:
+        if record.state is State.UNDONE:
+            # Its undo may itself have canceled the intent.
+            return False
         if record.state is State.SUCCEEDED:
             # Any other recorded status was true when it was recorded, whatever came later.
             return bool(field_of(record.output, "status") == "processing")

@@ -5,7 +5,8 @@ Only the record says whether the write was made, so the message's state is deriv
 
 from typing import Any
 
-from counterfoil.core.record import Change, Record
+from counterfoil.core.advice import FLAG_MEANINGS
+from counterfoil.core.record import Change, Flag, Record
 from counterfoil.core.values import State
 from counterfoil.delay.model.message import FINAL, IN_FLIGHT, MessageRow, MessageState
 from counterfoil.delay.model.rules import moved
@@ -58,6 +59,9 @@ def follow(message: MessageRow, record: Record, retry_in: float | None, now: flo
         # The record is of a write that is being undone, so this message has yet to make its own.
         return _waiting(message, now, now + (retry_in or UNUSABLE_RETRY), _failure(record))
     match record.state:
+        case State.SUCCEEDED if record.disputed:
+            reason = FLAG_MEANINGS[Flag.CONTRADICTED]
+            return _in_state(message, MessageState.UNCERTAIN, now, None, reason)
         case State.SUCCEEDED:
             made_by_message = message.attempt is not None and (
                 record.attempt == message.attempt or record.claim is None

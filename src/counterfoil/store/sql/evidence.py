@@ -38,6 +38,15 @@ class EvidenceTables:
         )
 
 
+def has_had_key(tables: Tables, provider_key: str) -> Any:
+    """The condition that a record has `provider_key`, or had it in an earlier generation."""
+    halves = (
+        sa.select(table.c.id).where(table.c.provider_key == provider_key).correlate(None)
+        for table in (tables.records, tables.attempts)
+    )
+    return tables.records.c.id.in_(sa.union_all(*halves))
+
+
 class SqlEvidence:
     """An `EvidenceStore` in the database of a `SqlStore`."""
 
@@ -80,8 +89,7 @@ class SqlEvidence:
             ~sa.exists().where(named, records.state.not_in([*map(str, FINAL)])),
         ]
         if command is not None:
-            by_id = c.command_id.startswith(f"{command}:", autoescape=True)
-            where.append((c.command == command) | by_id)
+            where.append((c.command == command) | _of_command(c.command_id, command))
         change = self._table.delete() if forget else self._table.update().values(output=None)
         conn.execute(change.where(*where))
 
@@ -98,17 +106,18 @@ class SqlEvidence:
         query = sa.select(self._table).where(digest > (after or "")).order_by(digest)
         return await self._read(query.limit(limit))
 
-    async def ids_named(self, provider_key: str | None, reference: str | None) -> list[str]:
-        records, attempts = self._tables.records.c, self._tables.attempts.c
-        for c, column, value in (
-            (records, "reference", reference),
-            (records, "provider_key", provider_key),
-            (attempts, "provider_key", provider_key),
-        ):
-            query = sa.select(c.id).where(c[column] == value).distinct().limit(_MAX_NAMED)
-            if value is not None and (found := await self._database.rows(query)):
-                return sorted(row.id for row in found)
-        return []
+    async def ids_named(self, evidence: KeptEvidence) -> list[str]:
+        c = self._tables.records.c
+        query = sa.select(c.id, c.reference).limit(_MAX_NAMED)
+        if evidence.provider_key is None:
+            query = query.where(c.reference == evidence.reference)
+        else:
+            query = query.where(has_had_key(self._tables, evidence.provider_key))
+        if evidence.command is not None:
+            query = query.where(_of_command(c.id, evidence.command))
+        found = await self._database.rows(query)
+        exact = [row for row in found if evidence.reference in (None, row.reference)]
+        return sorted(row.id for row in exact or found)
 
     async def _read(self, query: Any) -> list[KeptEvidence]:
         return [KeptEvidence(*row[1:]) for row in await self._database.rows(query)]
@@ -119,3 +128,8 @@ class SqlEvidence:
                 return bool(conn.execute(statement).rowcount)
 
         return await asyncio.to_thread(write)
+
+
+def _of_command(command_id: Any, command: str) -> Any:
+    # SQLite's LIKE ignores case, and names do not.
+    return sa.func.substr(command_id, 1, len(command) + 1) == f"{command}:"

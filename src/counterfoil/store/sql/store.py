@@ -16,7 +16,7 @@ from counterfoil.store.protocol import Count, Filter, History
 from counterfoil.store.sql import migrations
 from counterfoil.store.sql.database import Database
 from counterfoil.store.sql.delay_schema import INCARNATION
-from counterfoil.store.sql.evidence import SqlEvidence
+from counterfoil.store.sql.evidence import SqlEvidence, has_had_key
 from counterfoil.store.sql.first_tries import FirstTries
 from counterfoil.store.sql.forks import ForkAware
 from counterfoil.store.sql.records import Records
@@ -306,7 +306,10 @@ def conditions(store: SqlStore, where: Filter) -> list[Any]:
         waits = sa.select(c.id).where(c.waiters.is_not(None), waiting)
         found.append(c.id.in_(sa.union_all(first.correlate(None), waits.correlate(None))))
     if where.provider_key is not None:
-        found.append(c.provider_key == where.provider_key)
+        latest = c.provider_key == where.provider_key
+        found.append(
+            has_had_key(store.tables, where.provider_key) if where.earlier_keys else latest
+        )
     if where.reference is not None:
         found.append(c.reference == where.reference)
     if where.older_than is not None:
