@@ -5,10 +5,12 @@ BIN := .venv/bin
 LOWEST_SDK := $(shell sed -n 's/^ *"temporalio>=\([0-9.]*\),.*/\1/p' pyproject.toml)
 LOWEST := .venv/temporalio-$(LOWEST_SDK)
 # The tests that depend most on Temporal's SDK.
-SDK_TESTS := tests/test_plugin.py tests/test_adoption.py tests/shadow/test_rolling_deploys.py \
-	$(addprefix tests/temporal/test_,callables.py other_plugins.py temporal_features.py staying_up.py) \
+SDK_TESTS := tests/test_plugin.py tests/test_adoption.py tests/recovery/test_resets_and_orphans.py \
+	$(addprefix tests/temporal/test_,callables.py kinds_of_activity.py other_plugins.py temporal_features.py) \
 	$(addprefix tests/temporal/workflow/test_,execute.py many.py details.py) \
-	tests/awaits/test_hand_off.py tests/recovery/test_resets_and_orphans.py
+	tests/temporal/test_staying_up.py::test_a_stopping_worker_lets_each_call_reach_its_deadline \
+	tests/shadow/test_rolling_deploys.py \
+	tests/shadow/test_with_other_options.py::test_a_thread_is_interrupted_as_it_was_before
 # The tests and benchmarks start many processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -28,7 +30,7 @@ test: install
 	$(BIN)/python -m pytest -n $(WORKERS) --dist loadgroup -rsfE $(ARGS)
 
 test-lowest: $(LOWEST)/installed
-	$(LOWEST)/bin/python -m pytest -n $(WORKERS) --dist loadgroup -rsfE -k 'not postgres' \
+	$(LOWEST)/bin/python -m pytest -n $(WORKERS) --dist loadgroup -rsfE -k 'not postgres and not pytest_setting' \
 		$(SDK_TESTS) $(ARGS)
 
 # The lowest SDK that we allow gets an environment of its own, with only what these tests import.
