@@ -5,7 +5,7 @@ says that nothing was written while any of its tries may have.
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from counterfoil.core import evidence, ids, observations, reports
 from counterfoil.core.admission import ClaimRequest, admit, matches, next_try
@@ -282,7 +282,7 @@ def _no_promises(request: ClaimRequest) -> CallGuarantees:
     return CallGuarantees(backoff=request.terms.backoff)
 
 
-def _input_of(request: ClaimRequest) -> dict[str, str | None]:
+def _input_of(request: ClaimRequest) -> dict[str, Any]:
     return {
         "input": request.input,
         "fingerprint": request.fingerprint,

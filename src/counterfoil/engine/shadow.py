@@ -75,7 +75,8 @@ class ShadowRecorder:
         async def keep_opening() -> None:
             for wait in backoff(0.1, 5.0):
                 try:
-                    return self._worked(await store.open())
+                    await store.open()
+                    return self._worked(None)
                 except StoreError as error:
                     self._failed(error)
                 finally:
