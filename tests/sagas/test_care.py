@@ -120,6 +120,10 @@ async def test_a_write_is_kept_only_while_its_undo_is_known_not_to_have_happened
     await site.control.undo("charge:A", keep=True)
     assert (await site.sweep()).flags == ()
     assert (await site.charge()).id == "charge-1"
+    with pytest.raises(Refused, match="charge:A was kept"):
+        await site.control.redo("charge.undo:A:1", reason="by mistake")
+    await site.control.resolve("charge.undo:A:1", "happened", output="refund-2")
+    assert (await site.control.get("charge:A")).state is State.UNDONE
 
 
 async def test_a_write_from_before_its_undo_is_held_for_good_but_an_operator_can_undo_it(site):
@@ -199,6 +203,22 @@ def test_the_verb_undoes_a_write_that_has_no_worker(sqlite_url, monkeypatch):
     with pytest.raises(CommandUndone):
         asyncio.run(pay())
     assert SHOP.kinds() == ["charge", "refund"]
+
+
+async def test_an_outstanding_undo_survives_export_and_import(site, url, tmp_path):
+    await site.charge()
+    site.shop.faults["refund"].append("lose")
+    await site.control.undo("charge:A")
+    await site.sweep()
+    cli, copy, file = Program(), f"sqlite:///{tmp_path}/copy.db", tmp_path / "all.jsonl"
+    file.write_text((await asyncio.to_thread(cli, "export", "--store", url)).stdout)
+    await asyncio.to_thread(cli, "import", str(file), "--store", copy)
+    async with SqlStore(copy) as store:
+        moved = Site(store, site.shop)
+        assert (await moved.sweep()).flags == ("undo-failed",)
+        await moved.control.resolve("charge.undo:A:1", "happened", output="refund-2")
+        assert (await moved.sweep()).state is State.UNDONE
+    assert site.shop.kinds() == ["charge", "refund"]
 
 
 async def test_a_worker_refuses_an_undo_on_a_store_of_the_users_own(temporal_address, sqlite_url):

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from benchmarks.chaos.sagas import run
+from benchmarks.chaos.sagas import report, run
 from benchmarks.chaos.sagas.check import check
 from benchmarks.chaos.uptime.check import Findings
 
@@ -15,6 +15,16 @@ async def test_each_order_ends_paid_and_shipped_or_neither(temporal_address, sql
     assert found.violations == []
     assert found.counts["paid and shipped"] + found.counts["neither"] == run.SHORT.orders
     assert found.counts["neither"] >= found.counts["refused"] > 0 < found.counts["cancelled"]
+
+
+def test_a_run_replaces_only_its_own_table_in_the_docs(tmp_path):
+    page, findings = tmp_path / "page.md", Findings()
+    page.write_text(report.PAGE.read_text())
+    findings.counts["orders"] = 987654
+    report.publish({run.OURS: findings}, 1, page)
+    old, new = report.PAGE.read_text(), page.read_text()
+    assert "987654" in new and new.count("| workers killed") == 1
+    assert new.split("### Staying up")[1] == old.split("### Staying up")[1]
 
 
 @pytest.mark.parametrize(

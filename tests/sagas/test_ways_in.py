@@ -202,6 +202,7 @@ def test_a_wrong_declaration_is_refused():
     for declare, message in (
         (lambda: shop.reserve.undo(fits), "already has an undo"),
         (lambda: shop.refund.undo(fits), "is an undo"),
+        (lambda: shop.refund.batch(size=2)(fits), "take no batch"),
         (lambda: shop.ship.undo(too_many), r"must take \(order, output\)"),
         (lambda: shop.ship.undo(provider_key="order"), "cannot set provider_key"),
         (lambda: shop.ship.undo("recall"), "options by name"),

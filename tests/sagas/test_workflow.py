@@ -275,6 +275,7 @@ async def test_termination_undoes_nothing_and_continue_as_new_completes_the_saga
         await handle.terminate()
         await rig.run(continues)
         held, kept = [(await rig.record(f"charge:{order}")).undo for order in "AB"]
+        assert "If that saga was terminated" in (await rig.record("charge:A")).next_step
     assert (held.holders, held.kept, kept.kept) == (1, False, True)
     assert shop.writes == [("charge", "A"), ("charge", "B")]
 
@@ -298,6 +299,67 @@ async def test_a_parcel_that_was_sent_before_a_reset_still_holds_back_the_refund
             await outcome(await reset_after(rig, handle, 1))
         assert "whether ship:A was made" in (await rig.record("charge:A")).next_step
     assert shop.kinds() == ["charge", "ship"]
+
+
+@pytest.mark.parametrize("listed", ["charges", "parcels"])
+async def test_so_does_a_parcel_when_either_step_is_a_list(rig, listed):
+    shop, runs, orders = Shop(), set(), "AB" if listed == "charges" else "A"
+    shop.faults["ship"].append("lose")
+
+    async def body():
+        async with saga():
+            await execute_many(shop.charge, map(Payment, orders))
+            runs.add(workflow.info().run_id)
+            if len(runs) == 2:
+                raise ApplicationError("this run never comes to shipping")
+            await (execute_many if listed == "parcels" else execute)(shop.ship, "A")
+
+    async with rig.worker(*shop.commands):
+        handle = await rig.start(body)
+        await parked(handle, "AMBIGUOUS")
+        with pytest.raises(WorkflowFailureError):
+            await outcome(await reset_after(rig, handle, 1))
+        for order in orders:
+            charge = await rig.record(f"charge:{order}")
+            assert charge.flags == ("undo-blocked",) and "was reset" in charge.next_step
+        assert shop.refunded == []
+        await rig.control.undo("charge:A")
+        await rig.record("charge:A", State.UNDONE)
+
+
+async def test_a_list_of_parcels_that_are_all_refused_lets_every_refund_go(rig):
+    shop = Shop()
+    shop.faults["ship"] += ["refuse", "refuse"]
+
+    async def body():
+        async with saga():
+            await execute_many(shop.charge, map(Payment, "AB"))
+            await execute_many(shop.ship, "AB")
+
+    async with rig.worker(*shop.commands, max_cached_workflows=0):
+        with pytest.raises(CommandFailed, match="ship was refused"):
+            await rig.run(body)
+    assert [shop.kinds(order) for order in "AB"] == [["charge", "refund"]] * 2
+
+
+async def test_nothing_ships_once_any_item_of_an_earlier_list_was_undone(rig):
+    shop = Shop()
+    reserves = shop.hold("reserve")
+
+    async def body():
+        async with saga():
+            await execute_many(shop.charge, map(Payment, "AB"))
+            await execute(shop.reserve, "A")
+            await execute(shop.ship, "A")
+
+    async with rig.worker(*shop.commands):
+        handle = await rig.start(body)
+        await shop.called("reserve")
+        await rig.control.undo("charge:B")
+        reserves.set()
+        with pytest.raises(CommandUndone, match="charge:B"):
+            await outcome(handle)
+    assert shop.kinds() == ["charge", "reserve", "release", "refund"]
 
 
 async def test_what_a_saga_could_not_follow_is_refused(rig):

@@ -15,10 +15,9 @@ from typing import NamedTuple
 from temporalio.client import Client, WorkflowFailureError
 from temporalio.service import RPCError
 
-from benchmarks.chaos.report import scenario_table
 from benchmarks.chaos.run import finishing
-from benchmarks.chaos.sagas import worker
-from benchmarks.chaos.sagas.check import BAD, GOOD, check
+from benchmarks.chaos.sagas import report, worker
+from benchmarks.chaos.sagas.check import check
 from benchmarks.chaos.sagas.provider import STEPS, Shop
 from benchmarks.chaos.uptime.check import Findings
 from counterfoil import Control, State
@@ -29,10 +28,6 @@ from tests.support.temporal import TemporalServer
 
 OURS, BY_HAND = SIDES = ("sagas", "sagas-by-hand")
 ROOT = Path(__file__).parents[3]
-_ROWS = (
-    *("orders", "refused", "cancelled", "workers killed", "lost requests", "lost replies"),
-    *("slow writes", *GOOD, *BAD, "listed for a person", "stalls", "seconds"),
-)
 _UNSETTLED = [state for state in State if state not in (State.SUCCEEDED, State.UNDONE)]
 _AT_ONCE = 30
 # An order that takes longer than this, as one that waits for the ledger does, lets another begin.
@@ -72,7 +67,7 @@ def plan(count: int, seed: int) -> list[Order]:
 async def run_sides(
     sides: list[str], short: bool, seed: int, logs: Path | None
 ) -> dict[str, Findings]:
-    """The workers' output is kept in a folder under `logs`, if that is given."""
+    """Run the sides and report on them. With `logs`, the workers' output is kept under it."""
     found = {}
     for side in sides:
         print(f"Running {side}, seed {seed}", file=sys.stderr, flush=True)
@@ -90,11 +85,10 @@ async def run_sides(
                 store = postgres.url
             size = SHORT if short else FULL
             found[side] = await play(temporal.address, store, size, seed, folder)
+    print(report.table(found), end="\n\n", flush=True)
+    if not short and len(found) == len(SIDES):
+        report.publish(found, seed)
     return found
-
-
-def table(sides: dict[str, Findings]) -> str:
-    return scenario_table(sides, _ROWS)
 
 
 async def play(address: str, store: str, size: Size, seed: int, logs: Path) -> Findings:

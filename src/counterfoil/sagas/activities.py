@@ -52,6 +52,17 @@ class SagaActivities:
                 found.append((None, error.message))
         return packed(found)
 
+    @activity.defn(name=messages.CHECK)
+    async def check(self, given: RawValue) -> None:
+        """Check that some writes still stand, and mark them: a step with no undo comes next."""
+        self._runtime.caller()
+        writes, mark = unpacked(given)
+
+        async def apply(pair: list[str]) -> None:
+            await self._engine.update(pair[0], partial(rules.go_on, Held(*pair), mark))
+
+        await _each(apply, writes, _UPDATES_AT_ONCE)
+
     @activity.defn(name=messages.LET_GO)
     async def let_go(self, given: RawValue) -> RawValue:
         request, by = LetGo(*unpacked(given)), self._runtime.caller().workflow_id
@@ -64,7 +75,7 @@ class SagaActivities:
                 why = {Verdict.MADE: "It was made", Verdict.UNKNOWN: "It may have been made"}
                 text = f"{why[verdict]}, and has no undo." if verdict in why else ""
                 return Standing(write.id, not text, text, _NEXT[verdict])
-            release = Release(write, request.undo, by, blockers, request.behind)
+            release = Release(write, request.undo, by, blockers, request.behind, request.marks)
             applied = await self._engine.update(write.id, partial(rule, release))
             return _standing(write.id, applied.record)
 

@@ -6,7 +6,7 @@ needs `workflow.patched`.
 
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 from temporalio import workflow
 from temporalio.api.common.v1 import Payload
@@ -14,22 +14,18 @@ from temporalio.common import RawValue, RetryPolicy
 from temporalio.exceptions import FailureError
 
 from counterfoil.common.text import code_span
-from counterfoil.core.errors import CommandUndone
 from counterfoil.core.holders import MAX_BLOCKERS
 from counterfoil.core.undo_state import Held
 from counterfoil.sagas import messages
 from counterfoil.sagas.members import SagaStep
 from counterfoil.sagas.messages import LetGo, Standing, UndoStatus, packed, unpacked
+from counterfoil.sagas.store_calls import STORE_TIMEOUT, WRITES_AT_ONCE, in_store, parts
 from counterfoil.temporal import wire
 from counterfoil.temporal.messages import Chunk, DecisionSignal
 from counterfoil.temporal.workflow.chunks import CHUNK_BYTES
 from counterfoil.temporal.workflow.details import add_section, summary
 from counterfoil.temporal.workflow.steps import OpenSteps
 
-T = TypeVar("T")
-
-_WRITES_AT_ONCE = 250
-_STORE_TIMEOUT = timedelta(seconds=60)
 WAIT_FOR_A_WORKER = timedelta(seconds=20)
 # After any of these limits the workflow goes on, and leaves the undo to the workers' sweep.
 _UNDO_OPTIONS: dict[str, Any] = {
@@ -49,6 +45,7 @@ class Compensation:
     def __init__(self, steps: Sequence[SagaStep], *, from_all: bool = False) -> None:
         self._steps = sorted(steps, key=lambda step: step.began, reverse=True)
         self._from_all = from_all
+        self._marks = [step.mark for step in steps if step.mark]
         self._standing: dict[str, Standing] = {}
 
     async def run(self) -> list[UndoStatus]:
@@ -90,7 +87,7 @@ class Compensation:
             if ids := [one.command_id for one in standing if one.next == "undo"]:
                 due.append((step, ids))
         for step, ids in due:
-            for some in _parts(ids):
+            for some in parts(ids):
                 await self._undo(step, some)
 
     async def _blockers(self, step: SagaStep) -> list[Held]:
@@ -105,10 +102,11 @@ class Compensation:
         self, step: SagaStep, blockers: list[Held], behind: str | None
     ) -> list[Standing]:
         standing: list[Standing] = []
-        for writes in _parts([step.held(index) for index in step.ids]):
-            request = LetGo(writes, step.undo, blockers, behind, self._from_all)
+        marks = self._marks if step.undo else []
+        for writes in parts([step.held(index) for index in step.ids]):
+            request = LetGo(writes, step.undo, blockers, behind, self._from_all, marks)
             title = _title("Let go:", step, [write.id for write in writes])
-            standing += self._noted(await _in_store(messages.LET_GO, request, title))
+            standing += self._noted(await in_store(messages.LET_GO, request, title))
         return standing
 
     async def _undo(self, step: SagaStep, ids: list[str]) -> None:
@@ -173,12 +171,12 @@ async def identify(step: SagaStep, limit: timedelta | None = None) -> list[str]:
         size = 0
         for index, payloads in step.unidentified.items():
             size += sum(payload.ByteSize() for payload in payloads)
-            if inputs and (size > CHUNK_BYTES or len(inputs) >= _WRITES_AT_ONCE):
+            if inputs and (size > CHUNK_BYTES or len(inputs) >= WRITES_AT_ONCE):
                 break
             inputs[index] = payloads
         chunk = Chunk(step.command, 1, list(enumerate(inputs.values()))).pack()
         title = summary(step.command, "Find the id:")
-        options: dict[str, Any] = {"start_to_close_timeout": _STORE_TIMEOUT, "summary": title}
+        options: dict[str, Any] = {"start_to_close_timeout": STORE_TIMEOUT, "summary": title}
         options["schedule_to_close_timeout"] = limit
         found = unpacked(await _beside(step, messages.IDENTIFY, chunk, **options))
         for index, (command_id, problem) in zip(inputs, found, strict=True):
@@ -192,27 +190,12 @@ async def complete(steps: Sequence[SagaStep], *, for_good: bool) -> None:
     given = [step.held(index) for step in steps if step.undo for index in step.given]
     asked = [step.held(index) for step in steps for index in step.ids] if for_good else []
     # Nothing is kept until all are checked, or a saga that then failed could not undo it.
-    parts: list[tuple[list[Held], list[Held]]] = [(part, []) for part in _parts(given)]
-    parts += [([], part) for part in _parts(asked)]
-    if len(given) + len(asked) <= 2 * _WRITES_AT_ONCE:
-        parts = [(given, asked)]
-    try:
-        for part in parts:
-            await _in_store(messages.COMPLETE, part, "Complete the saga")
-    except FailureError as error:
-        raise CommandUndone.of(error) or error from None
-
-
-async def _in_store(name: str, message: Any, title: str | None) -> RawValue:
-    """Run an activity that needs only the store, with no wait for a task queue."""
-    reply: RawValue = await workflow.execute_local_activity(
-        name,
-        packed(message),
-        result_type=RawValue,
-        start_to_close_timeout=_STORE_TIMEOUT,
-        summary=title,
-    )
-    return reply
+    calls: list[tuple[list[Held], list[Held]]] = [(part, []) for part in parts(given)]
+    calls += [([], part) for part in parts(asked)]
+    if len(given) + len(asked) <= 2 * WRITES_AT_ONCE:
+        calls = [(given, asked)]
+    for call in calls:
+        await in_store(messages.COMPLETE, call, "Complete the saga")
 
 
 async def _beside(step: SagaStep, name: str, message: RawValue, **options: Any) -> RawValue:
@@ -227,7 +210,3 @@ async def _beside(step: SagaStep, name: str, message: RawValue, **options: Any) 
 
 def _title(verb: str, step: SagaStep, ids: list[str]) -> str | None:
     return summary(ids[0] if len(ids) == 1 else f"{step.command}: {len(ids)} items", verb)
-
-
-def _parts(items: list[T]) -> list[list[T]]:
-    return [items[at : at + _WRITES_AT_ONCE] for at in range(0, len(items), _WRITES_AT_ONCE)]

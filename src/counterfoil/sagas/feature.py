@@ -19,5 +19,5 @@ class SagasFeature(Feature):
                 "store may not keep who holds a write."
             )
         ours = SagaActivities(runtime)
-        parts.local_activities += [ours.identify, ours.let_go, ours.complete, ours.undo]
+        parts.local_activities += [ours.identify, ours.check, ours.let_go, ours.complete, ours.undo]
         parts.on_due.append(ours.on_due)

@@ -10,6 +10,8 @@ from temporalio.api.common.v1 import Payload
 from counterfoil.core.errors import CommandFailed, CommandUndone, CounterfoilError, InvalidCommand
 from counterfoil.core.undo_state import Held
 from counterfoil.core.values import State
+from counterfoil.sagas import messages
+from counterfoil.sagas.store_calls import in_store, parts
 from counterfoil.temporal.messages import StepHeader
 from counterfoil.temporal.workflow.execute import Execution
 from counterfoil.temporal.workflow.parking import Again
@@ -24,6 +26,8 @@ class SagaStep:
 
     Attributes:
         began: With `ended`, orders the steps of a workflow's sagas.
+        to_check: The saga's earlier writes, if the step's claims cannot see to them all.
+        mark: What it has left on those writes, to hold back their undos.
         label: The id that the workflow worked out for its only write.
         ids: The id of each write, once a worker has said what it is.
         unidentified: The input of each write that was asked for, and whose id is not known.
@@ -37,6 +41,8 @@ class SagaStep:
         self.header = header
         self.began = began
         self.ended: float = math.inf
+        self.to_check: list[Held] = []
+        self.mark: str | None = None
         self.label: str | None = None
         self.ids: dict[Index, str] = {}
         self.unidentified: dict[Index, Sequence[Payload]] = {}
@@ -46,6 +52,15 @@ class SagaStep:
     def held(self, index: Index) -> Held:
         step = self.header.step or ""
         return Held(self.ids[index], step if index is None else f"{step}/{index}")
+
+    async def check_earlier(self) -> None:
+        writes, self.to_check = self.to_check, []
+        if writes:
+            # A reset to before this point changes the workflow's random numbers. The new run then
+            # cannot remove this mark, just as it does not know what this step went on to send.
+            self.mark = workflow.uuid4().hex
+        for part in parts(writes):
+            await in_store(messages.CHECK, [part, self.mark], "Check the saga's writes")
 
     def sending_one(self, args: Sequence[Any], label: str | None, is_id: bool) -> None:
         self.label = label

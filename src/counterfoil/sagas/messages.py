@@ -1,5 +1,6 @@
 """What a saga sends to its activities, and gets back. Histories hold all of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ from temporalio.common import RawValue
 from counterfoil.temporal import wire
 
 IDENTIFY = "counterfoil.saga.identify"
+CHECK = "counterfoil.saga.check"
 LET_GO = "counterfoil.saga.let-go"
 COMPLETE = "counterfoil.saga.complete"
 UNDO = "counterfoil.saga.undo"
@@ -39,6 +41,7 @@ class LetGo(NamedTuple):
         blockers: As `writes`, for the later ones that have no undo and may have been made.
         behind: The id of the write whose undo goes before theirs.
         from_all: They are taken from whoever holds them.
+        marks: The marks of the saga's steps, which `blockers` now replaces.
     """
 
     writes: list[Any]
@@ -46,6 +49,7 @@ class LetGo(NamedTuple):
     blockers: list[Any]
     behind: str | None = None
     from_all: bool = False
+    marks: Sequence[str] = ()
 
 
 class Standing(NamedTuple):

@@ -14,9 +14,12 @@ from counterfoil.core.admission import RESTORED
 from counterfoil.core.decisions import DecisionRequest, at_attempt
 from counterfoil.core.errors import RefusalCode, Refused
 from counterfoil.core.holders import (
+    MAX_BLOCKERS,
+    disputed,
     is_in_doubt,
     latest,
     never_made,
+    still_stands,
     wait_for_age,
     with_blockers,
     with_undo,
@@ -31,7 +34,7 @@ from counterfoil.core.record import (
     Record,
 )
 from counterfoil.core.transitions import from_backup, move
-from counterfoil.core.undo_state import REVERSED, Held, UndoState
+from counterfoil.core.undo_state import REVERSED, Held, UndoState, undo_id
 from counterfoil.core.values import State
 
 # A saga runs its own undos. The sweep leaves them to it for this many seconds.
@@ -39,6 +42,7 @@ SAGA_GRACE = 2.0
 ON_HOLD = "Its undo waits until the hold on the store is lifted."
 DISPUTED = "Its undo waits until someone decides whether the write was made."
 _UNDO_FLAGS = (Flag.UNDO_BLOCKED, Flag.UNDO_FAILED)
+_NOT_HELD_BACK: dict[str, Any] = {"blockers": (), "crowded": False, "marks": ()}
 
 
 class Release(NamedTuple):
@@ -49,6 +53,7 @@ class Release(NamedTuple):
         by: The workflow that the step is in.
         blockers: The later writes of its saga that have no undo, and may have been made.
         behind: The later write of its saga whose undo goes first.
+        marks: The marks that `blockers` replaces.
     """
 
     write: Held
@@ -56,6 +61,7 @@ class Release(NamedTuple):
     by: str | None = None
     blockers: Sequence[Held] = ()
     behind: str | None = None
+    marks: Sequence[str] = ()
 
 
 class Verdict(Enum):
@@ -64,6 +70,25 @@ class Verdict(Enum):
     NOT_MADE = auto()
     UNKNOWN = auto()
     MADE = auto()
+
+
+def go_on(write: Held, mark: str, record: Record | None, at: Moment) -> Change | None:
+    """The saga of `write` is about to begin a step that has no undo.
+
+    Raises `CommandUndone` unless the write stands, or `CommandFailed` if it is disputed.
+    """
+    if record is None and at.hold is not None:
+        # The step's own claims wait for the hold.
+        return None
+    if record and record.disputed and not record.unwanted:
+        raise disputed("The saga", write)
+    still_stands(write, None, record)
+    undo = record.undo if record else None
+    if record is None or undo is None or undo.kept or mark in undo.marks:
+        return None
+    if len(undo.marks) >= MAX_BLOCKERS:
+        return Change(with_undo(record, crowded=True))
+    return Change(with_undo(record, marks=(*undo.marks, mark)))
 
 
 def let_go(release: Release, record: Record | None, at: Moment) -> Change | None:
@@ -78,7 +103,8 @@ def let_go(release: Release, record: Record | None, at: Moment) -> Change | None
     record = with_undo(record, holders=others, released=latest(undo.released, step))
     if step not in undo.holders or undo.kept:
         return Change(record)
-    record = with_blockers(record, release.blockers)
+    marks = tuple(mark for mark in undo.marks if mark not in release.marks)
+    record = with_undo(with_blockers(record, release.blockers), marks=marks)
     if others:
         return Change(record)
     # The worker that made the write may have been from before its undo was deployed.
@@ -92,7 +118,7 @@ def hold_for_good(write: Held, record: Record | None, _at: Moment) -> Change | N
     undo = record.undo if record else None
     if record is None or undo is None or undo.kept or write.step not in undo.holders:
         return None
-    return Change(with_undo(record, kept=True, blockers=(), crowded=False))
+    return Change(with_undo(record, kept=True, **_NOT_HELD_BACK))
 
 
 def undo_for_step(release: Release, record: Record | None, at: Moment) -> Change | None:
@@ -140,7 +166,7 @@ def keep(request: DecisionRequest, undo_refused: bool, record: Record | None, at
     record = at_attempt(request, record)
     if record.undo and record.undo.holders and not record.undo.kept:
         # Its saga is still running, or was terminated and will never end.
-        return _decided(with_undo(record, kept=True, blockers=()), request, "keep", at)
+        return _decided(with_undo(record, kept=True, **_NOT_HELD_BACK), request, "keep", at)
     if record.state is not State.SUCCEEDED or not record.unwanted:
         stands = record.state is State.SUCCEEDED
         raise Refused(
@@ -247,7 +273,7 @@ def wait(seen: Record, why: Wait, record: Record | None, at: Moment) -> Change |
     return Change(record)
 
 
-def reversed_by(undo_id: str, seen: Record, record: Record | None, at: Moment) -> Change | None:
+def reversed_by(own_id: str, seen: Record, record: Record | None, at: Moment) -> Change | None:
     """The undo of `seen` has succeeded."""
     if record is None or record.generation != seen.generation:
         return None
@@ -256,24 +282,42 @@ def reversed_by(undo_id: str, seen: Record, record: Record | None, at: Moment) -
     # This holds even if an operator has just kept the write, since it no longer stands.
     unwanted_at = (record.undo and record.undo.unwanted_at) or at.now
     record = with_undo(record, reversed=True, unwanted_at=unwanted_at)
-    ended = _ended(record.without_flag(Flag.LATE_SUCCESS), at.now, reason=f"{undo_id} {REVERSED}")
-    decision = Decision(record.id, record.attempt, "undone", "worker", at.now, undo_id)
+    ended = _ended(record.without_flag(Flag.LATE_SUCCESS), at.now, reason=f"{own_id} {REVERSED}")
+    decision = Decision(record.id, record.attempt, "undone", "worker", at.now, own_id)
     return Change(ended, (), (decision,))
 
 
-def look_now(record: Record | None, at: Moment) -> Change | None:
-    """Something that the undo waits for has changed."""
-    if record is None or record.undo is None or record.undo.look_at is None:
+def is_undone_by(own: Record, record: Record | None) -> bool:
+    """Whether `own` is the record of the undo of this generation of the write."""
+    if record is None or record.undo is None or record.undo.command is None:
+        return False
+    return own.id == undo_id(record.undo.command, record.id, record.generation)
+
+
+def follow(own: Record, record: Record | None, at: Moment) -> Change | None:
+    """An operator has decided about `own`, the record of an undo of this write."""
+    if record is None or record.undo is None or not is_undone_by(own, record):
+        return None
+    if own.state is State.SUCCEEDED:
+        return reversed_by(own.id, record, record, at)
+    if record.reversed:
+        # The undo had been recorded as made, and failed after all. So the write still stands.
+        decision = Decision(record.id, record.attempt, "not_undone", "worker", at.now, own.id)
+        record = with_undo(record, reversed=False, begun=True, look_at=at.now)
+        return Change(move(record, State.SUCCEEDED, at.now, reason=None), (), (decision,))
+    if record.undo.look_at is None:
         return None
     return Change(with_undo(record, look_at=at.now)._replace(rest_until=0.0))
 
 
 def blocked(record: Record, blocker: str | None) -> Wait:
-    """The wait for a person, after `blocker` was made, or with None after too many to follow."""
+    """The wait for a person, after `blocker` was made, or with None if that is not known."""
     name = shlex.quote(record.id)
     cause = f"{blocker} was made after it, and has no undo"
     if blocker is None:
         cause = "too many later writes that have no undo may have been made"
+        if record.undo and not record.undo.crowded:
+            cause = "before its workflow was reset, it went on to a step that has no undo"
     why = (
         f"It is no longer wanted, but {cause}. To undo it anyway, run: counterfoil undo {name}. "
         f"To let it stand, run: counterfoil undo {name} --keep"
@@ -298,18 +342,17 @@ def _no_input(record: Record) -> str:
 def _is_same(seen: Record, record: Record) -> bool:
     """Whether what was found out about `seen` still applies."""
     assert seen.undo is not None and record.undo is not None
-    held_back = (seen.undo.blockers, seen.undo.crowded)
     return (
         needs_undo(record)
         and record.stamp == seen.stamp
-        and (record.undo.blockers, record.undo.crowded) == held_back
+        and all(getattr(record.undo, name) == getattr(seen.undo, name) for name in _NOT_HELD_BACK)
     )
 
 
 def _taken_from_all(record: Record, request: DecisionRequest, at: Moment) -> Change:
     assert record.undo is not None
     released = latest(record.undo.holders, *record.undo.released)
-    cleared: dict[str, Any] = {"holders": (), "blockers": (), "crowded": False, "behind": None}
+    cleared = _NOT_HELD_BACK | {"holders": (), "behind": None}
     if not record.undo.begun:
         cleared["waits_for"] = ""
     record = with_undo(record, released=released, kept=False, **cleared)

@@ -92,7 +92,7 @@ class Undoer:
         asking = (self.verdict_after_letting_go(one, record.workflow_id) for one in undo.blockers)
         verdicts = list(zip(undo.blockers, await asyncio.gather(*asking), strict=True))
         made = next((one.id for one, verdict in verdicts if verdict is Verdict.MADE), None)
-        if made is not None or undo.crowded:
+        if made is not None or undo.crowded or undo.marks:
             return rules.blocked(record, made)
         if unknown := [one.id for one, verdict in verdicts if verdict is Verdict.UNKNOWN]:
             return Wait(
@@ -162,8 +162,8 @@ class Undoer:
         except InvalidCommand as error:
             return rules.cannot_run(record, error.message.rstrip("."))
         except CommandFailed as failure:
-            if held_by := failure.facts.get("held_by"):
-                return Wait(f"Its undo is held back by {held_by}.", failure.retry_in, tried=True)
+            if "held_by" in failure.facts:
+                return Wait(f"Its undo is {failure.reason}.", failure.retry_in, tried=True)
             if failure.state is State.SUCCEEDED:
                 return None
             about = f"Its undo {failure.command_id} is {failure.state}"

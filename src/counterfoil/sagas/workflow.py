@@ -11,7 +11,7 @@ from temporalio import workflow
 
 from counterfoil.core.definition import definition_of
 from counterfoil.core.errors import CommandUndone, InvalidCommand
-from counterfoil.core.undo_state import Held, InSaga
+from counterfoil.core.undo_state import InSaga
 from counterfoil.sagas.compensation import Compensation, complete, identify
 from counterfoil.sagas.members import SagaStep, saga_has_failed
 from counterfoil.sagas.messages import UndoStatus
@@ -20,7 +20,8 @@ from counterfoil.temporal.workflow.interceptor import likely_id
 from counterfoil.temporal.workflow.scope import SCOPE, Joining
 from counterfoil.temporal.workflow.steps import OpenSteps
 
-# Each claim checks this many of its saga's latest writes. The end of the saga checks them all.
+# Each claim checks this many of its saga's latest writes. All of them are checked before a step
+# that has no undo, and at the end of the saga.
 MAX_CHECKED = 32
 
 
@@ -78,8 +79,15 @@ class Saga:
             return
         if owner._failed:
             raise saga_has_failed(step.command)
-        header = step.header._replace(saga=InSaga(owner._earlier(), step.many, bool(step.undo)))
+        # One item stands for its step here, since a saga lets go of them together.
+        firsts = (one.held(next(iter(one.given))) for one in owner._standing_steps())
+        latest = tuple(itertools.islice(firsts, MAX_CHECKED))
+        header = step.header._replace(saga=InSaga(latest, step.many, bool(step.undo)))
         member = SagaStep(step, header, next(self._clock))
+        if not step.undo:
+            earlier = [one.held(index) for one in owner._standing_steps() for index in one.given]
+            if step.many or len(earlier) > len(latest):
+                member.to_check = earlier
         owner._steps.append(member)
         try:
             yield member
@@ -95,20 +103,13 @@ class Saga:
     def _all_steps(self) -> list[SagaStep]:
         return [*self._steps, *(step for inner in self._inner for step in inner._all_steps())]
 
-    def _earlier(self) -> tuple[Held, ...]:
-        """The latest writes with an undo that this saga and those around it were given."""
-        found: list[Held] = []
-        for saga in self._with_outer():
-            for step in reversed(saga._steps):
-                if step.undo and step.given and not step.is_let_go:
-                    # The items of one step are let go together, so one stands for all.
-                    found.append(step.held(next(iter(step.given))))
-                if len(found) == MAX_CHECKED:
-                    return tuple(found)
-        return tuple(found)
-
-    def _with_outer(self) -> list["Saga"]:
-        return [self, *(self._outer._with_outer() if self._outer else ())]
+    def _standing_steps(self) -> Iterator[SagaStep]:
+        """The steps that were given a write with an undo, here and further out, latest first."""
+        for step in reversed(self._steps):
+            if step.undo and step.given and not step.is_let_go:
+                yield step
+        if self._outer is not None:
+            yield from self._outer._standing_steps()
 
     async def _complete(self) -> None:
         if self._failed:
