@@ -42,7 +42,6 @@ def main(argv: list[str] | None = None) -> int:
     shards_failed = SHARDS in parts and _shards() != 0
     if sides := [side for side in sagas.SIDES if side in parts]:
         found = _run(sagas.run_sides(sides, options.short, options.seed, options.logs))
-        print(sagas.table(found), end="\n\n", flush=True)
         results |= {side: {"violations": f.violations, **f.counts} for side, f in found.items()}
     limits_failed = LIMITS in parts and _limits(options) != 0
     if scenarios := _run(_scenarios([name for name in SCENARIOS if name in parts], options)):

@@ -13,7 +13,7 @@ from temporalio.client import Client, WorkflowFailureError
 
 from counterfoil.common.text import trimmed
 from counterfoil.control.callers import reset_advice, waiting_for
-from counterfoil.control.undoing import look_at_write_of
+from counterfoil.control.undoing import is_sent_for_its_write, look_at_write_of
 from counterfoil.control.views import Report, report_on
 from counterfoil.core import advice, decisions
 from counterfoil.core.decisions import DecisionRequest, NewInput, Resolution
@@ -198,6 +198,8 @@ class Decider:
     ) -> _Decided:
         # The callers of a success did not give up on it, so a redo of one needs no permission.
         skipped = orphan and not orphans and record.state is not State.SUCCEEDED
+        # An undo never has a workflow that waits for it.
+        skipped &= record.step != UNDO_STEP
         try:
             await self._require_new_reason(record, action)
             after = await self._apply(record, None, action, orphan, dry_run or skipped)
@@ -253,7 +255,7 @@ class Decider:
             code = await self._exact_code(refusal.code, record, attempt, action)
             raise Refused(refusal.message, code=code) from None
         if not dry_run:
-            await look_at_write_of(self._engine, record)
+            await look_at_write_of(self._engine, applied.record or record)
         return planned[-1].record if dry_run and planned[-1] else applied.record or record
 
     async def _exact_code(
@@ -294,6 +296,8 @@ class Decider:
             return partial(decisions.resolve, request, action.kind, output)
         require_history(self._engine.store, record.id)
         managed = record.managed_by is not None and record.state is not State.SUCCEEDED
+        if managed and record.step == UNDO_STEP:
+            managed = await is_sent_for_its_write(self._engine, record)
         # A record that was imported with no task queue has no worker to send it.
         detached = orphan and not managed and record.task_queue != ""
         if action.kind == "retry":

@@ -1,5 +1,6 @@
 """An operator's decision to undo a write, or to let one stand that was let go."""
 
+import shlex
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -52,9 +53,23 @@ async def decide(
 
 
 async def look_at_write_of(engine: Engine, record: Record) -> None:
-    """After a decision about an undo's own record, have a worker go on with it at once."""
+    """After a decision has left an undo's own record as `record`, bring its write into line."""
     if record.step == UNDO_STEP and record.managed_by is not None:
-        await engine.update(record.managed_by, rules.look_now)
+        await engine.update(record.managed_by, partial(rules.follow, record))
+
+
+async def is_sent_for_its_write(engine: Engine, own: Record) -> bool:
+    """Whether the workers send the undo `own` unasked. Raises `Refused` if its write was kept."""
+    write = await read(engine.store, own.managed_by) if own.managed_by else None
+    if write is None or not rules.is_undone_by(own, write):
+        return False
+    if not write.unwanted:
+        raise Refused(
+            f"{write.id} was kept, so its undo is not sent. To undo it after all, first run: "
+            f"counterfoil undo {shlex.quote(write.id)}",
+            code=RefusalCode.WRONG_STATE,
+        )
+    return True
 
 
 def _undo_name(commands: Mapping[str, Callable[..., Any]], record: Record) -> str | None:

@@ -4,6 +4,7 @@ import shlex
 
 from counterfoil.core.holders import never_made
 from counterfoil.core.record import CallGuarantees, Flag, Record
+from counterfoil.core.undo_state import UNDO_STEP
 from counterfoil.core.values import PARKED, State
 
 FLAG_MEANINGS: dict[str, str] = {
@@ -70,6 +71,15 @@ def next_step(record: Record) -> str:
             return _flag_advice(record)
         case State.SUCCEEDED if record.unread_until is not None:
             return "The write was made late, and no caller has got its output yet. Do not redo it."
+        case State.SUCCEEDED if record.step == UNDO_STEP:
+            return "This undo is done."
+        case State.SUCCEEDED if (
+            (undo := record.undo) and undo.command and undo.holders and not undo.kept
+        ):
+            return (
+                "It is done, and a saga that has not ended holds it. If that saga was terminated, "
+                f"run: counterfoil undo {name} [--keep]"
+            )
         case State.SUCCEEDED:
             return f"It is done. To write again, run: {redo}"
         case State.FAILED_RETRYABLE | State.DLQ if record.flag is Flag.POSSIBLE_DUPLICATE:

@@ -53,6 +53,7 @@ class UndoState:
         restored: Whether it was last asked for under a hold, as a record from the backup.
         blockers: Writes that have no undo, and that a holder went on to ask for.
         crowded: There were too many `blockers` to keep.
+        marks: Each stands for a later step with no undo, until its saga names its `blockers`.
         unwanted_at: Since when the write is no longer wanted.
         behind: The id of a later write, whose undo is to be tried first.
         look_at: When a worker must next see to the undo. None once it is left to a person.
@@ -72,6 +73,7 @@ class UndoState:
     restored: bool = False
     blockers: tuple[Held, ...] = ()
     crowded: bool = False
+    marks: tuple[str, ...] = ()
     unwanted_at: float | None = None
     behind: str | None = None
     look_at: float | None = 0.0

@@ -282,6 +282,8 @@ def _declare_batch(
 
     def declare(fn: Lookup) -> Lookup:
         definition = definition_of(cmd)
+        if definition.undoes is not None:
+            raise TypeError(f"{name} is an undo. Undos are sent one by one, and take no batch.")
         if definition.batch is not None:
             raise TypeError(f"{name} already has a batch function")
         if inspect.isgeneratorfunction(fn) or inspect.isasyncgenfunction(fn):

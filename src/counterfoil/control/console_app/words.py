@@ -74,6 +74,7 @@ DECISIONS = {
     "undo": "Undo ordered",
     "keep": "Kept",
     "undone": "Made, and now reversed by",
+    "not_undone": "Its undo failed after all",
     "again": "Asked for again after its undo",
     "late_success": "A late answer said that it was made",
     "late_call": "An earlier attempt was still calling",

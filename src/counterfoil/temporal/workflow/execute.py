@@ -180,6 +180,7 @@ async def run_step(
         needs_id = member is not None and not label_is_id
         if member is not None:
             header = member.header
+            await member.check_earlier()
             member.sending_one(args, label, label_is_id)
         start = ActivityStart(header._replace(detailed=detailed or needs_id or None))
         runner = _OneCommand(steps, activity, args, name, label, result_type, start, local, options)

@@ -138,6 +138,8 @@ async def run_many(
     try:
         with join(definition.name, undo, header, False, runner.task_queue, many=True) as member:
             runner.member = member
+            if member is not None and items:
+                await member.check_earlier()
             return await Parking(steps, runner, len(items), park_seconds).finish(at_once)
     except (asyncio.CancelledError, ActivityError):
         # The workflow must not close while a chunk that it has cancelled may still claim items.

@@ -27,6 +27,9 @@ class Member(Protocol):
 
     header: StepHeader
 
+    async def check_earlier(self) -> None:
+        """Comes before anything is sent. Raises `CommandUndone` if an earlier write was undone."""
+
     def sending_one(self, args: Sequence[Any], label: str | None, is_id: bool) -> None:
         """The step's only write is about to be asked for. `label` is likely to be its id."""
 
