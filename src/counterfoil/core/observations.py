@@ -13,6 +13,7 @@ from counterfoil.core.record import (
     Moment,
     Observed,
     Record,
+    without_input,
 )
 from counterfoil.core.transitions import move, never_resent, to_succeeded
 from counterfoil.core.values import FINAL, State
@@ -259,24 +260,8 @@ def _stopped(record: Record, unknown: AmbiguityState, reason: str, now: float) -
 
 def unclaimed(command_id: str, now: float, provider_key: str | None = None) -> Record:
     """A record with no input, which stops a first claim. The first caller fills it in."""
-    return Record(
-        id=command_id,
-        command=command_id.partition(":")[0],
-        state=State.AMBIGUOUS,
-        attempt=1,
-        generation=1,
-        provider_key=provider_key or ids.provider_key(command_id, 1),
-        fingerprint="",
-        input=None,
-        output=None,
-        error=None,
-        reason=None,
-        flag=None,
-        workflow_id=None,
-        created_at=now,
-        updated_at=now,
-        unclaimed=True,
-    )
+    key = provider_key or ids.provider_key(command_id, 1)
+    return without_input(command_id, State.AMBIGUOUS, key, now)._replace(unclaimed=True)
 
 
 def _is_repeat(note: Observed, seen: Observed) -> bool:

@@ -273,6 +273,27 @@ class Record(NamedTuple):
         return self.input is None and self.output is None and not self.confirmed
 
 
+def without_input(command_id: str, state: State, provider_key: str, now: float) -> Record:
+    """A first record that no caller's claim has made, and that so has no input."""
+    return Record(
+        id=command_id,
+        command=command_id.partition(":")[0],
+        state=state,
+        attempt=1,
+        generation=1,
+        provider_key=provider_key,
+        fingerprint="",
+        input=None,
+        output=None,
+        error=None,
+        reason=None,
+        flag=None,
+        workflow_id=None,
+        created_at=now,
+        updated_at=now,
+    )
+
+
 class Attempt(NamedTuple):
     """One attempt of the record `id`, as it stood when the next began. See `Record` for fields."""
 

@@ -12,7 +12,7 @@ from counterfoil.core import ids
 from counterfoil.core.definition import Definition
 from counterfoil.core.errors import InvalidCommand
 from counterfoil.core.nested import holds_iterator
-from counterfoil.core.record import Claim, Record
+from counterfoil.core.record import Claim, without_input
 from counterfoil.core.values import State
 from counterfoil.engine.attempt import ACTIVE_CALL, ActiveCall
 
@@ -34,23 +34,9 @@ class UnclaimedCall(ActiveCall):
     ) -> None:
         # Without a key, the provider must not take two calls for the same write.
         command_id, now = command_id or f"{name}:{uuid.uuid4().hex}", time.time()
-        record = Record(
-            id=command_id,
-            command=name,
-            state=State.DISPATCHING,
-            attempt=1,
-            generation=1,
-            provider_key=ids.provider_key(command_id, 1, own_key),
-            fingerprint="",
-            input=None,
-            output=None,
-            error=None,
-            reason=None,
-            flag=None,
-            workflow_id=None,
-            created_at=now,
-            updated_at=now,
-            claim=Claim("", now, now + timeout, "", "", 0),
+        key = ids.provider_key(command_id, 1, own_key)
+        record = without_input(command_id, State.DISPATCHING, key, now)._replace(
+            command=name, claim=Claim("", now, now + timeout, "", "", 0)
         )
         super().__init__(record, math.inf)
 

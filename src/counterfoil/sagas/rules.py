@@ -32,6 +32,7 @@ from counterfoil.core.record import (
     Flag,
     Moment,
     Record,
+    without_input,
 )
 from counterfoil.core.transitions import from_backup, move
 from counterfoil.core.undo_state import REVERSED, Held, UndoState, undo_id
@@ -399,22 +400,9 @@ def _unflagged(record: Record) -> Record:
 def _placeholder(release: Release, at: Moment) -> Record:
     """The record of a write that is let go before anyone has asked for it."""
     command_id, now = release.write.id, at.now
-    record = Record(
-        id=command_id,
-        command=command_id.partition(":")[0],
-        state=State.UNDONE,
-        attempt=1,
-        generation=1,
-        provider_key=ids.provider_key(command_id, 1),
-        fingerprint="",
-        input=None,
-        output=None,
-        error=None,
+    record = without_input(command_id, State.UNDONE, ids.provider_key(command_id, 1), now)._replace(
         reason="it was let go before it was sent",
-        flag=None,
         workflow_id=release.by,
-        created_at=now,
-        updated_at=now,
         undo=UndoState(release.undo, vacant=at.hold is None, unwanted_at=now),
     )
     if at.hold is None:
