@@ -14,6 +14,7 @@ from counterfoil.core.definition import commands_among
 from counterfoil.core.record import Change
 from counterfoil.core.undo_state import Held
 from counterfoil.engine.engine import Engine
+from counterfoil.files import BadFile
 from counterfoil.sagas import rules
 from counterfoil.sagas.undoer import Undoer
 from counterfoil.store import SqlStore
@@ -203,6 +204,20 @@ def test_the_verb_undoes_a_write_that_has_no_worker(sqlite_url, monkeypatch):
     with pytest.raises(CommandUndone):
         asyncio.run(pay())
     assert SHOP.kinds() == ["charge", "refund"]
+
+
+async def test_a_ledger_of_refunds_is_matched_by_provider_key_and_not_by_key(site):
+    await site.charge()
+    site.shop.faults["refund"].append("lose")
+    await site.control.undo("charge:A")
+    await site.sweep()
+    rows = [{"order": "A", "key": list(site.shop.found)[-1], "id": "refund-2"}]
+    reconcile = partial(site.control.reconcile, "charge.undo", rows, key="order", output="id")
+    with pytest.raises(BadFile, match="Match rows by --provider-key"):
+        await reconcile()
+    assert (await reconcile(provider_key="key", apply=True)).ok
+    assert (await site.sweep()).state is State.UNDONE
+    assert site.shop.kinds() == ["charge", "refund"]
 
 
 async def test_an_outstanding_undo_survives_export_and_import(site, url, tmp_path):
