@@ -134,6 +134,7 @@ class LedgerReader:
             _name(row.line, cells[column], column) if column else None
             for column in (columns.provider_key, columns.reference, columns.receipt)
         )
+        command_id = self._unless_an_undo(row.line, command_id, provider_key or reference)
         fields = {field: cells[column] for field, column in columns.compare.items()}
         if not (command_id or provider_key or reference):
             digest = hashlib.sha256(ascii(row.value).encode()).hexdigest()[:12]
@@ -158,6 +159,7 @@ class LedgerReader:
             _name(number, as_cell(getattr(entry, field)), field)
             for field in ("provider_key", "reference", "receipt")
         )
+        id = self._unless_an_undo(number, id, provider_key or reference)
         fields = {field: as_cell(value, exact_text=True) for field, value in entry.fields.items()}
         values = Values(fields, output)
         return Line(number, id, provider_key, reference, receipt, entry.excluded, values)
@@ -236,6 +238,18 @@ class LedgerReader:
             value = value[part]
         self._found.add(name)
         return value
+
+    def _unless_an_undo(self, line: int, id: str | None, other_name: str | None) -> str | None:
+        """The id that a key gave. The id of an undo also has a generation, which no ledger has."""
+        if id is None or self._definition.undoes is None:
+            return id
+        if other_name is None:
+            raise BadRow(
+                line,
+                "a key cannot name an undo, since a write that is made again is undone again. "
+                "Match rows by --provider-key or --reference",
+            )
+        return None
 
     def _id(self, row: Row, cells: list[str]) -> str | None:
         if not any(cells):
