@@ -20,9 +20,10 @@ async def measure(bench: Bench) -> Findings:
                 # The two differ by less than one round differs from the next, so it takes many.
                 rates = await in_turns(sides, 1 if bench.quick else 3 * bench.rounds)
                 work = f"`execute_many` under a `Limit` and a `Breaker`, {at_once} in flight"
+                ours, theirs = rates.values()
                 found.comparisons.append(
                     Comparison(
-                        work, "the same with neither", database, "/s", *rates.values(), at_least=0.9
+                        work, "the same with neither", database, "/s", ours, theirs, at_least=0.9
                     )
                 )
     return found

@@ -167,7 +167,7 @@ class Effects:
     @overload
     async def run_many(
         self,
-        cmd: Callable[..., Awaitable[R]] | Callable[..., R],
+        cmd: Callable[..., Awaitable[R]],
         items: Iterable[Any],
         *,
         concurrency: int = DEFAULT_CONCURRENCY,
@@ -178,7 +178,29 @@ class Effects:
     @overload
     async def run_many(
         self,
-        cmd: Callable[..., Awaitable[R]] | Callable[..., R],
+        cmd: Callable[..., Awaitable[R]],
+        items: Iterable[Any],
+        *,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        return_exceptions: bool,
+        **options: Unpack[RunOptions],
+    ) -> list[R | Exception]: ...
+
+    @overload
+    async def run_many(
+        self,
+        cmd: Callable[..., R],
+        items: Iterable[Any],
+        *,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        return_exceptions: Literal[False] = False,
+        **options: Unpack[RunOptions],
+    ) -> list[R]: ...
+
+    @overload
+    async def run_many(
+        self,
+        cmd: Callable[..., R],
         items: Iterable[Any],
         *,
         concurrency: int = DEFAULT_CONCURRENCY,

@@ -91,8 +91,9 @@ class Run:
                 elif result is None:
                     answers[index] = writes.pop(index).left_unfinished()
                 else:
-                    is_output = isinstance(result, CommandResult)
-                    answers[index] = self._output(result) if is_output else result
+                    answers[index] = (
+                        result if isinstance(result, Exception) else self._output(result)
+                    )
                     del writes[index]
             progressed = len(failures) < len(due)
             plans = [writes[i].plan_next_try(error, progressed) for i, error in failures.items()]

@@ -297,7 +297,7 @@ def is_undone_by(own: Record, record: Record | None) -> bool:
 
 def follow(own: Record, record: Record | None, at: Moment) -> Change | None:
     """An operator has decided about `own`, the record of an undo of this write."""
-    if record is None or record.undo is None or not is_undone_by(own, record):
+    if record is None or (undo := record.undo) is None or not is_undone_by(own, record):
         return None
     if own.state is State.SUCCEEDED:
         return reversed_by(own.id, record, record, at)
@@ -306,7 +306,7 @@ def follow(own: Record, record: Record | None, at: Moment) -> Change | None:
         decision = Decision(record.id, record.attempt, "not_undone", "worker", at.now, own.id)
         record = with_undo(record, reversed=False, begun=True, look_at=at.now)
         return Change(move(record, State.SUCCEEDED, at.now, reason=None), (), (decision,))
-    if record.undo.look_at is None:
+    if undo.look_at is None:
         return None
     return Change(with_undo(record, look_at=at.now)._replace(rest_until=0.0))
 

@@ -25,11 +25,11 @@ _REQUESTS_AT_ONCE = 8
 
 
 class Write(NamedTuple):
-    """An `index`, `create` or `delete` of a document in `index`. A delete has no `source`."""
+    """An `index`, `create` or `delete` of a document. A delete has no `source`."""
 
     action: str
     document: Document
-    index: str
+    index_name: str
     source: bytes | None
 
 

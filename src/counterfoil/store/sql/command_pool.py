@@ -107,7 +107,7 @@ class CommandPool:
             conn = engine.connect()
             lent = Lent(conn, CommandTransaction(self._records, conn), run)
             # A connection that a thread still uses is rolled back when that thread drops it.
-            stack.callback(lambda: lent.still_in_use or lent.transaction.close())
+            stack.callback(lambda: None if lent.still_in_use else lent.transaction.close())
             return lent
 
         try:
