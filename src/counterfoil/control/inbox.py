@@ -153,8 +153,12 @@ class Inbox:
         return names
 
     def _of_kind(self, kind: str) -> list[Any]:
-        # A query must repeat the text of a partial index for the planner to use it.
-        return [sa.text(FLAGGED)] if kind == FLAGS else [sa.text(STOPPED), self._c.state == kind]
+        if kind == FLAGS:
+            return [sa.text(FLAGGED)]
+        in_state = sa.text(f"state = '{State(kind)}'")
+        # SQLite uses a partial index only if the query repeats its text. PostgreSQL would count
+        # both conditions, expect few rows, and fetch and sort the whole pile.
+        return [in_state] if self._store.database.is_postgres else [sa.text(STOPPED), in_state]
 
     def _within(self, command: str, kind: str, now: float) -> list[Any]:
         where = [*self._of_kind(kind), self._c.command == command]

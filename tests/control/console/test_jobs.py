@@ -269,7 +269,7 @@ async def test_a_write_is_undone_and_a_flag_is_dealt_with(browser, rig):
             await press(page, "Confirm")
             await rig.record("charge:H", "UNDONE")
             await page.reload()
-            await shows(page, "has been reversed", "Undo · Outcome of attempt 1: made")
+            await shows(page, "has been reversed", "Undo · Attempt 1: made")
     assert refunds == ["receipt-H"]
 
 
@@ -299,7 +299,7 @@ async def test_the_demo_fills_each_view_on_a_phone_and_its_statement_reconciles(
     async with (
         back_office.staged(rig.client, statement, rig.queue) as providers,
         serving(rig.control, user=lambda _: "accounts", roles=ROLES["ana"]) as address,
-        tab(browser, address, "", viewport={"width": 1240, "height": 820}) as page,
+        tab(browser, address, "", viewport={"width": 1240, "height": 760}) as page,
     ):
         if path := os.environ.get("COUNTERFOIL_TEST_CONSOLE_SCREENSHOT"):
             await page.screenshot(path=path)

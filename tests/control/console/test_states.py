@@ -150,6 +150,12 @@ async def test_a_failed_write_that_a_ledger_has_is_not_retried_by_one_person(des
     await desk.ledger_differs_on("A")
     for label in ("Retry", "Dealt with"):
         assert "another person must approve" in (await desk.ana.decide("charge:A", label)).text
+    await desk.send("B", BUSY)
+    everything = {"action": "retry", "scope": "all"}
+    preview = await desk.ana.post("bulk", everything, command="charge", kind="FAILED_RETRYABLE")
+    assert "charge:A Failed Flagged May have been made" in preview.text
+    form = {"reason": "it is back", "orphans": "yes"}
+    assert "1 of 2 applied" in (await desk.ana.post("confirm", form, **preview.url.query)).text
     finding = {"id": "charge:A", "finding": "different"}
     assert "Ask for approval" in (await desk.ana.post("finding", {"reason": "x"}, **finding)).text
     record = await desk.control.get("charge:A")

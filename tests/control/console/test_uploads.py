@@ -82,6 +82,7 @@ async def test_a_bad_file_or_a_bad_choice_is_explained_in_the_forms_words(contro
             ({"column": "order", **period(hours=1)}, "The file is older than this"),
             ({"column": "order", "field": "amount", "against": "amount"}, "“Decimal mark”"),
             ({"column": "invoice"}, "invoice"),
+            ({"column": "order", "until": "2020-01-01T00:00"}, "only if the export is complete"),
             ({"column": "order", "field": "amount", "against": "amount", "scale": "x"}, "Multiply"),
             ({"column": "order", "encoding": "klingon"}, "klingon"),
             ({"column": "order", **period(minutes=-1), "since": "2999-01-01T00:00"}, "“From”"),

@@ -20,6 +20,7 @@ from counterfoil.delay.model.errors import NoResult
 
 ORPHAN = "orphan"
 QUEUED = "queued"
+MAY_BE_MADE = "may_be_made"
 MESSAGE_WAIT = 5.0
 _BATCH = 50
 _ONE_AT_A_TIME = (actions.DISMISS, actions.UNDO, actions.KEEP)
@@ -64,10 +65,14 @@ async def preview(site: Site, action: Action, shown: Mapping[str, str]) -> tuple
     items = []
     for id, seen in shown.items():
         result = changed(records.get(id), seen) or action.refusal(records[id], at) or READY
+        if result == READY and action is actions.RETRY and action.can_repeat(records[id]):
+            # It would hide among the many that are safe to retry.
+            result = MAY_BE_MADE
         unwaited = result == READY and action.sends and not waiting[id]
         orphan = unwaited and records[id].state is not State.SUCCEEDED
         items.append(Item(id, seen, ORPHAN if orphan else str(result)))
-    return items, any(map(action.can_repeat, records.values()))
+    may_apply = (records[item.subject] for item in items if item.result in (READY, ORPHAN))
+    return items, any(map(action.can_repeat, may_apply))
 
 
 async def carry_out(site: Site, request: Request) -> None:

@@ -74,6 +74,10 @@ def arguments(visit: Visit, output: ValueForm, uploaded_at: float) -> dict[str, 
                 problems[name] = "Give a date and a time."
         if "until" in found and found["until"].timestamp() > uploaded_at:
             problems["until"] = "The file is older than this. Give the time when it was exported."
+    elif given("since") or given("until"):
+        problems["since"] = (
+            "A period counts only if the export is complete. Tick that, or clear it."
+        )
     if problems:
         raise FormErrors(problems)
     return found

@@ -47,7 +47,7 @@ async def timeline(site: Site, details: RecordDetails, payloads: bool) -> list[E
                 events.append(Event(attempt.ended_at, "Closed, with nothing to reverse"))
         elif attempt.ended_at is not None:
             label = words.STATES[attempt.state]
-            title = f"Outcome of attempt {attempt.number}: {label.text.lower()}"
+            title = f"Attempt {attempt.number}: {label.text.lower()}"
             text = words.sentence(attempt.reason) if payloads else ""
             events.append(Event(attempt.ended_at, title, label.tone, text=text))
     if details.undo and details.undo.id and (undo := await site.control.get(details.undo.id)):
