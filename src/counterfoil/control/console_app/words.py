@@ -103,6 +103,10 @@ RESULTS: dict[str, tuple[Label, str]] = {
         Label("Nobody is waiting", "warn"),
         "Its caller has gone, and may have cancelled the order.",
     ),
+    "may_be_made": (
+        Label("May have been made", "bad"),
+        "A retry could make it twice, so it is left alone. Open it to decide.",
+    ),
     "stale_attempt": (
         Label("Changed meanwhile", "warn"),
         "It changed after it was shown to you. Look at it again.",
@@ -188,10 +192,11 @@ def result(code: str) -> tuple[Label, str]:
     return RESULTS.get(code, _OTHER_RESULT)
 
 
-def state_seen(seen: str) -> Label:
-    """The state in what `actions.seen` gave."""
-    state = seen.partition(":")[2].partition(",")[0].rstrip("?")
-    return STATES.get(state, Label("Not known", "plain"))
+def labels_seen(seen: str) -> list[Label]:
+    """The state in what `actions.seen` gave, and whether it was flagged."""
+    state, _, flags = seen.partition(":")[2].partition(",")
+    label = STATES.get(state.rstrip("?"), Label("Not known", "plain"))
+    return [label, STATES[FLAGS]] if flags else [label]
 
 
 def sentence(text: str) -> str:
