@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from benchmarks.chaos import plan
-from benchmarks.chaos.report import scenario_table, tables
+from benchmarks.chaos.report import publish_table, scenario_table, tables
 from benchmarks.chaos.run import Outcome, run_side
 from benchmarks.chaos.sagas import run as sagas
 from benchmarks.chaos.uptime.check import Findings
@@ -37,6 +37,8 @@ def main(argv: list[str] | None = None) -> int:
     results: dict[str, dict[str, Any]] = {}
     if outcomes := _run(_sides([side for side in (OURS, PLAIN) if side in parts], options)):
         print(tables(outcomes), end="\n\n", flush=True)
+    if len(outcomes) == 2 and not options.short:
+        publish_table("crashes", tables(outcomes), options.seed)
     for side, o in outcomes.items():
         results[side] = {"faults": o.faults, "violations": o.verdict.violations, **o.verdict.counts}
     shards_failed = SHARDS in parts and _shards() != 0
@@ -46,6 +48,8 @@ def main(argv: list[str] | None = None) -> int:
     limits_failed = LIMITS in parts and _limits(options) != 0
     if scenarios := _run(_scenarios([name for name in SCENARIOS if name in parts], options)):
         print(scenario_table(scenarios), end="\n\n")
+    if len(scenarios) == len(SCENARIOS) and not options.short:
+        publish_table("staying up", scenario_table(scenarios), options.seed)
     for name, findings in scenarios.items():
         results[name] = {"violations": findings.violations, **findings.counts}
     if options.json:

@@ -1,9 +1,13 @@
 """The outcome of each side and each scenario, as Markdown tables."""
 
+from pathlib import Path
+
 from benchmarks.chaos.plan import PROVIDERS, Fault
 from benchmarks.chaos.run import Outcome
 from benchmarks.chaos.uptime.check import Findings
+from benchmarks.pages import CORES, DOCS, replace_figures
 
+GUARANTEES = DOCS / "guarantees.md"
 _COUNTS = (
     "writes",
     "duplicates",
@@ -66,6 +70,12 @@ def scenario_table(
 ) -> str:
     rows = [[name, *(f.counts[name] for f in scenarios.values())] for name in counts]
     return _table(list(scenarios), rows)
+
+
+def publish_table(section: str, table: str, seed: int, page: Path = GUARANTEES) -> None:
+    """Put the counts of a full run in docs/guarantees.md."""
+    figures = f"{table}\n\nSeed {seed}, on {CORES}."
+    replace_figures(page, "chaos", section, figures)
 
 
 def _table(columns: list[str], rows: list[list[object]]) -> str:

@@ -19,10 +19,10 @@ async def test_each_order_ends_paid_and_shipped_or_neither(temporal_address, sql
 
 def test_a_run_replaces_only_its_own_table_in_the_docs(tmp_path):
     page, findings = tmp_path / "page.md", Findings()
-    page.write_text(report.PAGE.read_text())
+    page.write_text(report.GUARANTEES.read_text())
     findings.counts["orders"] = 987654
     report.publish({run.OURS: findings}, 1, page)
-    old, new = report.PAGE.read_text(), page.read_text()
+    old, new = report.GUARANTEES.read_text(), page.read_text()
     assert "987654" in new and new.count("| workers killed") == 1
     assert new.split("### Staying up")[1] == old.split("### Staying up")[1]
 

@@ -1,13 +1,10 @@
 """The findings as tables, which a full run writes into the docs between two markers."""
 
-import os
-import platform
 from pathlib import Path
 
 from benchmarks.chaos.limits.scenarios import CASES, OUTAGE, Results
-from benchmarks.chaos.uptime.deployment import ROOT
+from benchmarks.pages import CORES, DOCS, replace_figures
 
-_END = "<!-- make chaos: end -->"
 _OUTAGE_COUNTS = ("calls while down", "for a person", "written twice")
 
 
@@ -15,7 +12,7 @@ def tables(results: Results) -> str:
     return "\n\n".join(filter(None, (_outages(results), _others(results))))
 
 
-def publish(results: Results, docs: Path = ROOT / "docs") -> None:
+def publish(results: Results, docs: Path = DOCS) -> None:
     """Replace each table whose cases have all been run."""
     if outages := _outages(results):
         _replace(docs / "how-to" / "surviving-an-outage.md", OUTAGE, outages)
@@ -47,8 +44,4 @@ def _table(head: list[str], rows: list[list[str]]) -> str:
 
 
 def _replace(page: Path, section: str, table: str) -> None:
-    text, begin = page.read_text(), f"<!-- make chaos: {section} -->"
-    start, machine = text.index(begin), f"Measured on {os.cpu_count()} {platform.machine()} cores."
-    page.write_text(
-        f"{text[:start]}{begin}\n{table}\n\n{machine}\n{text[text.index(_END, start) :]}"
-    )
+    replace_figures(page, "chaos", section, f"{table}\n\nMeasured on {CORES}.")
