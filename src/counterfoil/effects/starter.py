@@ -50,7 +50,8 @@ class Starter:
         if definition.batch or await self._engine.gates.apply_to(definition):
             return None
         # A list has one context, and each call must see its own caller's context variables.
-        return job.fn, *[(name, id(value)) for name, value in contextvars.copy_context().items()]
+        variables = contextvars.copy_context().items()
+        return id(definition), *[(variable, id(value)) for variable, value in variables]
 
     async def _run_group(self, key: Hashable, group: _Group) -> None:
         self._stop_forming(key, group)
