@@ -43,11 +43,11 @@ async def measure(bench: Bench) -> Findings:
             for size in sizes
         }
         long, short = (await in_turns(sides, max(bench.rounds // 3, 1))).values()
-        long_peaks, short_peaks = peaks.values()
+        large, small = peaks.values()
         work, beside = f"`counterfoil reconcile`, {sizes[0]:,} rows", f"{sizes[1]:,} rows"
         found.comparisons += [
             Comparison(f"{work}, time", beside, database, "s", long, short, at_most=12),
-            Comparison(f"{work}, peak memory", beside, database, "MB", long_peaks, short_peaks),
+            Comparison(f"{work}, peak memory", beside, database, "MB", large, small, at_most=1.25),
         ]
     found.facts["Work"] = (
         "as many records as rows, in another order, with `--compare` and `--complete` and without "

@@ -55,6 +55,7 @@ def test_a_short_run_keeps_every_guarantee_where_plain_activities_write_twice(tm
     assert sum(ours["faults"].get(mishap, 0) for mishap in batch_mishaps) > 0
     assert ours["lookup"]["frozen duplicates flagged"] == ours["lookup"]["frozen duplicates"] >= 1
     assert ours["bare"]["left for a person"] > 0 < plain["bare"]["duplicates"]
+    assert ours["bare"]["doctored ledgers judged rightly"] == 8
     settled = [count for name, count in ours["bare"].items() if name.startswith("reconciled")]
     assert sum(settled) >= ours["bare"]["left for a person"]
 

@@ -1,14 +1,14 @@
 """The end of a run: `counterfoil reconcile --retry` settles what the bare provider left unknown."""
 
 import asyncio
-import csv
 import json
 import os
 import sys
 import time
 from datetime import UTC, datetime
+from functools import partial
 
-from benchmarks.chaos import plan
+from benchmarks.chaos import doctored, plan
 from benchmarks.chaos.check import Stored, Verdict
 from benchmarks.chaos.plan import BARE
 from benchmarks.chaos.providers import Provider
@@ -18,6 +18,8 @@ from counterfoil import Control, State
 # The provider stays unreliable, so a retry may end unknown and need another reconciliation.
 _MAX_ROUNDS = 6
 _ROUND_SECONDS = 90.0
+# A write that a ledger had set off by mistake would reach the provider in this many seconds.
+_WATCH_SECONDS = 3.0
 
 
 async def reconcile(
@@ -25,12 +27,21 @@ async def reconcile(
 ) -> None:
     """Reconcile until no write of the bare provider is unsettled, with workers to send retries."""
     supervisor = asyncio.create_task(workers.supervise())
+    start, found = datetime.fromtimestamp(since, UTC), set()
+    once = partial(_reconcile_once, settings, provider, start, verdict)
     try:
         async with Control(None, store=settings.store) as control:
+            await _until_quiet(control)
+            path = settings.folder / "doctored.csv"
+            await doctored.check_doctored(control, provider, path, start, verdict)
+            before = doctored.rows_of(provider)
+            found |= await once()
+            await asyncio.sleep(_WATCH_SECONDS)
+            if doctored.rows_of(provider) != before:
+                verdict.violations.append("Reconciling without --retry caused a write")
             for _ in range(_MAX_ROUNDS):
                 await _until_quiet(control)
-                for found in await _reconcile_once(settings, provider, since, verdict):
-                    verdict.count(BARE, f"reconciled: {found['finding']}")
+                found |= await once("--retry")
                 await _until_sent(control)
                 if not await control.list(command=BARE, state=State.AMBIGUOUS, limit=1):
                     break
@@ -39,6 +50,8 @@ async def reconcile(
     finally:
         supervisor.cancel()
         await workers.stop()
+    for finding, _id in found:
+        verdict.count(BARE, f"reconciled: {finding}")
 
 
 def check_reconciled(
@@ -59,9 +72,9 @@ def check_reconciled(
 
 
 async def _until_quiet(control: Control) -> None:
-    """Wait until the deadline and the settling time of every unknown call have passed."""
-    unknown = await control.list(command=BARE, state=State.AMBIGUOUS, limit=100_000)
-    last = max((record.updated_at.timestamp() for record in unknown), default=0.0)
+    """Wait until the deadline and the settling time of every call have passed."""
+    records = await control.list(command=BARE, limit=100_000)
+    last = max((record.updated_at.timestamp() for record in records), default=0.0)
     await asyncio.sleep(last + plan.TIMEOUT + plan.SETTLE + 0.1 - time.time())
 
 
@@ -72,18 +85,17 @@ async def _until_sent(control: Control) -> None:
 
 
 async def _reconcile_once(
-    settings: Settings, provider: Provider, since: float, verdict: Verdict
-) -> list[dict[str, str]]:
+    settings: Settings, provider: Provider, since: datetime, verdict: Verdict, *flags: str
+) -> set[tuple[str, str]]:
+    """Apply the provider's ledger, and return the kind and the id of each finding."""
     path, until = settings.folder / "ledger.csv", datetime.now(UTC)
-    with path.open("w", newline="") as file:
-        rows = [(e.receipt, w.partition(":")[2]) for w, es in provider.ledger.items() for e in es]
-        csv.writer(file).writerows([("receipt", "key"), *rows])
+    doctored.save(path, doctored.rows_of(provider))
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-m", "counterfoil", "reconcile"),
         *("benchmarks.chaos.application:Commands.bare", path, "--store", str(settings.store)),
         *("--key", "key", "--receipt", "receipt", "--output", "receipt"),
-        *("--since", datetime.fromtimestamp(since, UTC).isoformat(), "--until", until.isoformat()),
-        *("--complete", "--apply", "--retry", "--json"),
+        *("--since", since.isoformat(), "--until", until.isoformat()),
+        *("--complete", "--apply", "--json", *flags),
         env=os.environ | {"TEMPORAL_ADDRESS": settings.temporal},
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.PIPE,
@@ -95,4 +107,4 @@ async def _reconcile_once(
             process.kill()
     if process.returncode:
         verdict.violations.append(f"reconcile exited with {process.returncode}: {errors.decode()}")
-    return [json.loads(line) for line in output.splitlines()]
+    return {(found["finding"], found["id"]) for found in map(json.loads, output.splitlines())}

@@ -18,6 +18,7 @@ _COUNTS = (
     "contradicted",
     "unanswered",
     "left for a person",
+    "doctored ledgers judged rightly",
     "reconciled: happened",
     "reconciled: not_happened",
     "left after reconciling",
