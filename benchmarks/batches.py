@@ -48,7 +48,7 @@ async def measure(bench: Bench) -> Findings:
                 for runs in ((2,) if bench.quick else (1, 4, 16))
             }
         )
-        baselines = {
+        baselines: dict[str, Side] = {
             "each": each,
             "dbos": steps,
             "loop": partial(plain.rate, Plan("loop", "", items)),

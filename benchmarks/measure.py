@@ -46,13 +46,14 @@ class Comparison:
         return statistics.median(self.ratios)
 
     @property
-    def target(self) -> str:
-        """What the ratio is required to be, and whether it falls short."""
-        if self.at_least is not None:
-            return f"at least {self.at_least:g}" + ": **missed**" * (self.ratio < self.at_least)
-        if self.at_most is not None:
-            return f"at most {self.at_most:g}" + ": **missed**" * (self.ratio > self.at_most)
-        return ""
+    def miss(self) -> str | None:
+        """How the ratio falls short of what is required of it, if it does."""
+        found = f"{self.work}, beside {self.beside}, on {self.database}, is {self.ratio:.3g}"
+        if self.at_least is not None and self.ratio < self.at_least:
+            return f"{found}. It must be at least {self.at_least:g}."
+        if self.at_most is not None and self.ratio > self.at_most:
+            return f"{found}. It must be at most {self.at_most:g}."
+        return None
 
 
 @dataclass

@@ -107,6 +107,8 @@ def test_a_filled_in_row_is_exactly_the_row_of_the_rules():
         claim = FirstClaim(request, forms)
         assert claim.claimed_row() == row_of(claimed)
         assert claim.saved_row(success, later.now) == row_of(saved)
+        assert claim.claimed_record() == claimed
+        assert claim.saved_record(success, later.now) == saved
         compared += 1
     assert compared > 300
 

@@ -63,6 +63,14 @@ def json_payload_of(data: bytes) -> Payload:
     return payload
 
 
+def plain_json_in(payload: Payload, serialized: bytes) -> bytes | None:
+    """The JSON in a payload that holds nothing else. Reading its metadata would take longer."""
+    data = payload.data
+    # The metadata comes first. Then the data has a tag of one byte, and seven bits of size a byte.
+    size = len(_EMPTY_JSON) + 1 + (len(data).bit_length() + 6) // 7 + len(data)
+    return data if data and len(serialized) == size and serialized.startswith(_EMPTY_JSON) else None
+
+
 def quickened(converter: PayloadConverter) -> PayloadConverter:
     """A converter that gives what `converter` gives. It keeps alive each type that it has read."""
     inner = getattr(converter, _WRAPPED, converter)
@@ -71,7 +79,9 @@ def quickened(converter: PayloadConverter) -> PayloadConverter:
         return converter
     if type(inner) is DefaultPayloadConverter and type(last) is JSONPlainPayloadConverter:
         is_plain = vars(last) == vars(JSONPlainPayloadConverter())
-        return _Quick(converter, _default_writer, _default_reader) if is_plain else converter
+        return (
+            QuickConverter(converter, _default_writer, _default_reader) if is_plain else converter
+        )
     # Whoever has the pydantic converter has imported its module, which is slow to import.
     contrib = sys.modules.get("temporalio.contrib.pydantic")
     if (
@@ -80,11 +90,11 @@ def quickened(converter: PayloadConverter) -> PayloadConverter:
         and type(last) is contrib.PydanticJSONPlainPayloadConverter
         and getattr(last, "_to_json_options", True) is None
     ):
-        return _Quick(converter, _pydantic_writer, _pydantic_reader)
+        return QuickConverter(converter, _pydantic_writer, _pydantic_reader)
     return converter
 
 
-class _Quick(PayloadConverter):
+class QuickConverter(PayloadConverter):
     """`write` gives a value's JSON, or None to leave the value to the `original`."""
 
     def __init__(
@@ -94,7 +104,7 @@ class _Quick(PayloadConverter):
         reader_for: Callable[[Any], Reader],
     ) -> None:
         self._original = original
-        self._write = write
+        self.write = write
         self._reader_for = reader_for
         # Unions that list their members in another order are equal, but are not read alike.
         self._readers: dict[int, tuple[Any, Reader | None]] = {}
@@ -104,7 +114,7 @@ class _Quick(PayloadConverter):
         for value in values:
             if type(value) is RawValue:
                 payloads.append(value.payload)
-            elif value is None or (data := self._write(value)) is None:
+            elif (data := self.write(value)) is None:
                 payloads += self._original.to_payloads([value])
             else:
                 payloads.append(json_payload_of(data))
@@ -115,12 +125,15 @@ class _Quick(PayloadConverter):
     ) -> list[Any]:
         values = []
         for payload, hint in zip_longest(payloads, type_hints or ()):
-            is_json = payload.metadata.get("encoding") == _JSON
-            if is_json and (read := (self._readers.get(id(hint)) or self._learn(hint))[1]):
+            if payload.metadata.get("encoding") == _JSON and (read := self.reader(hint)):
                 values.append(read(payload.data))
             else:
                 values += self._original.from_payloads([payload], [hint])
         return values
+
+    def reader(self, hint: Any) -> Reader | None:
+        """What reads the data of a plain JSON payload as `hint`, unless the `original` must."""
+        return (self._readers.get(id(hint)) or self._learn(hint))[1]
 
     def _learn(self, hint: Any) -> tuple[Any, Reader | None]:
         is_special = hint is RawValue or hasattr(hint, _TRANSFER_TYPE)
@@ -132,7 +145,8 @@ class _Quick(PayloadConverter):
 
 def _pydantic_writer(value: Any) -> bytes | None:
     kind: type = type(value)
-    return to_json(value) if kind in _SCALARS or _is_json_to_pydantic(kind) else None
+    is_json = value is not None and (kind in _SCALARS or _is_json_to_pydantic(kind))
+    return to_json(value) if is_json else None
 
 
 @lru_cache(_MAX_TYPES)
@@ -155,7 +169,7 @@ def _default_writer(value: Any) -> bytes | None:
     kind: type = type(value)
     if kind is str:
         return encode_basestring_ascii(value).encode()
-    if hasattr(kind, _TRANSFER_TYPE):
+    if value is None or hasattr(kind, _TRANSFER_TYPE):
         return None
     try:
         return _dumps(value if kind in _SCALARS else _plain(value, 0)).encode()
@@ -202,15 +216,15 @@ def _is_only_a_dataclass(kind: type) -> bool:
 def _default_reader(hint: Any) -> Reader:
     if not hint:
         return _loads
-    convert = _converter_to(hint)
-    return lambda data: convert(_loads(data))
+    return partial(_loads, convert=_converter_to(hint))
 
 
-def _loads(data: bytes) -> Any:
+def _loads(data: bytes, convert: Reader | None = None) -> Any:
     try:
-        return from_json(data, cache_strings=False)
+        value = from_json(data, cache_strings=False)
     except ValueError:  # The standard library also reads lone surrogates, and nests more deeply.
-        return json.loads(data)
+        value = json.loads(data)
+    return value if convert is None else convert(value)
 
 
 def _converter_to(hint: Any) -> Reader:

@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Literal, Protocol
 
@@ -31,7 +31,7 @@ class SliceFailed(Exception):
     """The workflow of a slice ended before it had an answer for each row."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class RowResult:
     """What became of one row. `state` is None if it was refused before it had a record."""
 
@@ -137,7 +137,7 @@ class Sender:
     def _report(self, outcomes: list[RowResult]) -> None:
         for outcome in outcomes:
             if outcome.id in self._called and outcome.result == "recorded":
-                outcome = replace(outcome, result="sent")
+                outcome.result = "sent"
             if outcome.state is not None:
                 self._called.discard(outcome.id)
             self._listener.add(outcome)

@@ -2,15 +2,18 @@
 
 import asyncio
 import contextvars
+import math
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
+from counterfoil.core.reports import CallSuccess
 from counterfoil.engine.attempt import ACTIVE_CALL, clock
 from counterfoil.engine.bulk.batches import Batched, Failure, deliver
 from counterfoil.engine.bulk.items import NO_ANSWER, Item
 from counterfoil.engine.bulk.observing import Observation
+from counterfoil.engine.bulk.turns import for_each
 from counterfoil.engine.engine import Engine
 from counterfoil.engine.job import Begun, CommandResult
 from counterfoil.engine.observer import Point
@@ -45,7 +48,7 @@ class Calls:
             item.expires = since + item.job.timeout
             item.is_calling = True
             if engine.is_observed:
-                item.observation = Observation(engine, item.request, item.record, context.copy())
+                item.observation = Observation(engine, item.claim, item.record, context.copy())
         if self._batched is None:
             for item in items:
                 own = item.observation.context if item.observation else context.copy()
@@ -125,25 +128,22 @@ class Calls:
                 item.observation.context.run(self._engine.observer.called, item.record, seconds)
             if self._engine.on_call is not None and item.entered:
                 self._engine.on_call(item.request.id)
-        if self._engine.codec.may_be_slow:
-            await asyncio.gather(*map(self._pass_on, items))
-        else:
-            for item in items:
-                await self._pass_on(item)
+        await for_each(items, self._pass_on)
 
     async def _pass_on(self, item: Item) -> None:
-        job, stored = item.job, None
+        job, encoded = item.job, None
         if item.is_calling and type(item.answer) is not Failure:
             codec = self._engine.codec
-            item.encoded = await encode_output(codec, job.input, item.answer, job.caller_context)
-            stored = item.encoded[0].output
-        if not item.is_calling:
-            return
-        item.is_calling = False
+            encoded = await encode_output(codec, job.input, item.answer, job.caller_context)
+        stored, payload = (encoded[0].output, encoded[1]) if encoded else (None, None)
         # A character has at most four bytes. A longer output may be too large to deliver.
-        if stored is None or len(stored) * 4 > (job.max_output_bytes or len(stored) * 4):
-            self._hand_over(item)
+        fits = stored is not None and len(stored) * 4 <= (job.max_output_bytes or math.inf)
+        if not (item.is_calling and fits and payload is not None):
+            if item.is_calling:
+                item.is_calling, item.encoded = False, encoded
+                self._hand_over(item)
             return
+        item.is_calling, item.stored, item.payload = False, stored, payload
         # The task's context refers to the item, and a cycle would wait for the garbage collector.
         del item.task
         if item.observation:
@@ -152,12 +152,13 @@ class Calls:
 
     async def finish(self, item: Item) -> CommandResult:
         """Have the engine's steps for one record take over the call that has begun."""
-        assert item.prepared is not None
-        job, (request, kept_defaults) = item.job.copy(), item.prepared
+        job = item.job.copy()
+        if item.stored is not None:
+            item.encoded = CallSuccess(item.stored), item.payload
         job.begun = Begun(item, item.observation or nullcontext(), item.encoded)
         job.invoke = partial(self._answer_of, item)
         return await self._engine.finish(
-            job, request, item.record, item.expires, kept_defaults, item.expires
+            job, item.request, item.record, item.expires, item.kept_defaults, item.expires
         )
 
     async def _answer_of(self, item: Item, _args: Sequence[Any]) -> Any:

@@ -1,7 +1,6 @@
 """One job of a run of many, and whether it can be claimed as part of a set."""
 
 import asyncio
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from temporalio.api.common.v1 import Payload
@@ -41,20 +40,27 @@ class Item(ActiveCall):
     """A job, and its claim once a set has made one. A `Record` is made only if one is asked for.
 
     Attributes:
-        prepared: What `Engine.request_for` gave.
+        is_for_sets: Its first try can be part of a set.
+        request, kept_defaults: What `Engine.request_for` gave, once it `is_prepared`.
         maybe_claimed: A statement that may have claimed it failed.
         task: Makes its call. The items of a batch share one.
         answer: What the call returned, or a `Failure`.
-        encoded: That output, ready to be saved.
+        stored, payload: That output, as a set is to save it and as the caller gets it.
+        encoded: What `encode_output` gave, if a set cannot save it.
         is_calling: Its task has yet to pass it on, to be saved or to `Engine.finish`.
     """
 
-    prepared: tuple[ClaimRequest, bool] | None = None
+    is_for_sets = False
+    is_prepared = False
+    request: ClaimRequest
+    kept_defaults: bool
     maybe_claimed = False
     claim: FirstClaim
     task: asyncio.Task[None]
     answer: Any = NO_ANSWER
     encoded: tuple[CallSuccess, Payload | None] | None = None
+    stored: str | None = None
+    payload: Payload
     is_calling = False
     observation: Observation | None = None
     entered = False
@@ -68,22 +74,16 @@ class Item(ActiveCall):
         self.index, self.job = index, job
 
     @property
-    def request(self) -> ClaimRequest:
-        assert self.prepared is not None
-        return self.prepared[0]
-
-    @property
     def record(self) -> Record:  # type: ignore[override]
         if self._record is None:
-            self._record = first_tries.claimed(self.claim.request, self.claim.forms.at)
-            assert self._record is not None
+            self._record = self.claim.claimed_record()
         return self._record
 
     @property
     def success(self) -> first_tries.Success:
-        assert self.encoded is not None and self.encoded[0].output is not None
+        assert self.stored is not None
         return first_tries.Success(
-            self.encoded[0].output, self.observation and self.observation.trace
+            self.stored, self.observation.trace if self.observation else None
         )
 
     @property
@@ -92,7 +92,4 @@ class Item(ActiveCall):
 
     def attempt(self) -> CurrentAttempt:
         claim = self.claim
-        request, now = claim.request, claim.forms.at.now
-        deadline = datetime.fromtimestamp(now + request.timeout, UTC)
-        sent_at = datetime.fromtimestamp(now, UTC)
-        return CurrentAttempt(request.id, 1, 1, claim.provider_key, deadline, sent_at)
+        return CurrentAttempt(claim.request.id, 1, 1, claim.provider_key, *claim.forms.times)

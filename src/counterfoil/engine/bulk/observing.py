@@ -4,10 +4,10 @@ from contextvars import Context
 from types import TracebackType
 
 from counterfoil.core import first_tries
-from counterfoil.core.admission import ClaimRequest
 from counterfoil.core.record import Applied, Moment, Record
 from counterfoil.engine.engine import Engine
 from counterfoil.engine.observer import Point
+from counterfoil.store.row_forms import FirstClaim
 
 
 class Observation:
@@ -17,10 +17,10 @@ class Observation:
     """
 
     def __init__(
-        self, engine: Engine, request: ClaimRequest, claimed: Record, context: Context
+        self, engine: Engine, claim: FirstClaim, claimed: Record, context: Context
     ) -> None:
         self.context = context
-        self._engine, self._request, self._claimed = engine, request, claimed
+        self._engine, self._claim, self._claimed = engine, claim, claimed
         context.run(self._begin)
 
     def _begin(self) -> None:
@@ -35,7 +35,7 @@ class Observation:
 
     def _saved(self, success: first_tries.Success, at: Moment) -> None:
         engine, claimed = self._engine, self._claimed
-        record = first_tries.saved(self._request, claimed, success, at)
+        record = self._claim.saved_record(success, at.now)
         engine.announce(Applied(claimed, record, at.now))
         engine.observer.saved(record)
         engine.reached(Point.AFTER_SAVE, claimed.id)

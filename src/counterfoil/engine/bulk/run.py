@@ -16,8 +16,10 @@ from counterfoil.engine.attempt import clock
 from counterfoil.engine.bulk.batches import Batched, Gatherer
 from counterfoil.engine.bulk.calls import Calls
 from counterfoil.engine.bulk.items import Item, sets_of, takes_sets
+from counterfoil.engine.bulk.turns import for_each
 from counterfoil.engine.engine import Engine
 from counterfoil.engine.holding import Ending
+from counterfoil.engine.inputs.reading import CommandInput
 from counterfoil.engine.job import CommandResult, Job
 from counterfoil.engine.observer import Point
 from counterfoil.store.row_forms import Exchange, Exchanged, FirstClaim
@@ -28,6 +30,10 @@ Result = CommandResult | Exception
 _SAVE_DELAY = 0.05
 # A claim that is made with no read loses a little of its timeout, so a short one is read first.
 _SHORT_TIMEOUT = 5.0
+# While the store works, inputs are read this many at a time, since its thread needs the GIL too.
+_STEP = 32
+# More room than this is filled by several sets, so that the calls overlap the writes.
+_SET_SIZE = 128
 
 
 class Jobs(Protocol):
@@ -97,12 +103,14 @@ class _Run:
         self._batched = Batched(first) if first.input.definition.batch else None
         self._per_call = self._batched.size if self._batched else 1
         self._sets = sets_of(engine)
+        self._set_size = -(-_SET_SIZE // self._per_call) * self._per_call
         self._gate = engine.set_gate(first)
         self._calls = Calls(engine, self._batched, self._succeeded, self._hand_over)
         self._todo: Iterator[Item] = map(
             Item, range(len(jobs)), map(self._batched.job, jobs) if self._batched else jobs
         )
         self._untaken = len(jobs)
+        self._next: list[Item] = []  # These have been taken from `_todo`, and are claimed next.
         self._singles: deque[Item] = deque()  # These wait for room to go to `Engine.run`.
         self._unsaved: list[Item] = []
         self._open = 0
@@ -131,7 +139,7 @@ class _Run:
         if not self._claiming.cancelled():
             self._claiming.result()
         # This object is in a cycle, so what it kept would wait for the garbage collector.
-        results, self._results, self._todo = self._results, [], iter(())
+        results, self._results, self._todo, self._next = self._results, [], iter(()), []
         return results
 
     def cancel(self) -> list[asyncio.Task[None]]:
@@ -166,7 +174,7 @@ class _Run:
             if self._halted or (self._engine.stopping and (self._open or any(self._results))):
                 return
             if not self._singles:
-                await self._claim(1 if self._engine.stopping else self._room())
+                await self._claim(1 if self._engine.stopping else min(self._room(), self._set_size))
             elif self._unsaved:
                 # `Engine.run` claims in a statement of its own, so the saves must come first.
                 await asyncio.wait([self._exchange([])])
@@ -174,31 +182,40 @@ class _Run:
                 self._run_singles()
 
     async def _claim(self, count: int) -> None:
-        items = list(islice(self._todo, count))
+        await self._read_ahead(count)
+        items, self._next = self._next[:count], self._next[count:]
         self._untaken -= len(items)
-        for_sets: list[Item] = []
-        for item in items:
-            if self._sets and takes_sets(item.job):
-                for_sets.append(item)
-            else:
-                self._singles.append(item)
-        if self._engine.codec.may_be_slow:
-            await asyncio.gather(*map(self._prepare, for_sets))
-        else:
-            for item in for_sets:
-                await self._prepare(item)
-        wanted = [item for item in for_sets if item.prepared]
+        self._singles += [item for item in items if not item.is_for_sets]
+        wanted = [item for item in items if item.is_prepared]
         if wanted and self._gate is not None:
             asked = [(item.job, item.request) for item in wanted]
             answers = list(zip(wanted, await self._gate.take(asked, self._per_call), strict=True))
             self._singles += [item for item, granted in answers if not granted]
             wanted = [item for item, granted in answers if granted]
         if wanted:
-            await asyncio.wait([self._exchange(wanted)])
+            exchange = self._exchange(wanted)
+            await self._read_ahead(len(wanted), while_waiting=True)
+            if len(wanted) < self._set_size:
+                await asyncio.wait([exchange])
+
+    async def _read_ahead(self, count: int, while_waiting: bool = False) -> None:
+        """Have the requests of the next `count` items ready."""
+        items = list(islice(self._todo, max(count - len(self._next), 0)))
+        self._next += items
+        for item in items if self._sets else ():
+            item.is_for_sets = takes_sets(item.job)
+        items = [item for item in items if item.is_for_sets]
+        for start in range(0, len(items), _STEP):
+            if while_waiting:
+                await asyncio.sleep(0)
+            jobs = [item.job for item in items[start : start + _STEP]]
+            CommandInput.identify_all([job.input for job in jobs if job.command_id is None])
+        await for_each(items, self._prepare)
 
     async def _prepare(self, item: Item) -> None:
         try:
-            item.prepared = await self._engine.request_for(item.job)
+            item.request, item.kept_defaults = await self._engine.request_for(item.job)
+            item.is_prepared = True
         except Exception as error:
             self._report(item, error)
 
@@ -261,7 +278,8 @@ class _Run:
         if won:
             self._calls.start(won, asked_at - lag)
         for group in [[one] for one in repeats] if self._engine.codec.may_be_slow else [repeats]:
-            self._start(self._answer_repeats(group))
+            if group:
+                self._start(self._answer_repeats(group))
 
     def _leave_to_engine(self, item: Item) -> None:
         self._tell_gate(item, "unused")
@@ -289,10 +307,10 @@ class _Run:
         if item.observation:
             item.observation.saved(item.success, at)
             item.observation = None
-        self._tell_gate(item, "succeeded")
+        if self._engine.gates.permits:
+            self._tell_gate(item, "succeeded")
         self._open -= 1
-        assert item.encoded and item.encoded[1] is not None
-        self._report(item, CommandResult(item.encoded[1], item.answer, item.request.id, 1, False))
+        self._report(item, CommandResult(item.payload, item.answer, item.request.id, 1, False))
 
     def _hand_over(self, item: Item) -> None:
         async def finish() -> None:
@@ -318,7 +336,7 @@ class _Run:
             shared: Any = {} if gatherer else None
             for item in items:
                 job = item.job.copy()
-                job.prepared = item.prepared
+                job.prepared = (item.request, item.kept_defaults) if item.is_prepared else None
                 job.in_list, job.still_wanted, job.shared_call = True, self._wants_more, shared
                 run = gatherer.run(self._engine, job) if gatherer else self._engine.run(job)
                 self._start(self._conclude(item, run))

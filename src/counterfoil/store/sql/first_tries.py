@@ -5,9 +5,10 @@ It decides nothing. Whatever it does not write is left to the rules for one reco
 
 import asyncio
 import time
+from bisect import bisect_left
 from contextlib import suppress
 from functools import cache
-from itertools import chain
+from itertools import accumulate, chain
 from operator import itemgetter
 from typing import Any
 
@@ -41,6 +42,8 @@ MAX_CLOCK_LAG = 0.25
 _CLOCK_SECONDS = 5.0
 # SQLite's rows are padded to one of these sizes, since each size is a statement to compile.
 _SIZES = (4, 16, 48, 96, 128, 192, 256, 384, 512, 1024, _MAX_ROWS)
+# A statement of this many rows gains little from sharing its commit.
+_LARGE = 128
 _VERSION = COLUMNS.index("version")
 
 
@@ -51,7 +54,7 @@ class FirstTries:
         self._table = _Table(database, names)
         self._on_commit = on_commit
         self._last_read: tuple[Moment, float] | None = None
-        self._queue: GroupCommit[Exchange, Exchanged] = GroupCommit(self._run)
+        self._queue: GroupCommit[Exchange, Exchanged] = GroupCommit(self._run, _share)
 
     def submit(self, exchange: Exchange) -> asyncio.Future[Exchanged]:
         """Queue an exchange. After an error, it may have been committed."""
@@ -59,7 +62,7 @@ class FirstTries:
 
     def close(self) -> None:
         """Finish what is queued, and end the thread. This blocks."""
-        queue, self._queue = self._queue, GroupCommit(self._run)
+        queue, self._queue = self._queue, GroupCommit(self._run, _share)
         queue.stop()
 
     def _run(self, group: list[Exchange]) -> list[Exchanged]:
@@ -195,6 +198,13 @@ class _Table(Records):
             f"AND (e->>{_VERSION} = '2' OR {may_claim}) {self._or_save} RETURNING 1) "
             "SELECT count(*) FROM won"
         )
+
+
+def _share(queued: list[Exchange]) -> int:
+    """Large sets take turns, so that one makes its calls while the database writes another."""
+    totals = list(accumulate(len(one.saves) + len(one.claims) for one in queued))
+    enough = max([_LARGE, *(total // 3 for total in totals[-1:])])
+    return min(bisect_left(totals, enough) + 1, len(queued))
 
 
 def _is_saved(record: Record | None, token: str) -> bool:
