@@ -1,9 +1,13 @@
-"""Runs the benchmarks on servers of its own. It rewrites their figures in docs/performance.md."""
+"""Runs the benchmarks on servers of its own. It rewrites their figures in docs/performance.md.
+
+It exits with 1 if a ratio falls short of what is required of it.
+"""
 
 import argparse
 import asyncio
 import sys
 import tempfile
+import time
 import uuid
 from importlib import import_module
 from pathlib import Path
@@ -32,19 +36,26 @@ SECTIONS = (
 ROOT = Path(__file__).parent.parent
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=SECTIONS, help="measure only these sections")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--quick", action="store_true", help="only check that the code runs")
     args = parser.parse_args()
+    misses: list[str] = []
     for section in args.only or SECTIONS:
+        began = time.monotonic()
         print(section, file=sys.stderr)
         found, server = _measure(section, 1 if args.quick else args.rounds, args.quick)
         found.facts["Measured on"] = report.setting(server)
         print(report.markdown(found), end="\n\n", flush=True)
         if not args.quick:
             report.publish(section, found, ROOT / "docs" / "performance.md")
+            misses += filter(None, (comparison.miss for comparison in found.comparisons))
+        print(f"{section} took {time.monotonic() - began:.0f} s", file=sys.stderr)
+    for miss in misses:
+        print(f"MISSED {miss}")
+    return int(bool(misses))
 
 
 def _measure(section: str, rounds: int, quick: bool) -> tuple[Findings, str]:
@@ -67,4 +78,4 @@ def _measure(section: str, rounds: int, quick: bool) -> tuple[Findings, str]:
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

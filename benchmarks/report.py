@@ -24,11 +24,9 @@ def setting(postgres: str) -> str:
 
 
 def markdown(found: Findings) -> str:
-    has_targets = any(c.target for c in found.comparisons)
     lines = [
-        "| Work | Beside | Database | Medians | Ratio (lowest to highest) |"
-        + " Target |" * has_targets,
-        "|---|---|---|---|---|" + "---|" * has_targets,
+        "| Work | Beside | Database | Medians | Ratio (lowest to highest) |",
+        "|---|---|---|---|---|",
     ]
     order = list(dict.fromkeys((c.work, c.beside) for c in found.comparisons))
     for c in sorted(found.comparisons, key=lambda c: order.index((c.work, c.beside))):
@@ -36,7 +34,7 @@ def markdown(found: Findings) -> str:
         spread = f"{_number(min(c.ratios))} to {_number(max(c.ratios))}"
         lines.append(
             f"| {c.work} | {c.beside} | {c.database} | {ours} and {theirs} {c.unit} "
-            f"| **{_number(c.ratio)}** ({spread}) |" + f" {c.target} |" * has_targets
+            f"| **{_number(c.ratio)}** ({spread}) |"
         )
     return "\n".join([*lines, "", *(f"- {name}: {fact}." for name, fact in found.facts.items())])
 

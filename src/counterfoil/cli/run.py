@@ -1,5 +1,6 @@
 """`counterfoil run`: a command or a pipeline over a file of inputs."""
 
+import gc
 import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -95,11 +96,15 @@ def _run_command(options: RunOptions, spool: "RunSpool") -> int:
             sender = Sender(
                 fn, store, report, concurrency=options.concurrency, timeout=options.timeout
             )
+            # Each full collection would otherwise walk all that has been imported.
+            gc.freeze()
             try:
                 with progress("Sending", spool.count, wanted=not options.as_json) as report.draw:
                     await sender.send(connection, spool)
             except SliceFailed as error:
                 raise CliError(str(error)) from None
+            finally:
+                gc.unfreeze()
 
     if spool.count:
         until_stopped(send())

@@ -59,6 +59,13 @@ class Caller(NamedTuple):
             return None
         return Waiter(self.namespace, self.workflow_id, self.step)
 
+    def of_item(self, index: int) -> "Caller":
+        """The caller of one item of this caller's list."""
+        namespace, task_queue, workflow_id, step = self[:4]
+        return tuple.__new__(
+            Caller, (namespace, task_queue, workflow_id, f"{step}/{index}", *self[4:])
+        )
+
     def follows_unseen_try(self, record: Record) -> bool:
         """Whether this activity has had a try since the one that last claimed `record`."""
         claim = record.claim

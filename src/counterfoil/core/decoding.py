@@ -27,7 +27,7 @@ def decode(
     try:
         return converter.from_payloads(payloads, list(types[: len(payloads)]))
     except Exception as error:
-        raise DecodeError(_explain(error, types)) from None
+        raise DecodeError(explain(error, types)) from None
 
 
 def json_or_bytes(payload: Payload) -> Any:
@@ -36,7 +36,8 @@ def json_or_bytes(payload: Payload) -> Any:
     return json.loads(payload.data) if is_json else payload.data or None
 
 
-def _explain(error: BaseException, types: Sequence[Any]) -> str:
+def explain(error: BaseException, types: Sequence[Any]) -> str:
+    """Why a converter could not read values as `types`, with no value quoted."""
     from pydantic import ValidationError  # It is slow to import, and only failures need it.
 
     wanted = ", ".join(getattr(kind, "__name__", None) or str(kind) for kind in types)

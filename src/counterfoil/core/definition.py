@@ -13,6 +13,7 @@ from counterfoil.core.batches import Batch
 from counterfoil.core.errors import InvalidCommand
 from counterfoil.core.ledgers import Ledger
 from counterfoil.core.limits import BindingLimit, Breaker, Limit
+from counterfoil.core.nested import fields_of
 from counterfoil.core.record import BackoffSchedule, CallGuarantees
 from counterfoil.core.undo_state import Undo
 from counterfoil.core.values import OnDuplicate
@@ -102,7 +103,7 @@ class Definition:
         """Whether the last parameter is `*args`."""
         return any(parameter.kind is parameter.VAR_POSITIONAL for parameter in self.parameters)
 
-    @property
+    @cached_property
     def takes_several(self) -> bool:
         """Whether one item of many is a tuple of arguments, and not the only argument."""
         return len(self.parameters) != 1 or self.is_variadic
@@ -160,9 +161,10 @@ class Definition:
 
     def select(self, option: str, selector: Selector, args: Sequence[Any]) -> Any:
         """The part of `args` that `selector` picks. `option` names the selector in errors."""
-        args = self.complete(args)
+        if len(args) != len(self.parameters):
+            args = self.complete(args)
         try:
-            if isinstance(selector, str):
+            if type(selector) is str or isinstance(selector, str):
                 return self._field(selector, args)
             if isinstance(selector, tuple):
                 return tuple([self._field(name, args) for name in selector])
@@ -180,18 +182,24 @@ class Definition:
             ) from None
 
     def _field(self, path: str, args: Sequence[Any]) -> Any:
-        names = path.split(".")
-        value = args[0] if args else None
-        for parameter, given in zip(self.parameters, self.by_parameter(args), strict=True):
-            if parameter.name == names[0]:
-                value, names = given, names[1:]
-                break
+        first, *names = path.split(".")
+        if (place := self._places.get(first)) is not None:
+            value = self.by_parameter(args)[place]
+        else:
+            value, names = args[0] if args else None, [first, *names]
         for name in names:
+            # `isinstance` is slow, so it is not asked about a dataclass or a model.
+            fields = fields_of(value.__class__)
+            is_mapping = (fields is None or fields.is_container) and isinstance(value, Mapping)
             try:
-                value = value[name] if isinstance(value, Mapping) else getattr(value, name)
+                value = value[name] if is_mapping else getattr(value, name)
             except (KeyError, AttributeError):
                 raise _NoSuchField(path) from None
         return value
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {parameter.name: place for place, parameter in enumerate(self.parameters)}
 
 
 def find_definition(fn: object) -> Definition | None:

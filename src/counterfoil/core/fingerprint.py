@@ -13,7 +13,6 @@ from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
-from functools import lru_cache
 from typing import Any
 from uuid import UUID
 
@@ -57,13 +56,19 @@ def canonical(value: Any, fallback: Fallback, depth: int = 0, v1: bool = False) 
     # The commonest kinds come first, since `isinstance` is slow while a workflow's sandbox runs.
     if kind is float:
         return int(value) if value.is_integer() else value
-    if kind is not list and (names := _dataclass_names(kind)) is not None:
-        parts = {}
-        for name in names:
-            part = getattr(value, name, None)
-            parts[name] = part if type(part) in PLAIN else canonical(part, fallback, depth, v1)
-        return parts
-    if kind is list or isinstance(value, (list, tuple)):
+    if kind is list:
+        return [canonical(item, fallback, depth, v1) for item in value]
+    if (declared := fields_of(kind)) is not None and not declared.is_container:
+        is_bare = declared.is_dataclass or not (
+            v1 or value.__pydantic_private__ or value.model_extra
+        )
+        if is_bare:
+            parts = {}
+            for name in declared.names:
+                part = getattr(value, name, None)
+                parts[name] = part if type(part) in PLAIN else canonical(part, fallback, depth, v1)
+            return parts
+    if isinstance(value, (list, tuple)):
         return [canonical(item, fallback, depth, v1) for item in value]
     if isinstance(value, Enum):
         return canonical(value.value, fallback, depth, v1)
@@ -92,12 +97,6 @@ def canonical(value: Any, fallback: Fallback, depth: int = 0, v1: bool = False) 
         case bytes() | bytearray():
             return value.hex()
     return canonical(fallback(value), fallback, depth, v1)
-
-
-@lru_cache(maxsize=512)
-def _dataclass_names(kind: type) -> tuple[str, ...] | None:
-    fields = None if issubclass(kind, (list, tuple, Enum)) else fields_of(kind)
-    return fields.names if fields and fields.is_dataclass else None
 
 
 def _fields(value: Any, v1: bool) -> Mapping[Any, Any] | None:

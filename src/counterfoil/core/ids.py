@@ -11,6 +11,8 @@ MAX_KEY_CHARS = 255
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 # The characters are listed, since `str.isprintable` changes with each version of Unicode.
 _FORBIDDEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+# Most keys are like this, and need no other check and no escaping.
+_SIMPLE_KEY = re.compile(rf"[!-$&-9;-~]{{1,{MAX_KEY_CHARS}}}")
 
 
 def check_name(name: object) -> None:
@@ -29,6 +31,8 @@ def command_id(name: str, key: object) -> str:
         ValueError: The key cannot identify a write. The message completes the sentence "The
             key ...", and never quotes the key.
     """
+    if type(key) is str and _SIMPLE_KEY.fullmatch(key):
+        return f"{name}:{key}"
     parts = key if isinstance(key, tuple | list) else (key,)
     if not parts:
         raise ValueError("is empty")

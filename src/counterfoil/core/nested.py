@@ -1,7 +1,8 @@
 """Walks the fields and items inside a user's value, without running any of the user's code."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from enum import Enum
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -13,11 +14,15 @@ Path = tuple[Any, ...]
 
 
 class Fields(NamedTuple):
-    """The fields of a dataclass or a pydantic model, and those that have a default factory."""
+    """The fields of a dataclass or a pydantic model, and those that have a default factory.
+
+    With `is_container`, the class is also a mapping, a list, a tuple or an enum.
+    """
 
     names: tuple[str, ...]
     with_factory: frozenset[str]
     is_dataclass: bool
+    is_container: bool
 
 
 # The cache is bounded, since the workflow sandbox makes each class anew for each run.
@@ -30,7 +35,8 @@ def fields_of(kind: type) -> Fields | None:
         return None
     no_factory = (None, dataclasses.MISSING)
     made = [name for name, field in declared.items() if field.default_factory not in no_factory]
-    return Fields(tuple(declared), frozenset(made), is_dataclass)
+    is_container = issubclass(kind, (Mapping, list, tuple, Enum))
+    return Fields(tuple(declared), frozenset(made), is_dataclass, is_container)
 
 
 def children(value: Any) -> Iterable[tuple[Any, Any]]:

@@ -7,7 +7,7 @@ in base64.
 
 import base64
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -15,7 +15,7 @@ from temporalio.api.common.v1 import Payload, Payloads
 from temporalio.converter import DataConverter, PayloadConverter, WorkflowSerializationContext
 
 from counterfoil.core.decoding import DecodeError, decode
-from counterfoil.core.typed_converter import json_payload_of, quickened
+from counterfoil.core.typed_converter import QuickConverter, json_payload_of, quickened
 
 Context = tuple[str, str | None]
 """The namespace and the workflow id for which a value is encoded."""
@@ -36,6 +36,12 @@ class StorageCodec:
         bound = self._bind(("default", "counterfoil"))
         self.is_portable = bound.payload_converter is converter.payload_converter
         self._quick = quickened(converter.payload_converter)
+        # Whether a payload of plain JSON is stored as its own text.
+        self.stores_json = self.is_portable and not self.may_be_slow
+        # This gives the JSON of a value, or None if only `converter` can convert it.
+        self.json_of: Callable[[Any], bytes | None] = lambda _: None
+        if self.is_portable and type(self._quick) is QuickConverter:
+            self.json_of = self._quick.write
         # Binding takes longer than most codecs, and all the items of a chunk have one context.
         self._bound = lru_cache(64)(self._bind)
 
@@ -52,7 +58,7 @@ class StorageCodec:
         elif self.is_portable and (text := _as_lines(payloads)) is not None:
             return text
         data = base64.b64encode(Payloads(payloads=payloads).SerializeToString()).decode()
-        return "#" + json.dumps([*context, codec is not None, data])
+        return f'{_head(*context, codec is not None)}"{data}"]'
 
     async def decode(self, text: str, types: Sequence[Any] | None = None) -> list[Any]:
         """The values in `text`, as `types` or else untyped. Raises `DecodeError`."""
@@ -80,6 +86,12 @@ class StorageCodec:
         )
 
 
+@lru_cache(64)
+def _head(namespace: str, workflow_id: str | None, used_codec: bool) -> str:
+    """The stored text up to the last item of its list."""
+    return f"#{json.dumps([namespace, workflow_id, used_codec])[:-1]}, "
+
+
 def size_of(encoded: str) -> int:
     """About how many bytes Temporal would carry for the stored text `encoded`."""
     if encoded.startswith("#"):
@@ -91,22 +103,26 @@ def _as_lines(payloads: Sequence[Payload]) -> str | None:
     """One line for each payload, or None if `_from_line` could not give them all back."""
     lines = []
     for payload in payloads:
-        metadata, data = payload.metadata, payload.data
+        metadata = payload.metadata
         encoding = metadata.get("encoding") if len(metadata) == 1 else None
         if encoding == b"binary/null":
-            data = b"null"
-        elif encoding != b"json/plain" or not _fits_a_line(data):
+            lines.append("null")
+        elif encoding == b"json/plain" and (line := as_line(payload.data)) is not None:
+            lines.append(line)
+        else:
             return None
-        lines.append(data)
+    return "\n".join(lines)
+
+
+def as_line(data: bytes) -> str | None:
+    """The data of a plain JSON payload as stored text, if it can be read back from that."""
     try:
-        return b"\n".join(lines).decode()
+        line = data.decode()
     except UnicodeDecodeError:
         return None
-
-
-def _fits_a_line(data: bytes) -> bool:
     # The line `null` stands for None, which reaches no validator. JSON's own null does.
-    return data != b"null" and data[:1] not in (b"", b"#") and b"\n" not in data and 0 not in data
+    fits = line and line != "null" and line[0] != "#" and "\n" not in line and "\0" not in line
+    return line if fits else None
 
 
 def _from_line(line: str) -> Payload:

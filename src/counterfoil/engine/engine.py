@@ -21,7 +21,7 @@ from counterfoil.core.values import State
 from counterfoil.engine import answers, holding, transactional
 from counterfoil.engine.attempt import clock
 from counterfoil.engine.call import CallTask
-from counterfoil.engine.codec import Context
+from counterfoil.engine.codec import Context, as_line
 from counterfoil.engine.earlier_writes import require_standing
 from counterfoil.engine.inputs import defaults
 from counterfoil.engine.inputs.comparing import matching_fingerprint
@@ -171,12 +171,16 @@ class Engine(Recorder):
             if problem := transactional.unsupported(given.definition, self.store):
                 raise InvalidCommand(problem)
             token = TRANSACTIONAL + token
-        payloads = defaults.keep(given.payloads, given.generated)
+        codec, payloads, generated, stored = self.codec, given.payloads, given.generated, None
+        if generated:
+            payloads = defaults.keep(payloads, generated)
+        elif given.json and codec.stores_json:
+            stored = as_line(given.json)
         request = ClaimRequest(
             command_id,
             given.definition.name,
             fingerprint,
-            await self.codec.encode_payloads(payloads, job.context or job.caller_context),
+            stored or await codec.encode_payloads(payloads, job.context or job.caller_context),
             own_key,
             guarantees,
             job.caller,
@@ -184,7 +188,7 @@ class Engine(Recorder):
             job.timeout,
             undo=given.definition.undo,
         )
-        return request, payloads is not given.payloads
+        return request, bool(generated)
 
     async def _claim_with_permit(
         self, job: Job, request: ClaimRequest

@@ -11,7 +11,8 @@ from counterfoil.common.text import message_of, trimmed
 from counterfoil.core import typed_json
 from counterfoil.core.decoding import DecodeError, decode
 from counterfoil.core.reports import CallSuccess
-from counterfoil.engine.codec import Context, StorageCodec, size_of
+from counterfoil.core.typed_converter import json_payload_of
+from counterfoil.engine.codec import Context, StorageCodec, as_line, size_of
 from counterfoil.engine.inputs.reading import CommandInput
 
 MAX_STORED_BYTES = 16 * 1024 * 1024
@@ -26,6 +27,10 @@ async def encode_output(
     try:
         if given.is_typed:
             payload = typed_json.to_payload(value, given.definition.output_type)
+        elif (data := codec.json_of(value)) is not None:
+            payload = json_payload_of(data)
+            if codec.stores_json and len(data) <= MAX_STORED_BYTES and (line := as_line(data)):
+                return CallSuccess(line), payload
         else:
             [payload] = codec.converter(context).to_payloads([value])
     except Exception as error:

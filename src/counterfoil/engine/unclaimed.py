@@ -56,7 +56,7 @@ class UnclaimedCall(ActiveCall):
 def is_allowed(name: str) -> bool:
     """Whether the command `name` is being called directly, in a place that allows it."""
     active = ACTIVE_CALL.get()
-    if active is not None and not (isinstance(active, UnclaimedCall) and active.entered):
+    if active is not None and not (active.entered and isinstance(active, UnclaimedCall)):
         return False
     if (tell := ON_DIRECT_CALL.get()) is not None:
         tell(name)

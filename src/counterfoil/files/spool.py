@@ -4,6 +4,8 @@ import sqlite3
 from collections.abc import Iterator
 from typing import NamedTuple, Self
 
+_MARKS = 1 << 21
+
 
 class SpooledRow(NamedTuple):
     """A checked row. Two rows with one id and one `digest` hold the same values."""
@@ -19,6 +21,8 @@ class Spool:
 
     def __init__(self) -> None:
         self.count = 0
+        # A mark at the hash of each id. Most ids are new, and finding no mark saves a query.
+        self._marks = bytearray(_MARKS)
         # A database with no name is a temporary file that no other process can open.
         self._db = sqlite3.connect("")
         self._db.executescript(
@@ -37,10 +41,13 @@ class Spool:
 
     def add(self, row: SpooledRow) -> None:
         self._db.execute("INSERT INTO rows VALUES (?, ?, ?, ?)", row)
+        self._marks[hash(row.id) % _MARKS] = 1
         self.count += 1
 
     def first(self, command_id: str) -> SpooledRow | None:
         """The first row that was added with this id."""
+        if not self._marks[hash(command_id) % _MARKS]:
+            return None
         query = "SELECT * FROM rows WHERE id = ? ORDER BY rowid LIMIT 1"
         found = self._db.execute(query, (command_id,)).fetchone()
         return SpooledRow(*found) if found else None

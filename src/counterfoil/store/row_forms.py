@@ -1,6 +1,7 @@
 """Makes the rows of many first tries by filling in the row of one stand-in record."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -28,6 +29,7 @@ class _RowForm:
     """The row of a stand-in record, with a `%` field in the place of each mark."""
 
     def __init__(self, record: Record, columns: list[str]) -> None:
+        self.record = record
         row = dict(zip(columns, rows.to_row(record), strict=True))
         row["state"] = str(row["state"])
         self.is_complete = all(row[name] is None for name in row.keys() - COLUMNS)
@@ -62,6 +64,12 @@ class Forms:
         form = self._record and _RowForm(self._record, columns)
         # This is None if the rules want more than a plain claim, as they do under a hold.
         self.claimed = form if form and form.is_complete else None
+
+    @cached_property
+    def times(self) -> tuple[datetime, datetime]:
+        """The deadline of the claims, and when they were made."""
+        now, deadline = self.at.now, self.at.now + self._request.timeout
+        return datetime.fromtimestamp(deadline, UTC), datetime.fromtimestamp(now, UTC)
 
     @cached_property
     def saved(self) -> _RowForm:
@@ -102,6 +110,15 @@ class FirstClaim:
             return self.forms.saved.fill(self, success.output, now)
         self.values["r"] = _escaped(success.trace)
         return self.forms.traced.fill(self, success.output, now)
+
+    def claimed_record(self) -> Record:
+        assert self.forms.claimed is not None
+        form = self.forms.claimed.record
+        return first_tries.filled(form, self.request, self.provider_key, None, form.updated_at)
+
+    def saved_record(self, success: Success, now: float) -> Record:
+        form = self.forms.saved.record
+        return first_tries.filled(form, self.request, self.provider_key, success, now)
 
 
 class Exchange(NamedTuple):

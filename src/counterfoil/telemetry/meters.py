@@ -1,11 +1,15 @@
 """Counters and histograms of what this process does."""
 
+import asyncio
+import threading
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
 from opentelemetry.metrics import MeterProvider
 
 from counterfoil.core.record import Record
+from counterfoil.core.values import State
 from counterfoil.engine.observer import Observer, Repeat
 from counterfoil.store import EffectStore
 from counterfoil.telemetry.labels import LabelValues
@@ -14,10 +18,14 @@ from counterfoil.telemetry.providers import SCOPE
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 _RECORDS = (1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1000)
 
+_Change = tuple[str, State | None, State]
+
 
 class Meters(Observer):
     def __init__(self, provider: MeterProvider, labels: LabelValues) -> None:
         self._bounded = partial(labels.bounded, "command")
+        self._changes: Counter[_Change] = Counter()
+        self._lock = threading.Lock()
         meter = provider.get_meter(SCOPE)
         counter = meter.create_counter
         timer = partial(meter.create_histogram, explicit_bucket_boundaries_advisory=_SECONDS)
@@ -40,8 +48,21 @@ class Meters(Observer):
         self._calls.record(seconds, {"command": self._bounded(claimed.command)})
 
     def moved(self, before: Record | None, after: Record) -> None:
-        states = {"from": str(before.state) if before else "NONE", "to": str(after.state)}
-        self._transitions.add(1, {"command": self._bounded(after.command), **states})
+        change = after.command, before and before.state, after.state
+        with self._lock:
+            self._changes[change] += 1
+            if self._changes[change] > 1:
+                return
+        # Adding to a counter takes as long as the rest of an item of a list. So all the changes of
+        # one turn of the event loop are added together.
+        asyncio.get_running_loop().call_soon(self._count, change)
+
+    def _count(self, change: _Change) -> None:
+        command, before, after = change
+        with self._lock:
+            count = self._changes.pop(change)
+        states = {"from": str(before or "NONE"), "to": str(after)}
+        self._transitions.add(count, {"command": self._bounded(command), **states})
 
     def repeated(self, how: Repeat, record: Record) -> None:
         self._repeats.add(1, {"command": self._bounded(record.command), "outcome": str(how)})

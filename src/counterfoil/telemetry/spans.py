@@ -1,10 +1,9 @@
 """A span for each attempt and each repeat. Workflow code emits none, so a replay emits none."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
 from opentelemetry import trace
-from opentelemetry.context import Context
+from opentelemetry.context import Context, attach, detach
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from counterfoil.core.record import Record
@@ -13,31 +12,41 @@ from counterfoil.engine.observer import Observer, Repeat
 from counterfoil.telemetry.providers import SCOPE
 
 
+class _Current(AbstractContextManager[str | None]):
+    """Makes a span the current one, gives its `traceparent`, and ends it with no error's text."""
+
+    def __init__(self, span: trace.Span) -> None:
+        self._span = span
+
+    def __enter__(self) -> str | None:
+        self._token = attach(trace.set_span_in_context(self._span))
+        if not self._span.is_recording():
+            return None
+        ids = self._span.get_span_context()
+        return f"00-{ids.trace_id:032x}-{ids.span_id:016x}-{ids.trace_flags:02x}"
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is not None:
+            self._span.set_status(trace.StatusCode.ERROR, "the outcome was not saved")
+        detach(self._token)
+        self._span.end()
+
+
 class Spans(Observer):
     def __init__(self, provider: trace.TracerProvider) -> None:
         self._tracer = provider.get_tracer(SCOPE)
         self._w3c = TraceContextTextMapPropagator()
 
-    @contextmanager
-    def attempting(self, claimed: Record) -> Iterator[str | None]:
+    def attempting(self, claimed: Record) -> AbstractContextManager[str | None]:
         # A shard's activity may last for months, so each of its attempts starts a trace.
         delayed = claimed.claim is not None and claimed.claim.step == claimed.managed_by
-        with self._tracer.start_as_current_span(
+        span = self._tracer.start_span(
             f"Attempt:{claimed.command}",
             context=Context() if delayed else None,
             links=_link_to(trace.get_current_span()) if delayed else None,
             attributes=_attributes(claimed, recorded=False),
-            record_exception=False,
-            set_status_on_exception=False,
-        ) as span:
-            carrier: dict[str, str] = {}
-            if span.is_recording():
-                self._w3c.inject(carrier)
-            try:
-                yield carrier.get("traceparent")
-            except BaseException:
-                span.set_status(trace.StatusCode.ERROR, "the outcome was not saved")
-                raise
+        )
+        return _Current(span)
 
     def saved(self, record: Record) -> None:
         span = trace.get_current_span()

@@ -91,7 +91,7 @@ class Chunk(NamedTuple):
     def unpack(cls, packed: RawValue) -> Self:
         head, payloads = wire.unpack(packed)
         source = iter(payloads)
-        items = [(index, list(islice(source, count))) for index, count in head["items"]]
+        items = [(index, tuple(islice(source, count))) for index, count in head["items"]]
         flags = head.get("compact", False), head.get("was_held", False)
         return cls(head["command"], head["concurrency"], items, *flags)
 
@@ -133,17 +133,19 @@ ItemReply = ItemOutput | ItemError | Undelivered | Unanswered
 def pack_replies(replies: Sequence[ItemReply], compact: bool) -> RawValue:
     """The reply to a `Chunk`: one entry for each item, and then the outputs."""
     entries: list[Any] = []
+    outputs: list[Payload] = []
     for reply in replies:
+        if type(reply) is ItemOutput:
+            entries.append(reply.receipt)
+            outputs.append(reply.payload)
+            continue
         match reply:
-            case ItemOutput(receipt):
-                entries.append(receipt)
             case ItemError():
                 entries.append(reply._asdict())
             case Undelivered(receipt):
                 entries.append({"undelivered": receipt} if compact else not receipt.recorded)
             case Unanswered(sent, untried):
                 entries.append(None if compact and untried else sent)
-    outputs = [reply.payload for reply in replies if isinstance(reply, ItemOutput)]
     packed = wire.pack(entries, outputs)
     # In an outage every item has much the same long error, and those would fill the history.
     return wire.compress(packed) if compact and len(outputs) < len(replies) else packed
@@ -154,7 +156,7 @@ def unpack_replies(packed: RawValue) -> list[ItemReply]:
     outputs = iter(payloads)
 
     def read(entry: Any) -> ItemReply:
-        if isinstance(entry, list):
+        if type(entry) is list:
             return ItemOutput(Receipt(*entry), next(outputs))
         if entry is None or isinstance(entry, bool):
             return Unanswered(sent=bool(entry), untried=entry is None)

@@ -30,19 +30,23 @@ def generated(payloads: Sequence[Payload], args: Sequence[Any]) -> dict[Path, An
     """The simple values in `args` that came from a default factory, by their paths."""
     found: dict[Path, Any] = {}
     for index, arg in enumerate(args):
-        if _has_a_factory(arg, 0):
+        if type(arg) not in _READERS and _has_a_factory(arg, 0):
             _collect(arg, (index,), False, _Sent(payloads[index]), found)
     return found
 
 
 def _has_a_factory(value: Any, depth: int) -> bool:
+    if depth > MAX_DEPTH:
+        return False
     if (fields := fields_of(value.__class__)) is None:
-        parts = [part for _, part in children(value)]
-    elif fields.with_factory or issubclass(type(value), (dict, list, tuple)):
+        return any(
+            type(part) not in _READERS and _has_a_factory(part, depth + 1)
+            for _, part in children(value)
+        )
+    if fields.with_factory or fields.is_container:
         return True
-    else:
-        parts = [getattr(value, name, None) for name in fields.names]
-    for part in parts if depth <= MAX_DEPTH else ():
+    for name in fields.names:
+        part = getattr(value, name, None)
         if type(part) not in _READERS and _has_a_factory(part, depth + 1):
             return True
     return False

@@ -2,16 +2,18 @@
 
 import copyreg
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from temporalio.api.common.v1 import Payload
 from temporalio.converter import PayloadConverter
 
-from counterfoil.core.decoding import DecodeError, decode
+from counterfoil.core.decoding import DecodeError, decode, explain
 from counterfoil.core.definition import Definition
 from counterfoil.core.errors import InvalidCommand
 from counterfoil.core.fingerprint import TooDeep, canonical, fingerprint, hash_of
 from counterfoil.core.nested import MAX_DEPTH, Path, holds_iterator
+from counterfoil.core.typed_converter import QuickConverter, plain_json_in
 from counterfoil.engine.inputs import defaults
 from counterfoil.engine.values import decode_values, is_typed
 
@@ -33,7 +35,15 @@ class CommandInput:
 
     The payloads are never made again from the arguments, since an alias, a secret or a validator
     would change them. Reading `args` raises `DecodeError` if they do not fit the command's types.
+
+    Attributes:
+        json: The data of the only payload, if that is plain JSON, as most inputs are.
     """
+
+    __slots__ = (
+        *("definition", "converter", "payloads", "json", "is_typed"),
+        *("_serialized", "_args", "_generated", "_identity"),
+    )
 
     def __init__(
         self,
@@ -45,8 +55,13 @@ class CommandInput:
         self.definition = definition
         self.converter = converter
         self.payloads = payloads
-        self.is_typed = is_typed(payloads)
+        self._serialized = self.json = None
+        if len(payloads) == 1:
+            self._serialized = serialized = payloads[0].SerializeToString(deterministic=True)
+            self.json = plain_json_in(payloads[0], serialized)
+        self.is_typed = self.json is None and is_typed(payloads)
         self._args = args
+        self._identity: Identity | None = None
         self._generated: dict[Path, Any] | None = None
 
     @property
@@ -54,14 +69,21 @@ class CommandInput:
         """The arguments for the command's function or its lookup. They are decoded once."""
         if self._args is None:
             self._args = self.decode()
-            defaults.restore(self.payloads, self._args)
+            if self.json is None:
+                defaults.restore(self.payloads, self._args)
         return self._args
 
     def decode(self) -> list[Any]:
         """A new copy of the arguments, which may be changed or used up."""
-        types = self.definition.types_for(len(self.payloads))
+        converter, types = self.converter, self.definition.types_for(len(self.payloads))
+        if self.json and types and type(converter) is QuickConverter:
+            try:
+                if (read_json := converter.reader(types[0])) is not None:
+                    return [read_json(self.json)]
+            except Exception as error:
+                raise DecodeError(explain(error, types)) from None
         read = decode_values if self.is_typed else decode
-        return read(self.converter, self.payloads, types)
+        return read(converter, self.payloads, types)
 
     def identify(self, command_id: str | None = None) -> Identity:
         """The input's id, unless `command_id` gives it, and its fingerprint.
@@ -69,13 +91,27 @@ class CommandInput:
         Raises:
             InvalidCommand: The input does not fit the command's types, or has no usable key.
         """
-        definition = self.definition
-        self.checked_args()
+        if self._identity is not None and command_id is None:
+            return self._identity
+        args = self.checked_args()
         return Identity(
-            command_id or self._command_id(),
-            self._fingerprint(),
-            definition.own_provider_key(self._args_for(definition.provider_key)),
+            command_id or self._command_id(args), self._fingerprint(args), self._own_key()
         )
+
+    @staticmethod
+    def identify_all(inputs: Sequence["CommandInput"]) -> None:
+        """Do the work of `identify` ahead. A step for all, and then the next, saves a third of it.
+
+        If an input is wrong, each is left to its own `identify`, which reports that.
+        """
+        with suppress(Exception):
+            pairs = [(given, given.args) for given in inputs]
+            for given in inputs:
+                _ = given.generated
+            ids = [given._command_id(args) for given, args in pairs]
+            fingerprints = [given._fingerprint(args) for given, args in pairs]
+            for given, command_id, hashes in zip(inputs, ids, fingerprints, strict=True):
+                given._identity = Identity(command_id, hashes, given._own_key())
 
     def checked_args(self) -> Sequence[Any]:
         """`args`, for an input that a caller sent. Raises `InvalidCommand` if it does not fit."""
@@ -86,11 +122,10 @@ class CommandInput:
             raise InvalidCommand(message) from None
 
     def bytes_hash(self) -> str:
-        sent = []
-        for payload in self.payloads:
-            data = payload.SerializeToString(deterministic=True)
-            sent.append(b"%d:%b" % (len(data), data))
-        return hash_of(b"".join(sent))
+        if (only := self._serialized) is not None:
+            return hash_of(b"%d:%b" % (len(only), only))
+        sent = [payload.SerializeToString(deterministic=True) for payload in self.payloads]
+        return hash_of(b"".join([b"%d:%b" % (len(data), data) for data in sent]))
 
     @property
     def generated(self) -> dict[Path, Any]:
@@ -106,9 +141,9 @@ class CommandInput:
         )
         return same_meaning(one.args, other.args)
 
-    def _command_id(self) -> str:
-        definition = self.definition
-        command_id = definition.command_id(self._args_for(definition.key))
+    def _command_id(self, args: Sequence[Any]) -> str:
+        definition, key = self.definition, self.definition.key
+        command_id = definition.command_id(args if type(key) is str else self._args_for(key))
         generated = self.generated
         suspect = generated and any(str(value) in command_id for value in generated.values())
         if suspect and definition.command_id(self.decode()) != command_id:
@@ -118,21 +153,27 @@ class CommandInput:
             )
         return command_id
 
+    def _own_key(self) -> str | None:
+        selector = self.definition.provider_key
+        return (
+            None if selector is None else self.definition.own_provider_key(self._args_for(selector))
+        )
+
     def _args_for(self, selector: object) -> Sequence[Any]:
         """Arguments that `selector` may iterate, without leaving the command an empty iterator."""
         return self.decode() if callable(selector) and holds_iterator(self.args) else self.args
 
-    def _fingerprint(self) -> str:
+    def _fingerprint(self, args: Sequence[Any]) -> str:
         definition = self.definition
         if definition.fingerprint is not None:
             # A hash of the bytes would let someone guess what `fingerprint=` leaves out.
-            args = self.decode() if holds_iterator(self.args) else self.args
+            args = self.decode() if holds_iterator(args) else args
             return fingerprint(meaning(definition, args), "v2")
         if self.is_typed:
             # The meaning leaves out class names, which are all that tells some variants apart.
             return f"v2:{self.bytes_hash()}"
         try:
-            start = fingerprint(canonical(self.args, _secret_value), "v2")
+            start = fingerprint(canonical(args, _secret_value), "v2")
         except _NotPlainData:
             start = "v2"
         except TooDeep as error:

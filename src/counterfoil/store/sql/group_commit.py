@@ -6,6 +6,7 @@ import queue
 import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import Generic, TypeVar
 
 from counterfoil.core.errors import StoreError
@@ -21,10 +22,15 @@ class GroupCommit(ForkAware, Generic[Item, Result]):
     """Runs `work` on groups of items, on a thread that starts with the first item.
 
     `work` returns a result or an exception for each item. If it raises, every item gets that error.
+    `share` says how many of the queued items make the next group.
     """
 
-    def __init__(self, work: Callable[[list[Item]], Sequence[Result | Exception]]) -> None:
-        self._work = work
+    def __init__(
+        self,
+        work: Callable[[list[Item]], Sequence[Result | Exception]],
+        share: Callable[[list[Item]], int] = len,
+    ) -> None:
+        self._work, self._share = work, share
         self._stopping = False
         self._reset()
         super().__init__()
@@ -88,7 +94,9 @@ class GroupCommit(ForkAware, Generic[Item, Result]):
     def _next_group(self) -> list[tuple[Item, asyncio.Future[Result]]]:
         while not (self._stopping or self._queue):
             self._wakeups.get()
-        return [self._queue.popleft() for _ in range(min(len(self._queue), MAX_GROUP))]
+        with self._lock:
+            queued = [item for item, _ in islice(self._queue, MAX_GROUP)]
+        return [self._queue.popleft() for _ in range(self._share(queued))]
 
 
 def _answer(answers: list[tuple[asyncio.Future[Result], Result | Exception]]) -> None:

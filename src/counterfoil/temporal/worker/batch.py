@@ -10,6 +10,7 @@ from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
 
 from counterfoil.common.logs import log
+from counterfoil.core.definition import definition_of
 from counterfoil.core.errors import (
     CommandFailed,
     CounterfoilError,
@@ -19,6 +20,7 @@ from counterfoil.core.errors import (
 )
 from counterfoil.core.values import State
 from counterfoil.engine.bulk import run_many
+from counterfoil.engine.inputs.reading import CommandInput
 from counterfoil.engine.job import CommandResult, Job
 from counterfoil.temporal import wire
 from counterfoil.temporal.messages import (
@@ -74,7 +76,9 @@ class _ChunkRun:
         self._chunk = chunk
         self._header = HEADER.get()
         self._fn = runtime.command(chunk.command, self._header.activity)
-        self._caller = runtime.caller(self._header)
+        self._definition = definition_of(self._fn)
+        self._caller = caller = runtime.caller(self._header)
+        self._converter = runtime.engine.codec.converter((caller.namespace, caller.workflow_id))
         self._error: Exception | None = None
         # Threads start only as needed. One whose call overran must not hold up the next item.
         self._threads = ThreadPoolExecutor(len(chunk.items), thread_name_prefix="counterfoil-batch")
@@ -109,22 +113,22 @@ class _ChunkRun:
             self._threads.shutdown(wait=False)
 
     def _job(self, index: int, payloads: Sequence[Payload]) -> Job:
-        caller, runtime = self._caller, self._runtime
         return Job(
             self._fn,
-            runtime.engine.input_for(self._fn, payloads, (caller.namespace, caller.workflow_id)),
-            caller._replace(step=f"{caller.step}/{index}"),
+            CommandInput(self._definition, self._converter, payloads),
+            self._caller.of_item(index),
             self._header.timeout or wire.DEFAULT_TIMEOUT,
             executor=self._threads,
             may_wait=_may_wait,
             was_held=self._chunk.was_held,
-            max_output_bytes=runtime.max_output_bytes,
+            max_output_bytes=self._runtime.max_output_bytes,
         )
 
     def _note_error(self, _index: int, result: CommandResult | Exception) -> None:
         """Keep an error that is not about its own item, and so ends the whole chunk."""
         if type(result) is CommandResult or isinstance(result, DamagedRecord | RecordLocked):
             return
+        assert isinstance(result, Exception)
         if isinstance(result, StoreError) or not isinstance(result, CounterfoilError):
             self._error = result
 
@@ -136,7 +140,7 @@ class _ChunkRun:
             return _parked_by(result, self._job(*item).input.identify().command_id)
         if isinstance(result, CounterfoilError):
             extra = {"indexed": self._runtime.indexed} if isinstance(result, CommandFailed) else {}
-            if extra and self._job(*item).input.definition.limit is not None:
+            if extra and self._definition.limit is not None:
                 extra["limited"] = True
             return ItemError(result.type, result.message, result.facts | extra)
         return Unanswered(untried=True)

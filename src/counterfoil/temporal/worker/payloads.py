@@ -16,6 +16,7 @@ from temporalio.client import Client, ClientConfig
 from temporalio.common import RawValue
 from temporalio.converter import PayloadConverter, SerializationContext, WithSerializationContext
 
+from counterfoil.core.typed_converter import quickened
 from counterfoil.temporal.sdk_internals import with_payload_converter
 
 
@@ -84,7 +85,7 @@ class NotingClient(Client):
         config["plugins"] = []
         super().__init__(**config)
         self._original = client
-        converter = _NotingConverter(client.data_converter.payload_converter)
+        converter = _NotingConverter(quickened(client.data_converter.payload_converter))
         self._noting = with_payload_converter(client.data_converter, converter)
 
     def config(self, *, active_config: bool = False) -> ClientConfig:

@@ -95,7 +95,7 @@ class ChunkRunner:
             return [*refused, *((index, Again()) for index in indexes)]
         self.under_way -= 1
         # A reply that had no room for every item shows how many the next chunk should have.
-        left = sum(map(_did_not_fit, replies))
+        left = sum([_did_not_fit(r) for r in replies if type(r) is not ItemOutput])
         self._size = max(len(replies) - left, 1) if left else min(self._size * 2, CHUNK_ITEMS)
         answers = [(i, self._answer(i, r)) for i, r in zip(indexes, replies, strict=True)]
         if self.member is not None:
@@ -110,14 +110,19 @@ class ChunkRunner:
         total = 0
         while ready and len(indexes) < self._size and total < CHUNK_BYTES:
             index = ready.popleft()
-            problem = f"is over {MAX_ITEM_BYTES:,} bytes"
+            problem = None
             try:
-                if index not in self._payloads:
-                    self._payloads[index] = self._converter.to_payloads(self._args(index))
-                size = sum([payload.ByteSize() for payload in self._payloads[index]])
+                if (payloads := self._payloads.get(index)) is None:
+                    payloads = self._payloads[index] = self._converter.to_payloads(
+                        self._args(index)
+                    )
+                size = 0
+                for payload in payloads:
+                    size += payload.ByteSize()
             except Exception as error:
                 size, problem = -1, f"cannot be serialised ({type(error).__name__})"
             if not 0 <= size <= MAX_ITEM_BYTES:
+                problem = problem or f"is over {MAX_ITEM_BYTES:,} bytes"
                 message = f"{self.name} was not run for item {index}, which {problem}."
                 refused.append((index, InvalidCommand(message)))
             elif indexes and total + size > MAX_ITEM_BYTES:
@@ -157,7 +162,8 @@ class ChunkRunner:
             )
 
     def _answer(self, index: int, reply: ItemReply) -> Any:
-        if isinstance(reply, ItemOutput):
+        # In the sandbox, `isinstance` is many times slower than this.
+        if type(reply) is ItemOutput:
             del self._payloads[index]
             self._last_reply.pop(index, None)
             return self._execution(index, reply)
@@ -171,6 +177,7 @@ class ChunkRunner:
         if isinstance(reply, Undelivered):
             self._written_here.update([] if reply.receipt.recorded else [index])
             return Again()
+        assert isinstance(reply, ItemError)
         return rebuild(*reply)
 
     def _execution(self, index: int, reply: ItemOutput) -> Execution[Any] | CommandFailed:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
+from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
 from temporalio import workflow
@@ -24,6 +25,7 @@ from temporalio.worker import (
 
 from counterfoil.core.definition import Definition
 from counterfoil.core.nested import holds_iterator
+from counterfoil.core.typed_converter import quickened
 from counterfoil.temporal import sdk_internals, wire
 from counterfoil.temporal.messages import StepHeader
 from counterfoil.temporal.workflow.details import parked_details, summary
@@ -112,7 +114,7 @@ class _Outbound(WorkflowOutboundInterceptor):
         starting, self._steps.starting = self._steps.starting, None
         if starting is not None:
             # A step that parks starts its activity again, and must send the same bytes each time.
-            if starting.sent is None and _is_portable(converter := workflow.payload_converter()):
+            if starting.sent is None and (converter := self._portable_converter) is not None:
                 starting.sent = [RawValue(payload) for payload in converter.to_payloads(input.args)]
             input.args = input.args if starting.sent is None else starting.sent
             input.headers = starting.header.added_to(input.headers)
@@ -124,6 +126,11 @@ class _Outbound(WorkflowOutboundInterceptor):
             input.summary = summary(label, input.summary)
             input.headers = header.added_to(input.headers)
         return input
+
+    @cached_property
+    def _portable_converter(self) -> PayloadConverter | None:
+        converter = workflow.payload_converter()
+        return quickened(converter) if _is_portable(converter) else None
 
 
 def _is_portable(converter: PayloadConverter) -> bool:

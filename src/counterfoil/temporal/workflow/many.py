@@ -107,11 +107,10 @@ async def execute_many(
     # Without the plugin nothing is a command, so that must be reported first.
     OpenSteps.current()
     answers = await run_many(definition_of(cmd), items, **options)
-    if not return_exceptions:
-        for answer in answers:
-            if isinstance(answer, Exception):
-                raise answer
-    return [answer if isinstance(answer, Exception) else answer.output for answer in answers]
+    for answer in () if return_exceptions else answers:
+        if type(answer) is not Execution and isinstance(answer, Exception):
+            raise answer
+    return [answer.output if type(answer) is Execution else answer for answer in answers]
 
 
 async def run_many(

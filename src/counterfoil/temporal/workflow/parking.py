@@ -146,12 +146,13 @@ class Parking:
         finally:
             self._running -= 1
         for index, answer in answers:
-            if isinstance(answer, Again):
+            # In the sandbox, `isinstance` is slow enough to matter for a long list.
+            if type(answer) is Again:
                 self._ready.append(index)
-            elif isinstance(answer, CommandFailed) and answer.state not in FINAL:
+            elif CommandFailed in type(answer).__mro__ and answer.state not in FINAL:
                 self._park(index, answer, self._last_wake.get(answer.command_id, -1) > wakes_before)
             else:
-                self._settle(index, answer.error if isinstance(answer, GiveUp) else answer)
+                self._settle(index, answer.error if type(answer) is GiveUp else answer)
         self._changes += 1
         self._steps.reindex()
 
