@@ -2,10 +2,12 @@
 
 import asyncio
 import contextvars
+import dataclasses
 import threading
 from collections import Counter
 
 import pytest
+from temporalio.converter import DataConverter, PayloadCodec
 
 from counterfoil import State, command
 from counterfoil.core.errors import StoreError
@@ -38,18 +40,19 @@ async def states(engine):
     return {str(count[1]): count[2] for count in await engine.store.counts()}
 
 
-async def test_no_commit_leaves_more_in_doubt_than_may_be_in_flight(store_url):
-    provider, in_doubt = Provider(), []
+@pytest.mark.parametrize(("count", "concurrency"), [(60, 7), (1500, 300)])
+async def test_no_commit_leaves_more_in_doubt_than_may_be_in_flight(store_url, count, concurrency):
+    provider, in_doubt, keys = Provider(), [], [f"k{number}" for number in range(count)]
     async with engine_on(store_url) as engine:
         database = engine.store.database
         query = "SELECT count(*) FROM counterfoil_records WHERE state = 'DISPATCHING'"
-        count = lambda conn: conn.exec_driver_sql(query).scalar()  # noqa: E731
-        engine.store.on_commit = lambda *_: in_doubt.append(database.query(count))
+        ask = lambda conn: conn.exec_driver_sql(query).scalar()  # noqa: E731
+        engine.store.on_commit = lambda *_: in_doubt.append(database.query(ask))
 
-        assert await send(engine, provider.put, KEYS, 7) == KEYS
+        assert await send(engine, provider.put, keys, concurrency) == keys
 
-    assert max(in_doubt) == 7
-    assert len(in_doubt) < len(KEYS) / 2
+    assert concurrency / 3 < max(in_doubt) <= concurrency
+    assert len(in_doubt) < count / 2
 
 
 @pytest.mark.parametrize("committed", [False, True])
@@ -83,6 +86,39 @@ async def test_two_workers_that_race_for_the_same_ids_call_each_once(store_url):
         )
     assert answers == [KEYS + KEYS[:5], KEYS[::-1]]
     assert provider.calls == Counter(KEYS)
+
+
+@pytest.mark.parametrize("count", [127, 128, 256, 300])
+async def test_every_item_of_overlapping_sets_is_answered(sqlite_url, count):
+    keys = [f"k{number}" for number in range(count)]
+
+    @command("put", key="key", terminal=KeyError)
+    async def put(key: str) -> str:
+        raise KeyError
+
+    async with engine_on(sqlite_url) as engine:
+        assert await send(engine, put, keys, 256) == ["DLQ"] * count
+        assert await send(engine, put, keys, 256) == ["DLQ"] * count
+
+
+async def test_a_wrong_input_or_a_slow_codec_holds_up_no_other_item(sqlite_url):
+    provider, waiting, most = Provider(), set(), []
+
+    class Slow(PayloadCodec):
+        async def encode(self, payloads):
+            waiting.add(id(payloads))
+            most.append(len(waiting))
+            await asyncio.sleep(0.01)
+            waiting.discard(id(payloads))
+            return list(payloads)
+
+        decode = encode
+
+    converter = dataclasses.replace(DataConverter.default, payload_codec=Slow())
+    async with engine_on(sqlite_url, converter=converter) as engine:
+        answers = await send(engine, provider.put, ["", 5, *KEYS], 100)
+    assert answers == ["InvalidCommand"] * 2 + KEYS
+    assert most[10] > 5
 
 
 async def test_a_hold_that_begins_in_mid_run_stops_the_next_set(store_url):

@@ -131,19 +131,26 @@ class Calls:
         await for_each(items, self._pass_on)
 
     async def _pass_on(self, item: Item) -> None:
-        job, encoded = item.job, None
+        job = item.job
         if item.is_calling and type(item.answer) is not Failure:
-            codec = self._engine.codec
-            encoded = await encode_output(codec, job.input, item.answer, job.caller_context)
-        stored, payload = (encoded[0].output, encoded[1]) if encoded else (None, None)
-        # A character has at most four bytes. A longer output may be too large to deliver.
-        fits = stored is not None and len(stored) * 4 <= (job.max_output_bytes or math.inf)
-        if not (item.is_calling and fits and payload is not None):
-            if item.is_calling:
-                item.is_calling, item.encoded = False, encoded
-                self._hand_over(item)
+            codec, context = self._engine.codec, job.caller_context
+            success, payload = await encode_output(codec, job.input, item.answer, context)
+            stored = success.output
+            # A character has at most four bytes. A longer output may be too large to deliver.
+            if (
+                stored
+                and payload is not None
+                and len(stored) * 4 <= (job.max_output_bytes or math.inf)
+            ):
+                item.stored, item.payload = stored, payload
+            else:
+                item.encoded = success, payload
+        if not item.is_calling:
             return
-        item.is_calling, item.stored, item.payload = False, stored, payload
+        item.is_calling = False
+        if item.stored is None:
+            self._hand_over(item)
+            return
         # The task's context refers to the item, and a cycle would wait for the garbage collector.
         del item.task
         if item.observation:

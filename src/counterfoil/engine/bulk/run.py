@@ -114,6 +114,7 @@ class _Run:
         self._singles: deque[Item] = deque()  # These wait for room to go to `Engine.run`.
         self._unsaved: list[Item] = []
         self._open = 0
+        self._asked = 0  # These claims have no answer yet, and may have to go to `Engine.run`.
         self._gatherers = 0
         self._tasks: set[asyncio.Task[None]] = set()
         self._expect_new = False
@@ -163,8 +164,8 @@ class _Run:
         return max(min(calls, free), 0) * self._per_call
 
     async def _claim_all(self) -> None:
-        while (self._untaken or self._singles) and not self._halted:
-            if not self._room():
+        while (self._untaken or self._singles or self._asked) and not self._halted:
+            if not (self._room() and (self._untaken or self._singles)):
                 await self._change()
                 continue
             if self._wants_more is not None and not await self._wants_more():
@@ -227,6 +228,7 @@ class _Run:
             self._save_timer.cancel()
             self._save_timer = None
         self._open += len(wanted)
+        self._asked += len(wanted)
         requests = [item.request for item in wanted]
         if self._engine.is_observed:
             for request in requests:
@@ -246,6 +248,7 @@ class _Run:
         future: asyncio.Future[Exchanged],
     ) -> None:
         self._changed.set()
+        self._asked -= len(wanted)
         if future.exception() is not None:
             # It may have been committed. The steps for one record find that out by the tokens.
             self._expect_new = False
