@@ -8,6 +8,7 @@ from datetime import timedelta
 from typing import Any, Literal, Protocol
 
 from temporalio.client import Client, WorkflowFailureError, WorkflowHandle
+from temporalio.common import RawValue
 from temporalio.service import RPCError
 
 from counterfoil.core import advice
@@ -25,6 +26,9 @@ from counterfoil.temporal.worker.notifier import RPC_TIMEOUT
 # A killed run's workflow sends nothing more. This only takes it off the list of open workflows.
 _ABANDONED_AFTER = timedelta(days=7)
 _PROGRESS_SECONDS = 0.1
+# After a slice with this many rows a second and no problem, the next has several chunks. The store
+# is then busy with one while the workflow reads the reply to another.
+_QUICK_RATE, _CHUNKS_WHEN_QUICK = 1000, 8
 
 
 class SliceFailed(Exception):
@@ -86,6 +90,7 @@ class Sender:
         self._rows: list[ReadyRow] = []
         self._handle: WorkflowHandle[Any, Any] | None = None
         self._slices = 0
+        self._chunks = 1
 
     async def send(self, connection: TemporalConnection, spool: RunSpool) -> None:
         """Send every row. If cancelled, it reports the calls it made. Raises `SliceFailed`."""
@@ -93,7 +98,8 @@ class Sender:
         try:
             async with working(connection, self._store, self._fn, home, self._on_call) as queue:
                 try:
-                    for self._rows in spool.slices():
+                    slices = spool.slices(lambda: self._chunks)
+                    for self._rows in slices:
                         while self._rows:
                             await self._send_slice(connection.client, queue)
                 except BaseException:
@@ -110,25 +116,29 @@ class Sender:
             self._listener.progressed(self._reported + len(self._called))
 
     async def _send_slice(self, client: Client, queue: str) -> None:
-        rows = self._rows
+        rows, began = self._rows, time.monotonic()
         self._slices += 1
         head = {"widths": [len(row.payloads) for row in rows], **self._limits}
         self._handle = await client.start_workflow(
             WORKFLOW,
             wire.pack(head, [payload for row in rows for payload in row.payloads]),
             id=f"{queue}.{self._slices}",
+            result_type=RawValue,
             task_queue=queue,
             execution_timeout=_ABANDONED_AFTER,
             static_summary=f"`{self._name}`, lines {rows[0].line} to {rows[-1].line}",
         )
         try:
-            answers: list[RowAnswer] = await self._handle.result()
+            answers: list[RowAnswer] = wire.unpack(await self._handle.result())[0]
         except WorkflowFailureError as error:
             raise SliceFailed(
                 f"The workflow {self._handle.id} ended early ({error.cause}). Run the same "
                 "command again to go on: nothing is sent twice."
             ) from None
         self._handle = None
+        is_quick = len(rows) > _QUICK_RATE * (time.monotonic() - began)
+        is_smooth = is_quick and all(type(answer) is int for answer in answers)
+        self._chunks = _CHUNKS_WHEN_QUICK if is_smooth else 1
         pairs = list(zip(rows, answers, strict=True))
         outcomes = [await self._outcome(row, a) for row, a in pairs if a is not None]
         self._rows = [row for row, answer in pairs if answer is None]

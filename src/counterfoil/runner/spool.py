@@ -13,6 +13,9 @@ from counterfoil.files.pipeline_input import PipelineRows
 from counterfoil.files.spool import Spool, SpooledRow
 from counterfoil.temporal.workflow.chunks import CHUNK_BYTES, CHUNK_ITEMS
 
+# A slice is one payload.
+_MAX_CHUNKS_BY_SIZE = 3
+
 
 class ReadyRow(NamedTuple):
     line: int
@@ -47,14 +50,15 @@ class RunSpool(Spool):
             self.add(SpooledRow(row.line, checked.id, checked.fingerprint, data))
             each(row, checked)
 
-    def slices(self) -> Iterator[list[ReadyRow]]:
-        """The rows in order, as many at a time as one activity takes."""
+    def slices(self, chunks: Callable[[], int] = lambda: 1) -> Iterator[list[ReadyRow]]:
+        """The rows in order. `chunks` is asked how many activities' worth each slice may have."""
         rows: list[ReadyRow] = []
-        size = 0
+        size, most = 0, chunks()
         for row in self.rows():
-            if rows and (len(rows) == CHUNK_ITEMS or size + len(row.data) > CHUNK_BYTES):
+            is_full = size + len(row.data) > CHUNK_BYTES * min(most, _MAX_CHUNKS_BY_SIZE)
+            if rows and (is_full or len(rows) == CHUNK_ITEMS * most):
                 yield rows
-                rows, size = [], 0
+                rows, size, most = [], 0, chunks()
             rows.append(ReadyRow(row.line, row.id, _payloads(row)))
             size += len(row.data)
         if rows:

@@ -18,10 +18,12 @@ from counterfoil.core.definition import Definition
 from counterfoil.core.errors import CommandFailed, InvalidCommand
 from counterfoil.temporal import wire
 from counterfoil.temporal.workflow.budget import history_is_full
+from counterfoil.temporal.workflow.execute import Execution
 from counterfoil.temporal.workflow.many import run_many
 
 WORKFLOW = "counterfoil.run"
-_REASON_BYTES = 500  # The reasons of a whole slice must fit in one payload.
+# The reasons of a whole slice must fit in one payload. They are cut shorter if they do not.
+_REASON_BYTES, _SHORT_REASON_BYTES, _RESULT_BYTES = 500, 100, 1_500_000
 
 # A row's attempt number if it succeeded, and else its problem. None means that the history was
 # full before the row was sent, so it goes in the next slice.
@@ -35,7 +37,7 @@ class Slice:
     definition: Definition
 
     @workflow.run
-    async def run(self, packed: RawValue) -> list[Any]:
+    async def run(self, packed: RawValue) -> RawValue:
         head, payloads = wire.unpack(packed)
         source, single = map(RawValue, payloads), not self.definition.takes_several
         items = [next(source) if single else [*islice(source, width)] for width in head["widths"]]
@@ -46,17 +48,24 @@ class Slice:
             timeout=timedelta(seconds=head["timeout"]),
             park_for=timedelta(0),
         )
-        return [_problem(a) if isinstance(a, Exception) else a.attempt for a in answers]
+        result = _packed(answers, _REASON_BYTES)
+        fits = len(result.payload.data) <= _RESULT_BYTES
+        return result if fits else _packed(answers, _SHORT_REASON_BYTES)
 
 
-def _problem(error: Exception) -> RowAnswer:
+def _packed(answers: list[Execution[Any] | Exception], reason_bytes: int) -> RawValue:
+    rows = [_problem(a, reason_bytes) if isinstance(a, Exception) else a.attempt for a in answers]
+    return wire.compress(wire.pack(rows, []))
+
+
+def _problem(error: Exception, reason_bytes: int) -> RowAnswer:
     if history_is_full() and isinstance(error, InvalidCommand):
         return None
     reason = message_of(error)
     facts: dict[str, Any] = {}
     if isinstance(error, CommandFailed):
         reason, facts = error.reason, {"state": str(error.state), "attempt": error.attempt}
-    cut = reason.encode()[:_REASON_BYTES].decode(errors="ignore")
+    cut = reason.encode()[:reason_bytes].decode(errors="ignore")
     return facts | {"reason": cut if cut == reason else f"{cut}…"}
 
 
