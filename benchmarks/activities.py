@@ -33,8 +33,7 @@ async def measure(bench: Bench) -> Findings:
             name: meters[name].around(side(workers, how[name]), workflows * steps)
             for name, workers in fleets.items()
         }
-        # These ratios are close to 1, and one turn differs from the next by a tenth.
-        rates = await in_turns(metered, bench.size(bench.rounds + 2, 1))
+        rates = await in_turns(metered, bench.rounds)
         slow = await in_turns({n: side(w, how[n], latency=0.05) for n, w in fleets.items()}, 1)
         local = await in_turns({name: side(w, "local", "seen") for name, w in ours.items()}, 1)
         repeat = await in_turns({name: side(w, "command", "seen") for name, w in ours.items()}, 1)

@@ -33,7 +33,7 @@ async def measure(bench: Bench) -> Findings:
                 "three": partial(three.rate, *load),
                 "one": partial(one.rate, *load),
             }
-            rates = await in_turns(sides, min(bench.rounds, 2))
+            rates = await in_turns(sides, max(bench.rounds // 3, 1))
             wal, commits, size, commands = (
                 float(b - a) for a, b in zip(before, await _usage(store), strict=True)
             )

@@ -261,7 +261,7 @@ async def measure(bench: Bench) -> Findings:
     size, address, found = QUICK if bench.quick else FULL, bench.temporal, Findings()
     bases = []
     runs: dict[str, list[tuple[float, float, list[float]]]] = {name: [] for name in bench.stores}
-    for _ in range(min(bench.rounds, 2)):
+    for _ in range(max(bench.rounds // 3, 1)):
         bases.append(await baseline(address, size))
         for database, new_store in bench.stores.items():
             runs[database].append(await throughput(address, new_store(), size))

@@ -35,7 +35,7 @@ async def measure(bench: Bench) -> Findings:
                     for store, size in zip(stores, sizes, strict=True)
                 }
                 # A turn is so short that it can differ from the next by half.
-                large, small = (await in_turns(sides, bench.size(5 * bench.rounds, 1))).values()
+                large, small = (await in_turns(sides, bench.size(3 * bench.rounds, 1))).values()
                 names = f"{work}, {sizes[0]:,} records", f"{sizes[1]:,} records"
                 found.comparisons.append(Comparison(*names, database, "ms", large, small))
     return found

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from temporalio.client import Client, WorkflowExecutionStatus
 
-from counterfoil.runner import spool
+from counterfoil.runner import sending, spool, workflow
 from counterfoil.temporal.workflow import budget
 from tests.cli.program import CHARGE, SHOP, counts, ledger, orders, written
 from tests.support import eventually
@@ -24,6 +24,21 @@ def test_a_second_run_sends_nothing(cli, store_url, monkeypatch):
     assert cli.charge("--store", store_url, **cards) == counts(sent=10)
     assert cli.charge("--store", store_url, **cards, B="good") == counts(sent=1, recorded=10)
     assert written() == [*cards, "B"]
+
+
+def test_quick_slices_grow_and_their_reasons_are_cut_only_to_fit(cli, monkeypatch):
+    monkeypatch.setattr(spool, "CHUNK_ITEMS", 2)
+    monkeypatch.setattr(sending, "_QUICK_RATE", 0)
+    sizes, report = [], sending.Sender._report
+    monkeypatch.setattr(sending.Sender, "_report", lambda *a: sizes.append(len(a[1])) or report(*a))
+    rows = orders(**{f"A{n}": "declined" + "x" * 300 if n == 20 else "good" for n in range(37)})
+
+    assert "x" * 200 in cli.json("run", CHARGE, "-", stdin=rows, code=1)[20]["reason"]
+    assert sizes == [2, 16, 16, 2, 1]
+    assert len(written()) == len(set(written())) == 36
+
+    monkeypatch.setattr(workflow, "_RESULT_BYTES", 200)
+    assert len(cli.json("run", CHARGE, "-", stdin=rows, code=1)[20]["reason"]) == 101
 
 
 def test_rows_that_did_not_succeed_are_listed_with_their_next_step(cli):
