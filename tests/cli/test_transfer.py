@@ -24,6 +24,15 @@ def fill_every_table(blocking):
     opened = Await("approve:A", "approve", AwaitState.OPEN, 0.1, 1 / 3, 4e9, payload=AWKWARD)
     blocking.do(lambda: AwaitStore(blocking.store).swap(None, opened))
     blocking.do(lambda: FindingStore(blocking.store).add("charge", [("charge:Z", "extra", "-")]))
+    blocking.control("observe", "happened", reference="tr_early", source="the bank")
+    blocking.control("pause", "refund", reason="month end")
+    for table, values in (
+        ("shadow_misses", "'charge', 'unrecorded', 3"),
+        ("requests", "'r', 'redo', 'asked', 'why', 'kim', 0.5, true, false, NULL, NULL"),
+        ("request_items", "'r', 'charge:C', '1:DLQ', 'waiting', NULL"),
+        ("incidents", "'hook', 'worker', 0.25, '{}'"),
+    ):
+        blocking.sql(f"INSERT INTO counterfoil_{table} VALUES ({values})")
 
     async def delayed(shards):
         await shards.client.set_quota(5, tenant="acme")

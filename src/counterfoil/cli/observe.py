@@ -120,7 +120,9 @@ def evidence(drop: str | None, store: StoreChoice, converter: str | None, as_jso
 @click.command()
 @click.argument("command_id", metavar="ID", type=Text())
 @click.option(
-    "--flag", type=click.Choice([*map(str, Flag), "extra", "excluded"]), help="Which one, if the record has several."
+    "--flag",
+    type=click.Choice([*map(str, Flag), "extra", "excluded"]),
+    help="Which one, if the record has several.",
 )
 @click.option("--reason", default="", metavar="TEXT", help="Why. Kept with the decision.")
 @click.option("--by", metavar="NAME", help="Who decides. Default: your login name.")

@@ -14,8 +14,7 @@ from counterfoil.control import gates
 from counterfoil.control.gates import GateView
 from counterfoil.core import evidence, shadow
 from counterfoil.core.errors import DamagedRecord
-from counterfoil.core.holders import never_made
-from counterfoil.core.record import Record
+from counterfoil.core.record import Record, never_made
 from counterfoil.core.values import State
 from counterfoil.store.sql.schema import FLAGGED, STOPPED
 from counterfoil.store.sql.store import SqlStore

@@ -10,8 +10,7 @@ from counterfoil.core import advice
 from counterfoil.core.decisions import DecisionRequest
 from counterfoil.core.definition import definition_of
 from counterfoil.core.errors import RefusalCode, Refused
-from counterfoil.core.holders import never_made
-from counterfoil.core.record import Change, Moment, Record, Step
+from counterfoil.core.record import Change, Moment, Record, Step, never_made
 from counterfoil.core.undo_state import UNDO_STEP, undo_id
 from counterfoil.core.values import State
 from counterfoil.engine.engine import Engine

@@ -2,8 +2,7 @@
 
 import shlex
 
-from counterfoil.core.holders import never_made
-from counterfoil.core.record import CallGuarantees, Flag, Record
+from counterfoil.core.record import CallGuarantees, Flag, Record, never_made
 from counterfoil.core.undo_state import UNDO_STEP
 from counterfoil.core.values import PARKED, State
 

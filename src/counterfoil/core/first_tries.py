@@ -4,7 +4,7 @@ No rule is restated here. The rules for one record run on a stand-in request, wh
 the place of each value that differs from item to item. A store then replaces the marks.
 """
 
-import secrets
+import random
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,11 +13,21 @@ from counterfoil.core.admission import Caller, ClaimRequest, admit
 from counterfoil.core.record import Moment, Record
 from counterfoil.core.values import State
 
-# The marks are random, so that no text of a user's can be taken for one.
-ID, STEP, TOKEN, OWN_KEY, TRACE = MARKS = tuple(secrets.token_hex(12) for _ in range(5))
-
 _STEP_AT = Caller._fields.index("step")
 _TOKEN_AT = ClaimRequest._fields.index("token")
+
+
+class Marks(NamedTuple):
+    id: str
+    step: str
+    token: str
+    own_key: str
+    trace: str
+
+
+def new_marks() -> Marks:
+    """They are random and never stored, so that no text of a user's can be taken for one."""
+    return Marks(*[f"{random.getrandbits(96):024x}" for _ in Marks._fields])
 
 
 class Success(NamedTuple):
@@ -40,12 +50,12 @@ def shape_of(request: ClaimRequest) -> tuple[Any, ...]:
     )
 
 
-def stand_in(request: ClaimRequest) -> ClaimRequest:
+def stand_in(request: ClaimRequest, marks: Marks) -> ClaimRequest:
     return request._replace(
-        id=ID,
-        token=TOKEN,
-        own_key=None if request.own_key is None else OWN_KEY,
-        caller=request.caller._replace(step=STEP),
+        id=marks.id,
+        token=marks.token,
+        own_key=None if request.own_key is None else marks.own_key,
+        caller=request.caller._replace(step=marks.step),
     )
 
 

@@ -11,7 +11,7 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from counterfoil.core.errors import CommandFailed, CommandUndone, RefusalCode, Refused
-from counterfoil.core.record import Cause, Change, Decision, Flag, Moment, Record
+from counterfoil.core.record import Cause, Change, Decision, Moment, Record, never_made
 from counterfoil.core.transitions import from_backup, next_attempt
 from counterfoil.core.undo_state import Held, UndoState
 from counterfoil.core.values import State
@@ -73,12 +73,6 @@ def entry(asker: Asker, record: Record | None) -> Entry:
         return Entry.AGAIN
     # Nothing reverses a write that has no undo, so a new caller may simply want it once more.
     return Entry.USUAL if undo.command is None and not never_made(record) else Entry.WAIT
-
-
-def never_made(record: Record) -> bool:
-    """Whether the record shows that none of its calls has written, or still may."""
-    failed = record.state in (State.PENDING, State.FAILED_RETRYABLE, State.DLQ)
-    return failed and record.unknown is None and record.flag is not Flag.POSSIBLE_DUPLICATE
 
 
 def may_be_stale(asker: Asker, record: Record | None, at: Moment) -> bool:

@@ -273,6 +273,12 @@ class Record(NamedTuple):
         return self.input is None and self.output is None and not self.confirmed
 
 
+def never_made(record: Record) -> bool:
+    """Whether the record shows that none of its calls has written, or still may."""
+    failed = record.state in (State.PENDING, State.FAILED_RETRYABLE, State.DLQ)
+    return failed and record.unknown is None and record.flag is not Flag.POSSIBLE_DUPLICATE
+
+
 def without_input(command_id: str, state: State, provider_key: str, now: float) -> Record:
     """A first record that no caller's claim has made, and that so has no input."""
     return Record(

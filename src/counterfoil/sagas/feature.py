@@ -2,7 +2,6 @@
 
 from counterfoil.core.definition import commands_among, definition_of
 from counterfoil.sagas.activities import SagaActivities
-from counterfoil.store.sql.store import SqlStore
 from counterfoil.temporal.worker.features import Feature, WorkerParts
 from counterfoil.temporal.worker.runtime import WorkerRuntime
 
@@ -10,6 +9,8 @@ from counterfoil.temporal.worker.runtime import WorkerRuntime
 class SagasFeature(Feature):
     def add_to_worker(self, runtime: WorkerRuntime, parts: WorkerParts) -> None:
         """Raises `ValueError` if a command has an undo that the store cannot support."""
+        from counterfoil.store.sql.store import SqlStore
+
         # A pipeline adds commands that are not among the worker's activities.
         runtime.commands |= commands_among(list(runtime.commands.values()))
         with_undo = [name for name, fn in runtime.commands.items() if definition_of(fn).undo]

@@ -18,7 +18,6 @@ from counterfoil.core.holders import (
     disputed,
     is_in_doubt,
     latest,
-    never_made,
     still_stands,
     wait_for_age,
     with_blockers,
@@ -32,6 +31,7 @@ from counterfoil.core.record import (
     Flag,
     Moment,
     Record,
+    never_made,
     without_input,
 )
 from counterfoil.core.transitions import from_backup, move

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from counterfoil.core import first_tries, ids
 from counterfoil.core.admission import ClaimRequest
-from counterfoil.core.first_tries import Success
+from counterfoil.core.first_tries import Marks, Success
 from counterfoil.core.record import Moment, Record
 from counterfoil.store import rows
 
@@ -28,13 +28,13 @@ Row = tuple[Any, ...]
 class _RowForm:
     """The row of a stand-in record, with a `%` field in the place of each mark."""
 
-    def __init__(self, record: Record, columns: list[str]) -> None:
+    def __init__(self, record: Record, columns: list[str], marks: Marks) -> None:
         self.record = record
         row = dict(zip(columns, rows.to_row(record), strict=True))
         row["state"] = str(row["state"])
         self.is_complete = all(row[name] is None for name in row.keys() - COLUMNS)
         self._shared = tuple(row[name] for name in _SHARED)
-        self._marked = [row[name] and _with_fields(row[name]) for name in _MARKED]
+        self._marked = [row[name] and _with_fields(row[name], marks) for name in _MARKED]
 
     def fill(self, claim: "FirstClaim", output: str | None, now: float) -> Row:
         request, values = claim.request, claim.values
@@ -58,10 +58,10 @@ class Forms:
 
     def __init__(self, request: ClaimRequest, at: Moment, columns: list[str]) -> None:
         self.at = at
-        self._columns = columns
-        self._request = first_tries.stand_in(request)
+        self._columns, self._marks = columns, first_tries.new_marks()
+        self._request = first_tries.stand_in(request, self._marks)
         self._record = first_tries.claimed(self._request, at)
-        form = self._record and _RowForm(self._record, columns)
+        form = self._record and _RowForm(self._record, columns, self._marks)
         # This is None if the rules want more than a plain claim, as they do under a hold.
         self.claimed = form if form and form.is_complete else None
 
@@ -77,12 +77,12 @@ class Forms:
 
     @cached_property
     def traced(self) -> _RowForm:
-        return self._saved(first_tries.TRACE)
+        return self._saved(self._marks.trace)
 
     def _saved(self, trace: str | None) -> _RowForm:
         assert self._record is not None
         record = first_tries.saved(self._request, self._record, Success("", trace), self.at)
-        return _RowForm(record, self._columns)
+        return _RowForm(record, self._columns, self._marks)
 
 
 class FirstClaim:
@@ -145,9 +145,9 @@ class Exchanged(NamedTuple):
     lag: float
 
 
-def _with_fields(text: str) -> str:
+def _with_fields(text: str, marks: Marks) -> str:
     text = text.replace("%", "%%")
-    for mark, field in zip(first_tries.MARKS, "istkr", strict=True):
+    for mark, field in zip(marks, "istkr", strict=True):
         text = text.replace(mark, f"%({field})s")
     return text
 

@@ -6,8 +6,7 @@ from typing import NamedTuple
 from counterfoil.core import decisions, flags
 from counterfoil.core.decisions import DecisionRequest, Resolution
 from counterfoil.core.errors import Refused
-from counterfoil.core.holders import never_made
-from counterfoil.core.record import Flag, Moment, Record
+from counterfoil.core.record import Flag, Moment, Record, never_made
 from counterfoil.core.transitions import from_backup
 from counterfoil.core.values import State
 from counterfoil.sagas import rules as undo_rules

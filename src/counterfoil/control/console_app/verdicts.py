@@ -7,8 +7,7 @@ from counterfoil.control.console_app.actions import has_sign_of_a_write
 from counterfoil.control.gates import GateView
 from counterfoil.control.inbox import goes_on_by_itself, is_held
 from counterfoil.control.views import RecordDetails
-from counterfoil.core.holders import never_made
-from counterfoil.core.record import Flag, Moment, Record
+from counterfoil.core.record import Flag, Moment, Record, never_made
 from counterfoil.core.transitions import from_backup
 from counterfoil.core.values import State
 
