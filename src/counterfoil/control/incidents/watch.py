@@ -12,13 +12,13 @@ from counterfoil.common.loops import poll_forever
 from counterfoil.control import gates
 from counterfoil.control.gates import GateView
 from counterfoil.control.inbox import MAX_COUNT, NEEDING_A_PERSON, Inbox, Pile, needs_a_person
+from counterfoil.control.incidents.posting import post
 from counterfoil.control.incidents.webhook import (
     BREAKER_OPEN,
     NEEDS_A_PERSON,
     POST_SECONDS,
     Trouble,
     Webhook,
-    post,
 )
 from counterfoil.store import EffectStore
 from counterfoil.store.sql.console_schema import ConsoleTables

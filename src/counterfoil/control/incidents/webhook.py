@@ -1,13 +1,8 @@
 """The webhook that tells people of an incident, and its messages."""
 
-import asyncio
-import json
-import urllib.request
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import timedelta
-from http.client import HTTPException
 from typing import Any, Literal, NamedTuple
-from urllib.error import HTTPError
 from urllib.parse import urlencode, urlsplit
 
 from counterfoil.control.addresses import web_address
@@ -93,29 +88,3 @@ def message(webhook: Webhook, trouble: Trouble) -> dict[str, Any]:
 
 def _for_slack(text: str) -> str:
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-
-
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """A redirect would turn the POST into a GET, which would look like a delivery."""
-
-    def redirect_request(self, *args: Any, **kwargs: Any) -> None:
-        return None
-
-
-async def post(webhook: Webhook, trouble: Trouble) -> None:
-    """Raises `NotDelivered`, with words that do not quote the URL."""
-    headers = {"content-type": "application/json", "user-agent": "counterfoil"}
-    body = json.dumps(message(webhook, trouble)).encode()
-    request = urllib.request.Request(webhook.url, body, headers)
-
-    def send() -> None:
-        try:
-            urllib.request.build_opener(_NoRedirects).open(request, timeout=POST_SECONDS).close()
-        except HTTPError as error:
-            error.close()
-            raise NotDelivered(f"it answered {error.code}") from None
-        except (OSError, HTTPException) as error:
-            cause = getattr(error, "reason", error)
-            raise NotDelivered(f"it cannot be reached ({type(cause).__name__})") from None
-
-    await asyncio.to_thread(send)

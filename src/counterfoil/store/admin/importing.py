@@ -150,7 +150,8 @@ class _Writer:
         new = self._insert_new(conn, table, [entry.row for entry in batch])
         self.tally.added[name] += len(new)
         self.tally.present[name] += len(batch) - len(new)
-        if "id" not in table.c:
+        # Only records and awaits have a history to add, or a state to compare.
+        if "id" not in table.c or "state" not in table.c:
             return
         won = set(new)
         for kind in HISTORY:
