@@ -1,9 +1,10 @@
 """Runs lists on an engine, with no Temporal."""
 
+import json
 from contextlib import asynccontextmanager
 
 from counterfoil.core.admission import Caller
-from counterfoil.engine.bulk import run_many
+from counterfoil.engine.bulk import AlikeJobs, run_alike
 from counterfoil.engine.engine import Engine
 from counterfoil.engine.job import CommandResult, Job
 from counterfoil.store import EffectStore, SqlStore
@@ -56,6 +57,17 @@ def told(result):
     return str(getattr(result, "state", type(result).__name__))
 
 
+async def send_alike(engine, jobs, concurrency):
+    """`run_many` for what `jobs_for` gave, by the way that a chunk of `execute_many` takes."""
+    model = jobs[0].copy()
+    model.caller = model.caller._replace(step=model.caller.step.rpartition("/")[0])
+    items = [(index, job.input.json or job.input.payloads) for index, job in enumerate(jobs)]
+    return [
+        CommandResult(None, json.loads(one[1]), one[0], 1, False) if type(one) is tuple else one
+        for one in await run_alike(engine, AlikeJobs(model, items), concurrency)
+    ]
+
+
 async def send(engine, cmd, items, concurrency=4, **options):
-    results = await run_many(engine, jobs_for(engine, cmd, items, **options), concurrency)
+    results = await send_alike(engine, jobs_for(engine, cmd, items, **options), concurrency)
     return [told(result) for result in results]

@@ -26,11 +26,12 @@ from counterfoil.core.admission import Caller, ClaimRequest, admit
 from counterfoil.core.first_tries import Success
 from counterfoil.core.record import BackoffSchedule, CallGuarantees, Moment
 from counterfoil.engine.bulk import run_many
+from counterfoil.engine.bulk.preparing import Preparer
 from counterfoil.engine.observer import Observer
 from counterfoil.store import SqlStore, rows
 from counterfoil.store.row_forms import COLUMNS, FirstClaim, Forms
 from counterfoil.store.sql.schema import Names, Tables
-from tests.bulk.support import engine_on, jobs_for, told
+from tests.bulk.support import engine_on, jobs_for, send_alike, told
 
 PIECES = ["a", "é", "%s", "%(i)s", "%", '"', "\\", ":", "\U0001f4b3", "{}", "'", "\u200b", "x y"]
 ERRORS = {
@@ -104,11 +105,16 @@ def test_a_filled_in_row_is_exactly_the_row_of_the_rules():
             claimed, waiters.told(request.caller.waiter, rule, claimed, later).record
         )
 
-        claim = FirstClaim(request, forms)
+        model = request._replace(id="other", input="other", token="other", caller=first.caller)
+        own = request.id, request.fingerprint, request.input, request.caller.step, request.token
+        claim = FirstClaim(model, *own)
+        claim.use(forms)
+        claim.output, claim.trace = success
+        assert claim.request() == request
         assert claim.claimed_row() == row_of(claimed)
-        assert claim.saved_row(success, later.now) == row_of(saved)
+        assert claim.saved_row(later.now) == row_of(saved)
         assert claim.claimed_record() == claimed
-        assert claim.saved_record(success, later.now) == saved
+        assert claim.saved_record(later.now) == saved
         compared += 1
     assert compared > 300
 
@@ -205,11 +211,16 @@ async def test_sets_leave_the_same_rows_answers_and_calls_as_single_runs(
 ):
     filled, fill = [], FirstClaim.saved_row
     monkeypatch.setattr(FirstClaim, "saved_row", lambda *args: filled.append(1) or fill(*args))
+    copied, copy = [], Preparer._copy_model
+    monkeypatch.setattr(Preparer, "_copy_model", lambda *a: copied.append(copy(*a)) or copied[-1])
 
     expected = await outcome_of(store_url, "single_", seed, one_by_one)
     assert not filled
-    found = await outcome_of(store_url, "sets_", seed, run_many)
+    for way in (run_many, send_alike):
+        filled.clear()
+        found = await outcome_of(store_url, f"{way.__name__}_", seed, way)
 
-    assert len(filled) > 20
-    for ours, theirs in zip(found, expected, strict=True):
-        assert ours == theirs
+        assert len(filled) > 20
+        for ours, theirs in zip(found, expected, strict=True):
+            assert ours == theirs
+    assert any(copied)

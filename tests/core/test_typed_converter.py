@@ -19,7 +19,7 @@ from temporalio.converter import (
     JSONTypeConverter,
 )
 
-from counterfoil.common.sorted_json import sorted_json
+from counterfoil.common.compact_json import compact_json
 from counterfoil.core.decoding import DecodeError, decode
 from counterfoil.core.typed_converter import quickened
 from tests.identity.generated import CONVERTERS, cases, shown
@@ -164,7 +164,7 @@ def test_a_converter_that_the_user_has_changed_is_left_alone():
         assert quickened(converter) is converter
 
 
-def test_sorted_json_is_what_the_standard_library_writes():
+def test_compact_json_is_what_the_standard_library_writes():
     value = {"b": [1e300, float("nan"), None, True], "a": {"é\ud800": 2**70}}
 
-    assert sorted_json()(value) == json.dumps(value, sort_keys=True, separators=(",", ":"))
+    assert compact_json()(value) == json.dumps(value, sort_keys=True, separators=(",", ":"))

@@ -33,13 +33,13 @@ from temporalio.converter import (
     value_to_type,
 )
 
-from counterfoil.common.sorted_json import sorted_json
+from counterfoil.common.compact_json import compact_json
 from counterfoil.core.nested import MAX_DEPTH, fields_of
+from counterfoil.core.plain_json import json_payload_of
 
 Reader = Callable[[Any], Any]
 
 _JSON = b"json/plain"
-_EMPTY_JSON = Payload(metadata={"encoding": _JSON}).SerializeToString()
 _SCALARS = frozenset({str, int, float, bool, type(None)})
 _BEFORE_JSON = [
     BinaryNullPayloadConverter,
@@ -53,22 +53,7 @@ _WRAPPED, _TRANSFER_TYPE = "_inner_payload_converter", "__temporal_transfer_type
 
 _MAX_TYPES = 128
 
-_dumps = sorted_json(AdvancedJSONEncoder().default)
-
-
-def json_payload_of(data: bytes) -> Payload:
-    """A payload of plain JSON. Parsing one takes less than half the time of constructing it."""
-    payload = Payload.FromString(_EMPTY_JSON)
-    payload.data = data
-    return payload
-
-
-def plain_json_in(payload: Payload, serialized: bytes) -> bytes | None:
-    """The JSON in a payload that holds nothing else. Reading its metadata would take longer."""
-    data = payload.data
-    # The metadata comes first. Then the data has a tag of one byte, and seven bits of size a byte.
-    size = len(_EMPTY_JSON) + 1 + (len(data).bit_length() + 6) // 7 + len(data)
-    return data if data and len(serialized) == size and serialized.startswith(_EMPTY_JSON) else None
+_dumps = compact_json(AdvancedJSONEncoder().default)
 
 
 def quickened(converter: PayloadConverter) -> PayloadConverter:
@@ -169,7 +154,7 @@ def _default_writer(value: Any) -> bytes | None:
     kind: type = type(value)
     if kind is str:
         return encode_basestring_ascii(value).encode()
-    if value is None or hasattr(kind, _TRANSFER_TYPE):
+    if value is None or kind is RawValue or hasattr(kind, _TRANSFER_TYPE):
         return None
     try:
         return _dumps(value if kind in _SCALARS else _plain(value, 0)).encode()

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import chain
 from typing import Any, Literal, Protocol
 
 from temporalio.client import Client, WorkflowFailureError, WorkflowHandle
@@ -118,10 +119,10 @@ class Sender:
     async def _send_slice(self, client: Client, queue: str) -> None:
         rows, began = self._rows, time.monotonic()
         self._slices += 1
-        head = {"widths": [len(row.payloads) for row in rows], **self._limits}
+        sent: list[Any] = [[row.sent] if type(row.sent) is bytes else row.payloads for row in rows]
         self._handle = await client.start_workflow(
             WORKFLOW,
-            wire.pack(head, [payload for row in rows for payload in row.payloads]),
+            wire.pack({"widths": list(map(len, sent)), **self._limits}, chain.from_iterable(sent)),
             id=f"{queue}.{self._slices}",
             result_type=RawValue,
             task_queue=queue,

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from temporalio.api.common.v1 import Payload, Payloads
 
 from counterfoil.core.fingerprint import share_a_hash
+from counterfoil.core.plain_json import Arguments as Sent
+from counterfoil.core.plain_json import as_payloads
 from counterfoil.files import BadRow, InputFile, Row
 from counterfoil.files.arguments import Arguments, Checked
 from counterfoil.files.checking import checked_rows
@@ -13,14 +15,18 @@ from counterfoil.files.pipeline_input import PipelineRows
 from counterfoil.files.spool import Spool, SpooledRow
 from counterfoil.temporal.workflow.chunks import CHUNK_BYTES, CHUNK_ITEMS
 
-# A slice is one payload.
-_MAX_CHUNKS_BY_SIZE = 3
+# What a payload adds to the JSON that it holds.
+_PAYLOAD_BYTES = 32
 
 
 class ReadyRow(NamedTuple):
     line: int
     id: str
-    payloads: list[Payload]
+    sent: Sent
+
+    @property
+    def payloads(self) -> list[Payload]:
+        return list(as_payloads(self.sent))
 
 
 class RunSpool(Spool):
@@ -46,7 +52,7 @@ class RunSpool(Spool):
             return checked
 
         for row, checked in checked_rows(file, reader.fields, check):
-            data = Payloads(payloads=checked.payloads).SerializeToString()
+            data = checked.json or Payloads(payloads=checked.payloads).SerializeToString()
             self.add(SpooledRow(row.line, checked.id, checked.fingerprint, data))
             each(row, checked)
 
@@ -55,12 +61,12 @@ class RunSpool(Spool):
         rows: list[ReadyRow] = []
         size, most = 0, chunks()
         for row in self.rows():
-            is_full = size + len(row.data) > CHUNK_BYTES * min(most, _MAX_CHUNKS_BY_SIZE)
+            is_full = size + len(row.data) + _PAYLOAD_BYTES > CHUNK_BYTES
             if rows and (is_full or len(rows) == CHUNK_ITEMS * most):
                 yield rows
                 rows, size, most = [], 0, chunks()
-            rows.append(ReadyRow(row.line, row.id, _payloads(row)))
-            size += len(row.data)
+            rows.append(ReadyRow(row.line, row.id, _sent(row)))
+            size += len(row.data) + _PAYLOAD_BYTES
         if rows:
             yield rows
 
@@ -68,8 +74,12 @@ class RunSpool(Spool):
 def _same_input(reader: Arguments | PipelineRows, earlier: SpooledRow, later: Checked) -> bool:
     if earlier.digest == later.fingerprint or share_a_hash(earlier.digest, later.fingerprint):
         return True
-    return isinstance(reader, Arguments) and reader.are_same(_payloads(earlier), later.payloads)
+    return isinstance(reader, Arguments) and reader.are_same(
+        as_payloads(_sent(earlier)), later.payloads
+    )
 
 
-def _payloads(row: SpooledRow) -> list[Payload]:
-    return list(Payloads.FromString(row.data).payloads)
+def _sent(row: SpooledRow) -> Sent:
+    # Serialized payloads begin with a line feed, and compact JSON never does.
+    is_json = row.data[:1] not in (b"", b"\n")
+    return row.data if is_json else list(Payloads.FromString(row.data).payloads)

@@ -1,7 +1,6 @@
 """The workflow that sends one slice of a file."""
 
 from datetime import timedelta
-from itertools import islice
 from typing import Any
 
 from temporalio import workflow
@@ -17,7 +16,9 @@ from counterfoil.common.text import message_of
 from counterfoil.core.definition import Definition
 from counterfoil.core.errors import CommandFailed, InvalidCommand
 from counterfoil.temporal import wire
+from counterfoil.temporal.messages import take_arguments
 from counterfoil.temporal.workflow.budget import history_is_full
+from counterfoil.temporal.workflow.chunks import Converted
 from counterfoil.temporal.workflow.execute import Execution
 from counterfoil.temporal.workflow.many import run_many
 
@@ -38,9 +39,9 @@ class Slice:
 
     @workflow.run
     async def run(self, packed: RawValue) -> RawValue:
-        head, payloads = wire.unpack(packed)
-        source, single = map(RawValue, payloads), not self.definition.takes_several
-        items = [next(source) if single else [*islice(source, width)] for width in head["widths"]]
+        head, parts = wire.unpack_json(packed)
+        source = iter(parts)
+        items = [Converted(take_arguments(source, width)) for width in head["widths"]]
         answers = await run_many(
             self.definition,
             items,

@@ -1,9 +1,4 @@
-"""Runs many jobs of one command, with one record each, at little more than the cost of the calls.
+from counterfoil.engine.bulk.items import AlikeJobs
+from counterfoil.engine.bulk.run import Result, run_alike, run_many
 
-New ids are claimed, and their successes saved, a set at a time. All else goes through the engine's
-steps for one record.
-"""
-
-from counterfoil.engine.bulk.run import run_many
-
-__all__ = ["run_many"]
+__all__ = ["AlikeJobs", "Result", "run_alike", "run_many"]

@@ -8,16 +8,21 @@ from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
+from temporalio.api.common.v1 import Payload
+from temporalio.common import RawValue
+
+from counterfoil.core.plain_json import json_payload_of
 from counterfoil.core.reports import CallSuccess
 from counterfoil.engine.attempt import ACTIVE_CALL, clock
 from counterfoil.engine.bulk.batches import Batched, Failure, deliver
 from counterfoil.engine.bulk.items import NO_ANSWER, Item
 from counterfoil.engine.bulk.observing import Observation
 from counterfoil.engine.bulk.turns import for_each
+from counterfoil.engine.codec import as_line
 from counterfoil.engine.engine import Engine
 from counterfoil.engine.job import Begun, CommandResult
 from counterfoil.engine.observer import Point
-from counterfoil.engine.outcome_codec import encode_output
+from counterfoil.engine.outcome_codec import MAX_STORED_BYTES, encode_output, unserialisable
 
 
 class Calls:
@@ -45,7 +50,7 @@ class Calls:
         """Call `items`, each of whose timeouts counts from the time `since`."""
         engine, context, create_task = self._engine, self.context, self._loop.create_task
         for item in items:
-            item.expires = since + item.job.timeout
+            item.expires = since + item.model.timeout
             item.is_calling = True
             if engine.is_observed:
                 item.observation = Observation(engine, item.claim, item.record, context.copy())
@@ -106,7 +111,7 @@ class Calls:
         ACTIVE_CALL.set(item)
         began = clock()
         try:
-            item.answer = await item.job.call(item.job.input.args)
+            item.answer = await item.model.call(item.args or ())
         except (KeyboardInterrupt, GeneratorExit):
             raise
         except BaseException as error:
@@ -114,12 +119,13 @@ class Calls:
         if item.observation and item.entered:
             self._engine.observer.called(item.record, clock() - began)
         if self._engine.on_call is not None and item.entered:
-            self._engine.on_call(item.request.id)
-        await self._pass_on(item)
+            self._engine.on_call(item.claim.id)
+        if not self._pass_on_json(item):
+            await self._pass_on(item)
 
     async def _call_batch(self, batched: Batched, items: list[Item]) -> None:
         began = clock()
-        answers = await batched.call(items[0].job, items, [item.job.input.args for item in items])
+        answers = await batched.call(items[0].model, items, [item.args or () for item in items])
         self.batches.discard(items[0].task)
         seconds = clock() - began
         for item, answer in zip(items, answers, strict=True):
@@ -127,41 +133,58 @@ class Calls:
             if item.observation and item.entered:
                 item.observation.context.run(self._engine.observer.called, item.record, seconds)
             if self._engine.on_call is not None and item.entered:
-                self._engine.on_call(item.request.id)
-        await for_each(items, self._pass_on)
+                self._engine.on_call(item.claim.id)
+        await for_each([item for item in items if not self._pass_on_json(item)], self._pass_on)
+
+    def _pass_on_json(self, item: Item) -> bool:
+        """`_pass_on`, for an output of alike jobs that is stored as its own JSON, if it is one."""
+        codec, answer = self._engine.codec, item.answer
+        if not (item.is_json and item.is_calling and codec.stores_json) or type(answer) is Failure:
+            return False
+        try:
+            if (data := codec.json_of(answer)) is None:
+                return False
+        except Exception as error:
+            # A second try could find a lazy part of the output half used up.
+            item.encoded = unserialisable(answer, error), None
+            self._give_up(item)
+            return True
+        if len(data) <= MAX_STORED_BYTES and (line := as_line(data)) and _fits(item, line):
+            self._succeed(item, line, data)
+            return True
+        item.output = data
+        return False
 
     async def _pass_on(self, item: Item) -> None:
-        job = item.job
         if item.is_calling and type(item.answer) is not Failure:
-            codec, context = self._engine.codec, job.caller_context
-            success, payload = await encode_output(codec, job.input, item.answer, context)
-            stored = success.output
-            # A character has at most four bytes. A longer output may be too large to deliver.
-            if (
-                stored
-                and payload is not None
-                and len(stored) * 4 <= (job.max_output_bytes or math.inf)
-            ):
-                item.stored, item.payload = stored, payload
-            else:
-                item.encoded = success, payload
-        if not item.is_calling:
-            return
-        item.is_calling = False
-        if item.stored is None:
-            self._hand_over(item)
-            return
+            job = item.model if item.is_json else item.job
+            # An output that `_pass_on_json` has converted is not converted again.
+            data, item.output = item.output, None
+            answer = RawValue(json_payload_of(data)) if type(data) is bytes else item.answer
+            encoded = await encode_output(self._engine.codec, job.input, answer, job.caller_context)
+            stored, payload = encoded[0].output, encoded[1]
+            if item.is_calling and stored and payload is not None and _fits(item, stored):
+                return self._succeed(item, stored, payload)
+            item.encoded = encoded
+        if item.is_calling:
+            self._give_up(item)
+
+    def _succeed(self, item: Item, stored: str, output: Payload | bytes) -> None:
+        item.is_calling, item.output, claim = False, output, item.claim
+        claim.output, claim.trace = stored, None
         # The task's context refers to the item, and a cycle would wait for the garbage collector.
         del item.task
         if item.observation:
-            self._engine.reached(Point.AFTER_CALL, item.request.id)
+            claim.trace = item.observation.trace
+            self._engine.reached(Point.AFTER_CALL, claim.id)
         self._succeeded(item)
 
     async def finish(self, item: Item) -> CommandResult:
         """Have the engine's steps for one record take over the call that has begun."""
         job = item.job.copy()
-        if item.stored is not None:
-            item.encoded = CallSuccess(item.stored), item.payload
+        if (output := item.output) is not None:
+            payload = json_payload_of(output) if isinstance(output, bytes) else output
+            item.encoded = CallSuccess(item.claim.output), payload
         job.begun = Begun(item, item.observation or nullcontext(), item.encoded)
         job.invoke = partial(self._answer_of, item)
         return await self._engine.finish(
@@ -177,3 +200,8 @@ class Calls:
             except asyncio.CancelledError:
                 item.task.cancel()
         return deliver(self._batched, item.job, item.answer)
+
+
+def _fits(item: Item, stored: str) -> bool:
+    """Whether an output can surely be delivered. A character has at most four bytes."""
+    return len(stored) * 4 <= (item.model.max_output_bytes or math.inf)

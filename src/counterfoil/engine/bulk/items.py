@@ -1,17 +1,20 @@
 """One job of a run of many, and whether it can be claimed as part of a set."""
 
 import asyncio
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from temporalio.api.common.v1 import Payload
 
-from counterfoil.core import first_tries
 from counterfoil.core.admission import ClaimRequest
+from counterfoil.core.plain_json import Arguments, as_payloads
 from counterfoil.core.record import Record
 from counterfoil.core.reports import CallSuccess
 from counterfoil.engine.attempt import ActiveCall, CurrentAttempt
 from counterfoil.engine.bulk.observing import Observation
 from counterfoil.engine.engine import Engine
+from counterfoil.engine.inputs.reading import CommandInput
 from counterfoil.engine.job import Job
 from counterfoil.store.row_forms import FirstClaim
 
@@ -36,42 +39,68 @@ def takes_sets(job: Job) -> bool:
     return job.transaction is None and job.invoke is None and not job.outlast_cancel
 
 
+class AlikeJobs(NamedTuple):
+    """Jobs that differ from `model` only in their arguments, and in the index in their step."""
+
+    model: Job
+    items: Sequence[tuple[int, Arguments]]
+
+    def job(self, place: int, args: Sequence[Any] | None = None) -> Job:
+        (index, sent), job, given = self.items[place], self.model.copy(), self.model.input
+        job.input = CommandInput(given.definition, given.converter, as_payloads(sent), args)
+        job.caller = job.caller.of_item(index)
+        return job
+
+
 class Item(ActiveCall):
-    """A job, and its claim once a set has made one. A `Record` is made only if one is asked for.
+    """One write of a list. Its `job`, `request` and `record` are made only if they are asked for.
 
     Attributes:
+        model: Its job, or one that differs only in its arguments and its step.
         is_for_sets: Its first try can be part of a set.
-        request, kept_defaults: What `Engine.request_for` gave, once it `is_prepared`.
+        is_json: It is one of alike jobs, and was read as plain JSON with no job of its own.
+        claim, args: What is asked of the store and given to the call, once it `is_prepared`.
+        kept_defaults: As `Engine.request_for` gives it.
         maybe_claimed: A statement that may have claimed it failed.
         task: Makes its call. The items of a batch share one.
         answer: What the call returned, or a `Failure`.
-        stored, payload: That output, as a set is to save it and as the caller gets it.
+        output: That as the caller gets it, if a set can save it. Bytes are plain JSON.
         encoded: What `encode_output` gave, if a set cannot save it.
         is_calling: Its task has yet to pass it on, to be saved or to `Engine.finish`.
     """
 
-    is_for_sets = False
-    is_prepared = False
-    request: ClaimRequest
-    kept_defaults: bool
-    maybe_claimed = False
+    is_json = is_for_sets = is_prepared = kept_defaults = maybe_claimed = is_calling = False
     claim: FirstClaim
+    args: Sequence[Any] | None = None
     task: asyncio.Task[None]
     answer: Any = NO_ANSWER
+    output: Payload | bytes | None = None
     encoded: tuple[CallSuccess, Payload | None] | None = None
-    stored: str | None = None
-    payload: Payload
-    is_calling = False
     observation: Observation | None = None
     entered = False
     batch = ()
+    _job: Job | None = None
     _record: Record | None = None
 
     __hash__ = object.__hash__
     __eq__ = object.__eq__
 
-    def __init__(self, index: int, job: Job) -> None:
-        self.index, self.job = index, job
+    def __init__(self, index: int, model: Job, alike: AlikeJobs | None = None) -> None:
+        self.index, self.model, self.alike = index, model, alike
+
+    @property
+    def job(self) -> Job:
+        if self._job is None:
+            self._job = self.alike.job(self.index, self.args) if self.alike else self.model
+        return self._job
+
+    @cached_property
+    def request(self) -> ClaimRequest:
+        return self.claim.request()
+
+    @property
+    def token(self) -> str:
+        return self.claim.token
 
     @property
     def record(self) -> Record:  # type: ignore[override]
@@ -80,16 +109,9 @@ class Item(ActiveCall):
         return self._record
 
     @property
-    def success(self) -> first_tries.Success:
-        assert self.stored is not None
-        return first_tries.Success(
-            self.stored, self.observation.trace if self.observation else None
-        )
-
-    @property
     def command(self) -> str:
-        return self.claim.request.command
+        return self.claim.model.command
 
     def attempt(self) -> CurrentAttempt:
         claim = self.claim
-        return CurrentAttempt(claim.request.id, 1, 1, claim.provider_key, *claim.forms.times)
+        return CurrentAttempt(claim.id, 1, 1, claim.provider_key, *claim.forms.times)

@@ -3,7 +3,6 @@
 from contextvars import Context
 from types import TracebackType
 
-from counterfoil.core import first_tries
 from counterfoil.core.record import Applied, Moment, Record
 from counterfoil.engine.engine import Engine
 from counterfoil.engine.observer import Point
@@ -30,12 +29,12 @@ class Observation:
         self._attempting = engine.observer.attempting(claimed)
         self.trace = self._attempting.__enter__()
 
-    def saved(self, success: first_tries.Success, at: Moment) -> None:
-        self.context.run(self._saved, success, at)
+    def saved(self, at: Moment) -> None:
+        self.context.run(self._saved, at)
 
-    def _saved(self, success: first_tries.Success, at: Moment) -> None:
+    def _saved(self, at: Moment) -> None:
         engine, claimed = self._engine, self._claimed
-        record = self._claim.saved_record(success, at.now)
+        record = self._claim.saved_record(at.now)
         engine.announce(Applied(claimed, record, at.now))
         engine.observer.saved(record)
         engine.reached(Point.AFTER_SAVE, claimed.id)

@@ -2,24 +2,26 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from functools import partial
-from itertools import islice
-from typing import Any, Protocol
+from itertools import islice, repeat
+from typing import Any
+
+from temporalio.api.common.v1 import Payload
 
 from counterfoil.core import reports
 from counterfoil.core.admission import admit, matches
 from counterfoil.core.errors import DamagedRecord, RecordLocked, StoreError
+from counterfoil.core.plain_json import JsonOutput
 from counterfoil.core.record import Applied, Moment, Record
 from counterfoil.core.values import State
 from counterfoil.engine.attempt import clock
 from counterfoil.engine.bulk.batches import Batched, Gatherer
 from counterfoil.engine.bulk.calls import Calls
-from counterfoil.engine.bulk.items import Item, sets_of, takes_sets
-from counterfoil.engine.bulk.turns import for_each
+from counterfoil.engine.bulk.items import AlikeJobs, Item, sets_of
+from counterfoil.engine.bulk.preparing import Preparer
 from counterfoil.engine.engine import Engine
 from counterfoil.engine.holding import Ending
-from counterfoil.engine.inputs.reading import CommandInput
 from counterfoil.engine.job import CommandResult, Job
 from counterfoil.engine.observer import Point
 from counterfoil.store.row_forms import Exchange, Exchanged, FirstClaim
@@ -30,23 +32,13 @@ Result = CommandResult | Exception
 _SAVE_DELAY = 0.05
 # A claim that is made with no read loses a little of its timeout, so a short one is read first.
 _SHORT_TIMEOUT = 5.0
-# While the store works, inputs are read this many at a time, since its thread needs the GIL too.
-_STEP = 32
 # More room than this is filled by several sets, so that the calls overlap the writes.
 _SET_SIZE = 128
 
 
-class Jobs(Protocol):
-    """A list of jobs, or anything else that can count them and give them in order."""
-
-    def __len__(self) -> int: ...
-
-    def __iter__(self) -> Iterator[Job]: ...
-
-
 async def run_many(
     engine: Engine,
-    jobs: Jobs,
+    jobs: Sequence[Job],
     concurrency: int,
     wants_more: Callable[[], Awaitable[bool]] | None = None,
     on_result: Callable[[int, Result], None] | None = None,
@@ -68,7 +60,24 @@ async def run_many(
     """
     if not jobs:
         return []
-    run = _Run(engine, jobs, concurrency, wants_more, on_result)
+    return await _finished(engine, _Run(engine, jobs, concurrency, wants_more, on_result))
+
+
+async def run_alike(
+    engine: Engine,
+    jobs: AlikeJobs,
+    concurrency: int,
+    wants_more: Callable[[], Awaitable[bool]] | None = None,
+    on_result: Callable[[int, Result], None] | None = None,
+) -> list[Result | JsonOutput | None]:
+    """As `run_many`, but most first tries need no `Job`, and give a `JsonOutput`.
+
+    `on_result` is not told of those.
+    """
+    return await _finished(engine, _Run(engine, jobs, concurrency, wants_more, on_result))
+
+
+async def _finished(engine: Engine, run: "_Run") -> list[Any]:
     task = engine.spawn(run.to_the_end())
     while not task.done():
         try:
@@ -90,26 +99,27 @@ class _Run:
     def __init__(
         self,
         engine: Engine,
-        jobs: Jobs,
+        jobs: Sequence[Job] | AlikeJobs,
         concurrency: int,
         wants_more: Callable[[], Awaitable[bool]] | None,
         on_result: Callable[[int, Result], None] | None,
     ) -> None:
-        self._results: list[Result | None] = [None] * len(jobs)
+        first, count = (
+            (jobs.model, len(jobs.items)) if isinstance(jobs, AlikeJobs) else (jobs[0], len(jobs))
+        )
+        self._results: list[Result | JsonOutput | None] = [None] * count
         self.cancelled = False
         self._engine, self._concurrency = engine, concurrency
         self._wants_more, self._on_result = wants_more, on_result
-        first = next(iter(jobs))
         self._batched = Batched(first) if first.input.definition.batch else None
         self._per_call = self._batched.size if self._batched else 1
         self._sets = sets_of(engine)
         self._set_size = -(-_SET_SIZE // self._per_call) * self._per_call
         self._gate = engine.set_gate(first)
         self._calls = Calls(engine, self._batched, self._succeeded, self._hand_over)
-        self._todo: Iterator[Item] = map(
-            Item, range(len(jobs)), map(self._batched.job, jobs) if self._batched else jobs
-        )
-        self._untaken = len(jobs)
+        self._preparer = Preparer(engine, self._report)
+        self._todo = _items_of(jobs, self._batched)
+        self._untaken = count
         self._next: list[Item] = []  # These have been taken from `_todo`, and are claimed next.
         self._singles: deque[Item] = deque()  # These wait for room to go to `Engine.run`.
         self._unsaved: list[Item] = []
@@ -125,7 +135,7 @@ class _Run:
         self._claiming = asyncio.create_task(self._claim_all())
         self._claiming.add_done_callback(self._claiming_ended)
 
-    async def to_the_end(self) -> list[Result | None]:
+    async def to_the_end(self) -> list[Result | JsonOutput | None]:
         while self._open or not self._claiming.done():
             try:
                 await (self._change() if self._claiming.done() else asyncio.wait([self._claiming]))
@@ -189,8 +199,7 @@ class _Run:
         self._singles += [item for item in items if not item.is_for_sets]
         wanted = [item for item in items if item.is_prepared]
         if wanted and self._gate is not None:
-            asked = [(item.job, item.request) for item in wanted]
-            answers = list(zip(wanted, await self._gate.take(asked, self._per_call), strict=True))
+            answers = list(zip(wanted, await self._gate.take(wanted, self._per_call), strict=True))
             self._singles += [item for item, granted in answers if not granted]
             wanted = [item for item, granted in answers if granted]
         if wanted:
@@ -203,22 +212,8 @@ class _Run:
         """Have the requests of the next `count` items ready."""
         items = list(islice(self._todo, max(count - len(self._next), 0)))
         self._next += items
-        for item in items if self._sets else ():
-            item.is_for_sets = takes_sets(item.job)
-        items = [item for item in items if item.is_for_sets]
-        for start in range(0, len(items), _STEP):
-            if while_waiting:
-                await asyncio.sleep(0)
-            jobs = [item.job for item in items[start : start + _STEP]]
-            CommandInput.identify_all([job.input for job in jobs if job.command_id is None])
-        await for_each(items, self._prepare)
-
-    async def _prepare(self, item: Item) -> None:
-        try:
-            item.request, item.kept_defaults = await self._engine.request_for(item.job)
-            item.is_prepared = True
-        except Exception as error:
-            self._report(item, error)
+        if self._sets is not None:
+            await self._preparer.prepare(items, while_waiting)
 
     def _exchange(self, wanted: list[Item]) -> asyncio.Future[Exchanged]:
         """Save what has succeeded and claim `wanted`. The answer is dealt with, whoever waits."""
@@ -229,12 +224,12 @@ class _Run:
             self._save_timer = None
         self._open += len(wanted)
         self._asked += len(wanted)
-        requests = [item.request for item in wanted]
+        claims = [item.claim for item in wanted]
         if self._engine.is_observed:
-            for request in requests:
-                self._engine.reached(Point.BEFORE_CLAIM, request.id)
-        expect_new = self._expect_new and all(r.timeout >= _SHORT_TIMEOUT for r in requests)
-        exchange = Exchange([(item.claim, item.success) for item in done], requests, expect_new)
+            for claim in claims:
+                self._engine.reached(Point.BEFORE_CLAIM, claim.id)
+        expect_new = self._expect_new and all(c.model.timeout >= _SHORT_TIMEOUT for c in claims)
+        exchange = Exchange([item.claim for item in done], claims, expect_new)
         asked_at, future = clock(), self._sets.submit(exchange)
         answered = partial(self._exchanged, done, wanted, asked_at)
         future.add_done_callback(answered, context=self._calls.context)
@@ -267,7 +262,6 @@ class _Run:
         won, repeats = [], []
         for item, claim in zip(wanted, claims, strict=True):
             if type(claim) is FirstClaim and not self.cancelled:
-                item.claim = claim
                 won.append(item)
             elif isinstance(claim, Record) and _is_plain_repeat(item, claim, at):
                 self._tell_gate(item, "unused")
@@ -308,12 +302,16 @@ class _Run:
 
     def _saved(self, item: Item, at: Moment) -> None:
         if item.observation:
-            item.observation.saved(item.success, at)
+            item.observation.saved(at)
             item.observation = None
         if self._engine.gates.permits:
             self._tell_gate(item, "succeeded")
         self._open -= 1
-        self._report(item, CommandResult(item.payload, item.answer, item.request.id, 1, False))
+        if type(output := item.output) is bytes:
+            self._results[item.index] = item.claim.id, output
+        else:
+            assert isinstance(output, Payload)
+            self._report(item, CommandResult(output, item.answer, item.claim.id, 1, False))
 
     def _hand_over(self, item: Item) -> None:
         async def finish() -> None:
@@ -373,7 +371,14 @@ class _Run:
 
     def _tell_gate(self, item: Item, how: Ending) -> None:
         if self._gate is not None:
-            self._gate.ended(item.request, how)
+            self._gate.ended(item.token, how)
+
+
+def _items_of(jobs: Sequence[Job] | AlikeJobs, batched: Batched | None) -> Iterator[Item]:
+    if not isinstance(jobs, AlikeJobs):
+        return map(Item, range(len(jobs)), map(batched.job, jobs) if batched else jobs)
+    alike = jobs._replace(model=batched.job(jobs.model)) if batched else jobs
+    return map(Item, range(len(alike.items)), repeat(alike.model), repeat(alike))
 
 
 def _is_plain_repeat(item: Item, record: Record, at: Moment) -> bool:

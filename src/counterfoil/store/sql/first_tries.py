@@ -14,7 +14,6 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from counterfoil.core.admission import ClaimRequest
 from counterfoil.core.first_tries import shape_of
 from counterfoil.core.record import Moment, Record
 from counterfoil.store import rows
@@ -79,21 +78,21 @@ class FirstTries:
         at = self._estimated_moment()
         found: dict[str, Record] = {}
         # One statement can write a row only once, and a damaged row is not to be touched.
-        taken = {claim.request.id for claim, _ in saves}
+        taken = {claim.id for claim in saves}
         lag = MAX_CLOCK_LAG
         if at is None or not all(exchange.expect_new or not exchange.claims for exchange in part):
             found, at, damaged = self._read(conn, [request.id for request in requests])
             taken.update(found, damaged)
             lag = 0.0
         claims = self._claims(requests, taken, at)
-        written = [claim.saved_row(success, at.now) for claim, success in saves]
+        written = [claim.saved_row(at.now) for claim in saves]
         written += [claim.claimed_row() for claim in claims if claim]
         saved = [True] * len(saves)
         if written and self._write(conn, written, at.now if lag else None) < len(written):
             # Counting is much quicker than returning ids, so only now is it asked which were lost.
             found |= self._read(conn, [row[0] for row in written]).rows
-            saved = [_is_saved(found.get(c.request.id), c.request.token) for c, _ in saves]
-            claims = [c if c and _is_claimed(found.get(c.request.id), c) else None for c in claims]
+            saved = [_is_saved(found.get(c.id), c.token) for c in saves]
+            claims = [c if c and _is_claimed(found.get(c.id), c) else None for c in claims]
         answers = [c or found.get(r.id) for c, r in zip(claims, requests, strict=True)]
         results = []
         for exchange in part:
@@ -104,19 +103,23 @@ class FirstTries:
         return results
 
     def _claims(
-        self, requests: list[ClaimRequest], taken: set[str], at: Moment
+        self, requests: list[FirstClaim], taken: set[str], at: Moment
     ) -> list[FirstClaim | None]:
         by_shape: dict[Any, Forms] = {}
         claims: list[FirstClaim | None] = []
+        model = None
         for request in requests:
             if request.id in taken:
                 claims.append(None)
                 continue
             taken.add(request.id)
-            forms = by_shape.get(shape := shape_of(request))
-            if forms is None:
-                forms = by_shape[shape] = Forms(request, at, self._table.column_names)
-            claims.append(FirstClaim(request, forms) if forms.claimed else None)
+            if request.model is not model:
+                model = request.model
+                if (shape := shape_of(model)) not in by_shape:
+                    by_shape[shape] = Forms(model, at, self._table.column_names)
+                forms = by_shape[shape]
+            request.use(forms)
+            claims.append(request if forms.claimed else None)
         return claims
 
     def _read(self, conn: sa.Connection, ids: list[str]) -> Snapshot[Record]:
@@ -215,4 +218,4 @@ def _is_saved(record: Record | None, token: str) -> bool:
 def _is_claimed(record: Record | None, claim: FirstClaim) -> bool:
     if record is None or record.claim is None:
         return False
-    return record.claim.token == claim.request.token and record.version == 1
+    return record.claim.token == claim.token and record.version == 1
