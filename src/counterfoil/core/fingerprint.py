@@ -16,10 +16,10 @@ from enum import Enum
 from typing import Any
 from uuid import UUID
 
-from counterfoil.common.sorted_json import sorted_json
+from counterfoil.common.compact_json import compact_json
 from counterfoil.core.nested import MAX_DEPTH, PLAIN, fields_of
 
-_encode = sorted_json()
+_encode = compact_json()
 
 Fallback = Callable[[Any], Any]
 """Turns a value of a type that `canonical` does not know into one that it does."""

@@ -76,24 +76,3 @@ def saved(request: ClaimRequest, record: Record, success: Success, at: Moment) -
     change = waiters.told(request.caller.waiter, rule, record, at)
     assert change is not None
     return change.record._replace(version=2)
-
-
-def filled(
-    form: Record, request: ClaimRequest, provider_key: str, success: Success | None, now: float
-) -> Record:
-    """The record of `request`, from the `form` that `claimed` or `saved` gave for its stand-in."""
-    step, claim = request.caller.step, form.claim
-    return form._replace(
-        id=request.id,
-        provider_key=provider_key,
-        own_key=request.own_key,
-        fingerprint=request.fingerprint,
-        input=request.input,
-        step=step,
-        claim=claim and claim._replace(token=request.token, step=step),
-        waiters=tuple([waiter._replace(step=step) for waiter in form.waiters]),
-        settled_by=form.settled_by and request.token,
-        output=success and success.output,
-        trace=success and success.trace,
-        updated_at=now,
-    )

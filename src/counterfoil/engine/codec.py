@@ -15,7 +15,8 @@ from temporalio.api.common.v1 import Payload, Payloads
 from temporalio.converter import DataConverter, PayloadConverter, WorkflowSerializationContext
 
 from counterfoil.core.decoding import DecodeError, decode
-from counterfoil.core.typed_converter import QuickConverter, json_payload_of, quickened
+from counterfoil.core.plain_json import json_payload_of
+from counterfoil.core.typed_converter import QuickConverter, quickened
 
 Context = tuple[str, str | None]
 """The namespace and the workflow id for which a value is encoded."""

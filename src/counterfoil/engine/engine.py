@@ -166,7 +166,7 @@ class Engine(Recorder):
         guarantees = given.definition.guarantees(given.args)
         if not self.store.keeps_history:
             guarantees = guarantees._replace(resend_within=None, backoff=None)
-        token = f"{_token_prefix(os.getpid())}{next(_token_numbers):x}"
+        [token] = new_tokens(1)
         if given.definition.transactional:
             if problem := transactional.unsupported(given.definition, self.store):
                 raise InvalidCommand(problem)
@@ -305,6 +305,11 @@ class Engine(Recorder):
                 await asyncio.sleep(next(waits))
             applied = await self.update(record.id, partial(admit, request))
         raise await answers.failure(self.codec, job, request, record, now)
+
+
+def new_tokens(count: int) -> list[str]:
+    prefix = _token_prefix(os.getpid())
+    return [f"{prefix}{number:x}" for number in itertools.islice(_token_numbers, count)]
 
 
 @cache

@@ -6,7 +6,7 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from counterfoil.core import evidence
 from counterfoil.core.admission import ClaimRequest, admit
@@ -231,6 +231,16 @@ async def permit_for_lookup(
     return route.permit()
 
 
+class Wanted(Protocol):
+    """An item of a set. Its `job` may have to be made, and so is read only if it is needed."""
+
+    @property
+    def job(self) -> Job: ...
+
+    @property
+    def token(self) -> str: ...
+
+
 class SetGate:
     """Gives permits to the sets of one `run_many`, as long as no limit has been reached.
 
@@ -240,9 +250,9 @@ class SetGate:
     def __init__(self, gates: Gates) -> None:
         self._gates = gates
 
-    async def take(self, wanted: Sequence[tuple[Job, ClaimRequest]], per_call: int) -> list[bool]:
+    async def take(self, wanted: Sequence[Wanted], per_call: int) -> list[bool]:
         """Whether each item may be claimed. `per_call` items in a row share a call and a permit."""
-        gates, first = self._gates, wanted[0][0]
+        gates, first = self._gates, wanted[0].job
         granted, definition = [False] * len(wanted), first.input.definition
         try:
             if not await gates.apply_to(definition):
@@ -254,7 +264,7 @@ class SetGate:
             if route.gate is not None and not await route.gate.is_closed(SHARED_READING):
                 return granted
             calls = range(0, len(wanted), per_call)
-            routes = [route_of(gates, wanted[at][0]) if is_grouped else route for at in calls]
+            routes = [route_of(gates, wanted[at].job) if is_grouped else route for at in calls]
             permits = await self._permits(routes, first.timeout)
         except Exception:
             # `Engine.run` meets the same error, and reports it for the items that it concerns.
@@ -264,14 +274,14 @@ class SetGate:
                 items = wanted[at : at + per_call]
                 permit.writes = len(items)
                 granted[at : at + per_call] = [True] * len(items)
-                for _, request in items:
-                    gates.permits[request.token] = permit
+                for item in items:
+                    gates.permits[item.token] = permit
         return granted
 
-    def ended(self, request: ClaimRequest, how: Ending) -> None:
+    def ended(self, token: str, how: Ending) -> None:
         """An item is done with its permit. One that was handed over has reported its outcome."""
         if self._gates.permits:
-            self._gates.end(request.token, True if how == "succeeded" else None)
+            self._gates.end(token, True if how == "succeeded" else None)
 
     async def _permits(self, routes: list[Route], timeout: float) -> list[Permit | None]:
         """Those that are at hand, after one request to the store if some are not."""

@@ -10,14 +10,19 @@ from temporalio.exceptions import ApplicationError
 from counterfoil.common.text import message_of, trimmed
 from counterfoil.core import typed_json
 from counterfoil.core.decoding import DecodeError, decode
+from counterfoil.core.plain_json import json_payload_of
 from counterfoil.core.reports import CallSuccess
-from counterfoil.core.typed_converter import json_payload_of
 from counterfoil.engine.codec import Context, StorageCodec, as_line, size_of
 from counterfoil.engine.inputs.reading import CommandInput
 
 MAX_STORED_BYTES = 16 * 1024 * 1024
 _MAX_ERROR_BYTES = 32 * 1024
 _CODEC_WAITS = (0.0, 0.2, 1.0, 3.0)
+
+
+def unserialisable(value: Any, error: Exception) -> CallSuccess:
+    problem = f"{type(value).__name__} cannot be serialised: {type(error).__name__}"
+    return CallSuccess(None, f"its output was not kept ({problem})")
 
 
 async def encode_output(
@@ -34,8 +39,7 @@ async def encode_output(
         else:
             [payload] = codec.converter(context).to_payloads([value])
     except Exception as error:
-        problem = f"{type(value).__name__} cannot be serialised: {type(error).__name__}"
-        return CallSuccess(None, f"its output was not kept ({problem})"), None
+        return unserialisable(value, error), None
     # A payload codec may fail for a moment, if it calls a key service.
     for wait in _CODEC_WAITS:
         if wait:

@@ -28,6 +28,7 @@ class Checked(NamedTuple):
     args: Sequence[Any]
     payloads: Sequence[Payload]
     own_key: str | None = None
+    json: bytes | None = None  # As `CommandInput.json`.
 
 
 class Arguments:
@@ -124,7 +125,7 @@ class Arguments:
     def _identify(self, line: int, values: list[TypedValue]) -> Checked:
         definition, key = self._definition, self._definition.key
         payloads, args = [value.payload for value in values], [value.decoded for value in values]
-        if sum(payload.ByteSize() for payload in payloads) > MAX_ITEM_BYTES:
+        if sum([payload.ByteSize() for payload in payloads]) > MAX_ITEM_BYTES:
             raise BadRow(line, f"the input is over the limit of {MAX_ITEM_BYTES:,} bytes")
         key_field = key if isinstance(key, str) else None
         given = CommandInput(definition, self._converter, payloads, args)
@@ -141,4 +142,6 @@ class Arguments:
             problem = error.message.removeprefix(f"{definition.name} was not run: ")
             about_key = problem.startswith(("its key", "key="))
             raise BadRow(line, problem, key_field if about_key else None) from None
-        return Checked(command_id, fingerprint, definition.complete(args), payloads, own_key)
+        return Checked(
+            command_id, fingerprint, definition.complete(args), payloads, own_key, given.json
+        )

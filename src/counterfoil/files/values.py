@@ -8,13 +8,16 @@ from pydantic import ValidationError
 from temporalio.api.common.v1 import Payload
 from temporalio.converter import PayloadConverter
 
+from counterfoil.common.compact_json import compact_json
 from counterfoil.common.text import message_of, trimmed
 from counterfoil.common.validation import field_problems
 from counterfoil.core.decoding import DecodeError, decode
+from counterfoil.core.plain_json import json_payload_of
 from counterfoil.files.coercion import RowCoercer
 from counterfoil.files.rows import BadRow, Row
 from counterfoil.files.schemas import adapter_for, protobuf_message, schemas_for
-from counterfoil.temporal import wire
+
+_encode = compact_json(sort=False)
 
 
 class TypedValue(NamedTuple):
@@ -55,7 +58,7 @@ class ValueType:
     def _read(self, written: Any) -> TypedValue:
         # The payload holds the JSON as it was written. Encoding the decoded value would mask
         # secrets, mark absent fields as set, and make a validator run on its own result.
-        payload = wire.json_payload(written)
+        payload = json_payload_of(_encode(written).encode())
         if self._message is not None and written is not None:
             payload.metadata["encoding"] = b"json/protobuf"
             payload.metadata["messageType"] = self._message.full_name.encode()

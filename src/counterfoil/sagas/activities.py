@@ -11,6 +11,7 @@ from temporalio.common import RawValue
 from counterfoil.common.loops import FailureLog
 from counterfoil.core import advice, holders
 from counterfoil.core.errors import InvalidCommand, StoreError
+from counterfoil.core.plain_json import as_payloads
 from counterfoil.core.record import Change, Moment, Record
 from counterfoil.core.undo_state import Held
 from counterfoil.core.values import State
@@ -44,8 +45,9 @@ class SagaActivities:
         chunk, info = Chunk.unpack(given), activity.info()
         fn, context = self._runtime.command(chunk.command), (info.namespace, info.workflow_id)
         found: list[tuple[str | None, str]] = []
-        for _, payloads in chunk.items:
+        for _, sent in chunk.items:
             try:
+                payloads = as_payloads(sent)
                 command_id = self._engine.input_for(fn, payloads, context).identify().command_id
                 found.append((command_id, ""))
             except InvalidCommand as error:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from counterfoil.core import first_tries, ids
 from counterfoil.core.admission import ClaimRequest
@@ -37,13 +37,13 @@ class _RowForm:
         self._marked = [row[name] and _with_fields(row[name], marks) for name in _MARKED]
 
     def fill(self, claim: "FirstClaim", output: str | None, now: float) -> Row:
-        request, values = claim.request, claim.values
+        values = claim.values
         waiters, detail, extra = self._marked
         return (
-            request.id,
+            claim.id,
             claim.provider_key,
-            request.fingerprint,
-            request.input,
+            claim.fingerprint,
+            claim.input,
             output,
             now,
             waiters and waiters % values,
@@ -86,18 +86,51 @@ class Forms:
 
 
 class FirstClaim:
-    """The claim of a new id. It stands in for a `Record`, which would take much longer to make."""
+    """The request for a new id, and then its claim. It is far quicker to make than a `Record`.
 
-    __slots__ = ("forms", "provider_key", "request", "values")
+    Attributes:
+        model: A request that differs only in the values that are kept here. Many may share one.
+        forms: Is set once a store has tried to make the claim.
+        output, trace: Are set once the call has succeeded.
+    """
 
-    def __init__(self, request: ClaimRequest, forms: Forms) -> None:
-        self.request, self.forms = request, forms
-        own_key = request.own_key
-        self.provider_key = ids.provider_key(request.id, 1, own_key)
+    __slots__ = (
+        *("model", "id", "fingerprint", "input", "step", "token"),
+        *("forms", "provider_key", "values", "output", "trace"),
+    )
+    output: str
+    trace: str | None
+
+    def __init__(
+        self, model: ClaimRequest, id: str, fingerprint: str, input: str, step: str, token: str
+    ) -> None:
+        self.model, self.id, self.fingerprint = model, id, fingerprint
+        self.input, self.step, self.token = input, step, token
+
+    @classmethod
+    def of(cls, request: ClaimRequest) -> Self:
+        step = request.caller.step
+        return cls(request, request.id, request.fingerprint, request.input, step, request.token)
+
+    def request(self) -> ClaimRequest:
+        model = self.model
+        if model.token == self.token:
+            return model
+        return model._replace(
+            id=self.id,
+            fingerprint=self.fingerprint,
+            input=self.input,
+            token=self.token,
+            caller=model.caller._replace(step=self.step),
+        )
+
+    def use(self, forms: Forms) -> None:
+        self.forms, own_key = forms, self.model.own_key
+        self.provider_key = ids.provider_key(self.id, 1, own_key)
         self.values = {
-            "i": _escaped(request.id),
-            "s": _escaped(request.caller.step),
-            "t": request.token,
+            "i": _escaped(self.id),
+            "s": _escaped(self.step),
+            "t": self.token,
             "k": own_key and _escaped(own_key),
         }
 
@@ -105,27 +138,41 @@ class FirstClaim:
         assert self.forms.claimed is not None
         return self.forms.claimed.fill(self, None, self.forms.at.now)
 
-    def saved_row(self, success: Success, now: float) -> Row:
-        if success.trace is None:
-            return self.forms.saved.fill(self, success.output, now)
-        self.values["r"] = _escaped(success.trace)
-        return self.forms.traced.fill(self, success.output, now)
+    def saved_row(self, now: float) -> Row:
+        if self.trace is None:
+            return self.forms.saved.fill(self, self.output, now)
+        self.values["r"] = _escaped(self.trace)
+        return self.forms.traced.fill(self, self.output, now)
 
     def claimed_record(self) -> Record:
         assert self.forms.claimed is not None
-        form = self.forms.claimed.record
-        return first_tries.filled(form, self.request, self.provider_key, None, form.updated_at)
+        return self._filled(self.forms.claimed.record, None, None, self.forms.at.now)
 
-    def saved_record(self, success: Success, now: float) -> Record:
-        form = self.forms.saved.record
-        return first_tries.filled(form, self.request, self.provider_key, success, now)
+    def saved_record(self, now: float) -> Record:
+        return self._filled(self.forms.saved.record, self.output, self.trace, now)
+
+    def _filled(self, form: Record, output: str | None, trace: str | None, now: float) -> Record:
+        return form._replace(
+            id=self.id,
+            provider_key=self.provider_key,
+            own_key=self.model.own_key,
+            fingerprint=self.fingerprint,
+            input=self.input,
+            step=self.step,
+            claim=form.claim and form.claim._replace(token=self.token, step=self.step),
+            waiters=tuple([waiter._replace(step=self.step) for waiter in form.waiters]),
+            settled_by=form.settled_by and self.token,
+            output=output,
+            trace=trace,
+            updated_at=now,
+        )
 
 
 class Exchange(NamedTuple):
     """Some saves and claims. With `expect_new`, the ids to claim need not be read first."""
 
-    saves: Sequence[tuple[FirstClaim, Success]]
-    claims: Sequence[ClaimRequest]
+    saves: Sequence[FirstClaim]
+    claims: Sequence[FirstClaim]
     expect_new: bool
 
 

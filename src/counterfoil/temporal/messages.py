@@ -4,13 +4,14 @@ Histories hold these, so a field can be added but never changed or removed.
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
 
+from counterfoil.core.plain_json import Arguments, JsonOutput, json_payload_of
 from counterfoil.core.undo_state import Held, InSaga
 from counterfoil.temporal import wire
 
@@ -73,27 +74,42 @@ class Chunk(NamedTuple):
 
     command: str
     concurrency: int
-    items: Sequence[tuple[int, Sequence[Payload]]]
+    items: Sequence[tuple[int, Arguments]]
     compact: bool = False
     was_held: bool = False
 
     def pack(self, *, compressed: bool = False) -> RawValue:
-        counts = [(index, len(payloads)) for index, payloads in self.items]
+        counts = [(i, 1 if type(sent) is bytes else len(sent)) for i, sent in self.items]
         head = {"command": self.command, "concurrency": self.concurrency, "items": counts}
         if self.compact:
             head["compact"] = True
         if self.was_held:
             head["was_held"] = True
-        packed = wire.pack(head, [payload for _, payloads in self.items for payload in payloads])
+        parts: list[Any] = []
+        for _, sent in self.items:
+            parts += (sent,) if type(sent) is bytes else sent
+        packed = wire.pack(head, parts)
         return wire.compress(packed) if compressed else packed
 
     @classmethod
     def unpack(cls, packed: RawValue) -> Self:
-        head, payloads = wire.unpack(packed)
-        source = iter(payloads)
-        items = [(index, tuple(islice(source, count))) for index, count in head["items"]]
+        head, parts = wire.unpack_json(packed)
+        source = iter(parts)
+        items = [(index, take_arguments(source, count)) for index, count in head["items"]]
         flags = head.get("compact", False), head.get("was_held", False)
         return cls(head["command"], head["concurrency"], items, *flags)
+
+
+def take_arguments(source: Iterator[Payload | bytes], count: int) -> Arguments:
+    """The next `count` of what `wire.unpack_json` gave."""
+    if count != 1:
+        return [_payload(part) for part in islice(source, count)]
+    only = next(source)
+    return only if type(only) is bytes else [_payload(only)]
+
+
+def _payload(part: Payload | bytes) -> Payload:
+    return json_payload_of(part) if isinstance(part, bytes) else part
 
 
 class ItemOutput(NamedTuple):
@@ -130,16 +146,20 @@ class Unanswered(NamedTuple):
 ItemReply = ItemOutput | ItemError | Undelivered | Unanswered
 
 
-def pack_replies(replies: Sequence[ItemReply], compact: bool) -> RawValue:
+def pack_replies(replies: Sequence[ItemReply | JsonOutput], compact: bool) -> RawValue:
     """The reply to a `Chunk`: one entry for each item, and then the outputs."""
     entries: list[Any] = []
-    outputs: list[Payload] = []
+    outputs: list[Any] = []
     for reply in replies:
-        if type(reply) is ItemOutput:
-            entries.append(reply.receipt)
-            outputs.append(reply.payload)
+        if type(reply) is tuple:
+            command_id, data = cast(JsonOutput, reply)
+            entries.append((command_id, 1, False))
+            outputs.append(data)
             continue
         match reply:
+            case ItemOutput(receipt, payload):
+                entries.append(receipt)
+                outputs.append(payload)
             case ItemError():
                 entries.append(reply._asdict())
             case Undelivered(receipt):
@@ -151,13 +171,16 @@ def pack_replies(replies: Sequence[ItemReply], compact: bool) -> RawValue:
     return wire.compress(packed) if compact and len(outputs) < len(replies) else packed
 
 
-def unpack_replies(packed: RawValue) -> list[ItemReply]:
-    entries, payloads = wire.unpack(packed)
+def unpack_replies(packed: RawValue) -> list[ItemReply | JsonOutput]:
+    entries, payloads = wire.unpack_json(packed)
     outputs = iter(payloads)
 
-    def read(entry: Any) -> ItemReply:
+    def read(entry: Any) -> ItemReply | JsonOutput:
         if type(entry) is list:
-            return ItemOutput(Receipt(*entry), next(outputs))
+            (command_id, attempt, recorded), output = entry, next(outputs)
+            if type(output) is bytes and attempt == 1 and not recorded:
+                return command_id, output
+            return ItemOutput(Receipt(*entry), _payload(output))
         if entry is None or isinstance(entry, bool):
             return Unanswered(sent=bool(entry), untried=entry is None)
         if "undelivered" in entry:

@@ -2,11 +2,14 @@
 
 import json
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
-from temporalio.api.common.v1 import Payload, Payloads
+from google.protobuf import descriptor_pb2, message_factory
+from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
+
+from counterfoil.core.plain_json import head_for, json_in
 
 HEADER = "counterfoil"
 
@@ -40,6 +43,17 @@ _WORTH_COMPRESSING = 16_000
 _PACKED = {"encoding": b"binary/protobuf", "messageType": b"temporal.api.common.v1.Payloads"}
 
 
+def _parts_class() -> Any:
+    """A message with the same bytes as `Payloads`, which leaves each payload serialized."""
+    file = descriptor_pb2.FileDescriptorProto(name="counterfoil/parts.proto", package="counterfoil")
+    field = file.message_type.add(name="Parts").field.add(name="parts", number=1)
+    field.type, field.label = field.TYPE_BYTES, field.LABEL_REPEATED
+    return message_factory.GetMessages([file])["counterfoil.Parts"]
+
+
+_Parts = _parts_class()
+
+
 def system_queue(task_queue: str) -> str:
     """Where the library's own workflows run, so that they never land on a user's queue."""
     return f"counterfoil.{task_queue}"
@@ -52,10 +66,16 @@ def json_payload(value: Any) -> Payload:
     return payload
 
 
-def pack(head: Any, payloads: Sequence[Payload]) -> RawValue:
-    """A JSON `head` and the user's payloads as one payload, which the codec then encodes whole."""
-    data = Payloads(payloads=[json_payload(head), *payloads]).SerializeToString()
-    return RawValue(Payload(metadata=_PACKED, data=data))
+def pack(head: Any, payloads: Iterable[Payload | bytes]) -> RawValue:
+    """A JSON `head` and the user's payloads as one payload, which the codec then encodes whole.
+
+    Bytes stand for a payload of plain JSON.
+    """
+    parts = [
+        head_for(len(one)) + one if type(one) is bytes else one.SerializeToString()  # type: ignore[union-attr]
+        for one in [json_payload(head), *payloads]
+    ]
+    return RawValue(Payload(metadata=_PACKED, data=_Parts(parts=parts).SerializeToString()))
 
 
 def compress(packed: RawValue) -> RawValue:
@@ -66,10 +86,21 @@ def compress(packed: RawValue) -> RawValue:
 
 
 def unpack(packed: RawValue) -> tuple[Any, list[Payload]]:
-    head, *payloads = Payloads.FromString(packed.payload.data).payloads
-    if (content := json.loads(head.data)) == _COMPRESSED:
-        return unpack(RawValue(Payload(data=zlib.decompress(payloads[0].data))))
-    return content, payloads
+    head, parts = _unpack(packed)
+    return head, [Payload.FromString(part) for part in parts]
+
+
+def unpack_json(packed: RawValue) -> tuple[Any, list[Payload | bytes]]:
+    """As `unpack`, but it gives only the data of each payload that is plain JSON."""
+    head, parts = _unpack(packed)
+    return head, [json_in(part) or Payload.FromString(part) for part in parts]
+
+
+def _unpack(packed: RawValue) -> tuple[Any, list[bytes]]:
+    head, *parts = _Parts.FromString(packed.payload.data).parts
+    if (content := json.loads(Payload.FromString(head).data)) == _COMPRESSED:
+        return _unpack(RawValue(Payload(data=zlib.decompress(Payload.FromString(parts[0]).data))))
+    return content, parts
 
 
 def is_packed(value: RawValue) -> bool:

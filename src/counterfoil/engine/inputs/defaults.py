@@ -35,6 +35,11 @@ def generated(payloads: Sequence[Payload], args: Sequence[Any]) -> dict[Path, An
     return found
 
 
+def may_be_generated(values: list[Any]) -> bool:
+    """Whether any part of `values` has a default factory."""
+    return _has_a_factory(values, -1)
+
+
 def _has_a_factory(value: Any, depth: int) -> bool:
     if depth > MAX_DEPTH:
         return False

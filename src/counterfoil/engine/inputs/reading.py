@@ -13,7 +13,8 @@ from counterfoil.core.definition import Definition
 from counterfoil.core.errors import InvalidCommand
 from counterfoil.core.fingerprint import TooDeep, canonical, fingerprint, hash_of
 from counterfoil.core.nested import MAX_DEPTH, Path, holds_iterator
-from counterfoil.core.typed_converter import QuickConverter, plain_json_in
+from counterfoil.core.plain_json import head_for, json_in
+from counterfoil.core.typed_converter import QuickConverter
 from counterfoil.engine.inputs import defaults
 from counterfoil.engine.values import decode_values, is_typed
 
@@ -58,7 +59,7 @@ class CommandInput:
         self._serialized = self.json = None
         if len(payloads) == 1:
             self._serialized = serialized = payloads[0].SerializeToString(deterministic=True)
-            self.json = plain_json_in(payloads[0], serialized)
+            self.json = json_in(serialized)
         self.is_typed = self.json is None and is_typed(payloads)
         self._args = args
         self._identity: Identity | None = None
@@ -179,6 +180,32 @@ class CommandInput:
         except TooDeep as error:
             raise _no_fingerprint(definition, error) from None
         return f"{start}:{self.bytes_hash()}"
+
+
+def identify_json(
+    definition: Definition, converter: PayloadConverter, sent: Sequence[bytes]
+) -> Iterator[tuple[list[Any], str, str]] | None:
+    """The arguments, id and fingerprint that a `CommandInput` would give for each JSON of `sent`.
+
+    It is None if any of them is wrong, or needs more than these steps.
+    """
+    has_options = definition.fingerprint or definition.provider_key or definition.target
+    if has_options or definition.takes_several or type(converter) is not QuickConverter:
+        return None
+    with suppress(Exception):
+        if (read := converter.reader(definition.arg_types[0])) is None:
+            return None
+        values = [read(data) for data in sent]
+        if defaults.may_be_generated(values):
+            return None
+        args = [[value] for value in values]
+        # This refuses an iterator, before a key function could use it up.
+        meanings = [fingerprint([canonical(value, _secret_value, 1)], "v2") for value in values]
+        ids = [definition.command_id(one) for one in args]
+        whole = [head_for(len(data)) + data for data in sent]
+        hashes = [hash_of(b"%d:%b" % (len(one), one)) for one in whole]
+        return zip(args, ids, map("{}:{}".format, meanings, hashes), strict=True)
+    return None
 
 
 def meaning(definition: Definition, args: Sequence[Any]) -> Any:

@@ -1,12 +1,11 @@
 """The activity that runs one chunk of `execute_many`."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import starmap
+from typing import Any
 
 from temporalio import activity
-from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
 
 from counterfoil.common.logs import log
@@ -18,9 +17,9 @@ from counterfoil.core.errors import (
     RecordLocked,
     StoreError,
 )
+from counterfoil.core.plain_json import JsonOutput, json_payload_of
 from counterfoil.core.values import State
-from counterfoil.engine.bulk import run_many
-from counterfoil.engine.inputs.reading import CommandInput
+from counterfoil.engine.bulk import AlikeJobs, Result, run_alike
 from counterfoil.engine.job import CommandResult, Job
 from counterfoil.temporal import wire
 from counterfoil.temporal.messages import (
@@ -42,8 +41,6 @@ _REPLY_BYTES = 1_000_000
 _WAIT_SECONDS = 1.0
 _LOCKED_RETRY_SECONDS = 5.0
 
-_Item = tuple[int, Sequence[Payload]]
-
 
 class BatchActivity:
     def __init__(self, runtime: WorkerRuntime) -> None:
@@ -57,33 +54,29 @@ class BatchActivity:
         return pack_replies(list(_within_budget(replies)), chunk.compact)
 
 
-class _Jobs:
-    """A chunk's jobs. Each is made when its turn comes, which spares the garbage collector."""
-
-    def __init__(self, items: Sequence[_Item], make: Callable[..., Job]) -> None:
-        self._items, self._make = items, make
-
-    def __len__(self) -> int:
-        return len(self._items)
-
-    def __iter__(self) -> Iterator[Job]:
-        return starmap(self._make, self._items)
-
-
 class _ChunkRun:
     def __init__(self, runtime: WorkerRuntime, chunk: Chunk) -> None:
         self._runtime = runtime
         self._chunk = chunk
         self._header = HEADER.get()
         self._fn = runtime.command(chunk.command, self._header.activity)
-        self._definition = definition_of(self._fn)
-        self._caller = caller = runtime.caller(self._header)
-        self._converter = runtime.engine.codec.converter((caller.namespace, caller.workflow_id))
         self._error: Exception | None = None
         # Threads start only as needed. One whose call overran must not hold up the next item.
         self._threads = ThreadPoolExecutor(len(chunk.items), thread_name_prefix="counterfoil-batch")
+        caller = runtime.caller(self._header)
+        model = Job(
+            self._fn,
+            runtime.engine.input_for(self._fn, (), (caller.namespace, caller.workflow_id)),
+            caller,
+            self._header.timeout or wire.DEFAULT_TIMEOUT,
+            executor=self._threads,
+            may_wait=_may_wait,
+            was_held=chunk.was_held,
+            max_output_bytes=runtime.max_output_bytes,
+        )
+        self._jobs = AlikeJobs(model, chunk.items)
 
-    async def run(self) -> list[ItemReply]:
+    async def run(self) -> list[ItemReply | JsonOutput]:
         sending = asyncio.create_task(self._send_all())
         while not sending.done():
             try:
@@ -92,13 +85,13 @@ class _ChunkRun:
                 # A worker that stops cancels its activities, but the workflow still wants a reply.
                 if not self._runtime.engine.stopping:
                     sending.cancel()
-        results = sending.result()
+        results: list[Any] = sending.result()
         if self._error is not None:
             # Temporal runs the chunk again, and finished items return their recorded outputs.
             raise self._error
-        return list(map(self._reply, self._chunk.items, results))
+        return [r if type(r) is tuple else self._reply(place, r) for place, r in enumerate(results)]
 
-    async def _send_all(self) -> list[CommandResult | Exception | None]:
+    async def _send_all(self) -> list[Result | JsonOutput | None]:
         watch = WorkflowWatch(self._runtime.client)
 
         async def wants_more() -> bool:
@@ -106,25 +99,12 @@ class _ChunkRun:
 
         try:
             engine, concurrency = self._runtime.engine, self._chunk.concurrency
-            jobs = _Jobs(self._chunk.items, self._job)
-            return await run_many(engine, jobs, concurrency, wants_more, self._note_error)
+            return await run_alike(engine, self._jobs, concurrency, wants_more, self._note_error)
         finally:
             watch.stop()
             self._threads.shutdown(wait=False)
 
-    def _job(self, index: int, payloads: Sequence[Payload]) -> Job:
-        return Job(
-            self._fn,
-            CommandInput(self._definition, self._converter, payloads),
-            self._caller.of_item(index),
-            self._header.timeout or wire.DEFAULT_TIMEOUT,
-            executor=self._threads,
-            may_wait=_may_wait,
-            was_held=self._chunk.was_held,
-            max_output_bytes=self._runtime.max_output_bytes,
-        )
-
-    def _note_error(self, _index: int, result: CommandResult | Exception) -> None:
+    def _note_error(self, _index: int, result: Result) -> None:
         """Keep an error that is not about its own item, and so ends the whole chunk."""
         if type(result) is CommandResult or isinstance(result, DamagedRecord | RecordLocked):
             return
@@ -132,15 +112,15 @@ class _ChunkRun:
         if isinstance(result, StoreError) or not isinstance(result, CounterfoilError):
             self._error = result
 
-    def _reply(self, item: _Item, result: CommandResult | Exception | None) -> ItemReply:
+    def _reply(self, place: int, result: object) -> ItemReply:
         if type(result) is CommandResult:
             receipt = Receipt(result.command_id, result.attempt, result.recorded)
             return ItemOutput(receipt, result.payload)
         if isinstance(result, DamagedRecord | RecordLocked):
-            return _parked_by(result, self._job(*item).input.identify().command_id)
+            return _parked_by(result, self._jobs.job(place).input.identify().command_id)
         if isinstance(result, CounterfoilError):
             extra = {"indexed": self._runtime.indexed} if isinstance(result, CommandFailed) else {}
-            if extra and self._definition.limit is not None:
+            if extra and definition_of(self._fn).limit is not None:
                 extra["limited"] = True
             return ItemError(result.type, result.message, result.facts | extra)
         return Unanswered(untried=True)
@@ -166,12 +146,16 @@ def _parked_by(error: StoreError, command_id: str) -> ItemError:
     return ItemError(CommandFailed.__name__, message, facts)
 
 
-def _within_budget(replies: Sequence[ItemReply]) -> Iterator[ItemReply]:
+def _within_budget(replies: Sequence[Any]) -> Iterator[ItemReply | JsonOutput]:
     """`replies`, with those that do not fit in one payload left for the workflow to ask again."""
     room = _REPLY_BYTES
     for position, reply in enumerate(replies):
         size = 0
-        if type(reply) is ItemOutput:
+        if type(reply) is tuple:
+            size = len(reply[0]) + len(reply[1]) + 50
+            if size > room and position:
+                reply = ItemOutput(Receipt(reply[0], 1, False), json_payload_of(reply[1]))
+        elif type(reply) is ItemOutput:
             size = reply.payload.ByteSize() + len(reply.receipt.command_id) + 20
         elif isinstance(reply, ItemError):
             size = wire.json_payload(reply).ByteSize()

@@ -2,19 +2,20 @@
 
 import math
 from collections import deque
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from temporalio import workflow
-from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
 from temporalio.exceptions import FailureError
 
-from counterfoil.core.decoding import DecodeError, decode
+from counterfoil.core.decoding import DecodeError, decode, explain
 from counterfoil.core.definition import Definition
 from counterfoil.core.errors import CommandFailed, InvalidCommand, rebuild
-from counterfoil.core.typed_converter import quickened
+from counterfoil.core.plain_json import Arguments, as_payloads, head_for, json_payload_of
+from counterfoil.core.typed_converter import QuickConverter, quickened
 from counterfoil.core.values import State
 from counterfoil.temporal import wire
 from counterfoil.temporal.messages import (
@@ -44,6 +45,12 @@ MAX_ITEM_BYTES = 1_500_000
 Answers = list[tuple[int, Any]]
 
 
+class Converted(NamedTuple):
+    """An item that is sent as it is."""
+
+    arguments: Arguments
+
+
 class ChunkRunner:
     """The `Runner` of a step that has many items. `under_way` counts chunks with no reply yet."""
 
@@ -71,8 +78,14 @@ class ChunkRunner:
         self._options = options
         self._size = CHUNK_ITEMS
         self._converter = quickened(workflow.payload_converter())
+        self._write: Callable[[Any], bytes | None] | None = None
+        self._read: Callable[[bytes], Any] | None = None
+        if type(self._converter) is QuickConverter:
+            self._write = None if definition.takes_several else self._converter.write
+            with suppress(Exception):  # `_execution` then says that it cannot read the type.
+                self._read = self._converter.reader(definition.output_type)
         # An item is converted once, so that each try sends the same bytes.
-        self._payloads: dict[int, Sequence[Payload]] = {}
+        self._payloads: dict[int, Arguments] = {}
         # For items that were sent and have not ended, the last reply, or None if it was lost.
         self._last_reply: dict[int, ItemReply | None] = {}
         self._written_here: set[int] = set()
@@ -95,7 +108,7 @@ class ChunkRunner:
             return [*refused, *((index, Again()) for index in indexes)]
         self.under_way -= 1
         # A reply that had no room for every item shows how many the next chunk should have.
-        left = sum([_did_not_fit(r) for r in replies if type(r) is not ItemOutput])
+        left = sum([_did_not_fit(r) for r in replies if type(r) is not tuple])
         self._size = max(len(replies) - left, 1) if left else min(self._size * 2, CHUNK_ITEMS)
         answers = [(i, self._answer(i, r)) for i, r in zip(indexes, replies, strict=True)]
         if self.member is not None:
@@ -112,13 +125,12 @@ class ChunkRunner:
             index = ready.popleft()
             problem = None
             try:
-                if (payloads := self._payloads.get(index)) is None:
-                    payloads = self._payloads[index] = self._converter.to_payloads(
-                        self._args(index)
-                    )
-                size = 0
-                for payload in payloads:
-                    size += payload.ByteSize()
+                if (sent := self._payloads.get(index)) is None:
+                    sent = self._payloads[index] = self._convert(index)
+                if type(sent) is bytes:
+                    size = len(head_for(len(sent))) + len(sent)
+                else:
+                    size = sum([payload.ByteSize() for payload in as_payloads(sent)])
             except Exception as error:
                 size, problem = -1, f"cannot be serialised ({type(error).__name__})"
             if not 0 <= size <= MAX_ITEM_BYTES:
@@ -132,6 +144,12 @@ class ChunkRunner:
                 total += size
                 indexes.append(index)
         return indexes, total, refused
+
+    def _convert(self, index: int) -> Arguments:
+        if type(item := self._items[index]) is Converted:
+            return item.arguments
+        data = self._write(item) if self._write else None
+        return data or self._converter.to_payloads(self._args(index))
 
     def _args(self, index: int) -> Sequence[Any]:
         item = self._items[index]
@@ -148,7 +166,7 @@ class ChunkRunner:
         options["summary"] = summary(f"{self.name}: {len(indexes)} items", options.get("summary"))
         items = [(index, self._payloads[index]) for index in indexes]
         if self.member is not None:
-            self.member.sending(items)
+            self.member.sending([(index, as_payloads(sent)) for index, sent in items])
         chunk = Chunk(self.name, self._concurrency, items, compact=True)
         chunk = chunk._replace(
             was_held=all(_held_by_group(self._last_reply.get(i)) for i in indexes)
@@ -161,12 +179,12 @@ class ChunkRunner:
                 wire.BATCH_ACTIVITY, packed, result_type=RawValue, **options
             )
 
-    def _answer(self, index: int, reply: ItemReply) -> Any:
+    def _answer(self, index: int, reply: Any) -> Any:
         # In the sandbox, `isinstance` is many times slower than this.
-        if type(reply) is ItemOutput:
+        if (kind := type(reply)) is tuple or kind is ItemOutput:
             del self._payloads[index]
             self._last_reply.pop(index, None)
-            return self._execution(index, reply)
+            return self._first_execution(*reply) if kind is tuple else self._execution(index, reply)
         if isinstance(reply, Unanswered):
             self._written_here.update([index] if reply.sent else [])
             self._last_reply.update(
@@ -179,6 +197,18 @@ class ChunkRunner:
             return Again()
         assert isinstance(reply, ItemError)
         return rebuild(*reply)
+
+    def _first_execution(self, command_id: str, data: bytes) -> Execution[Any] | CommandFailed:
+        kinds = [self._definition.output_type]
+        try:
+            if self._read is None:
+                [output] = self._converter.from_payloads([json_payload_of(data)], kinds)
+            else:
+                output = self._read(data)
+        except Exception as error:
+            reason = f"its output cannot be read, since {explain(error, kinds)}"
+            return _written(Receipt(command_id, 1, False), reason)
+        return Execution(output, command_id, 1, False)
 
     def _execution(self, index: int, reply: ItemOutput) -> Execution[Any] | CommandFailed:
         command_id, attempt, recorded = reply.receipt
@@ -217,7 +247,7 @@ def _held_by_group(reply: ItemReply | None) -> bool:
     return isinstance(reply, ItemError) and "held_group" in reply.facts
 
 
-def _did_not_fit(reply: ItemReply) -> bool:
+def _did_not_fit(reply: object) -> bool:
     return isinstance(reply, Undelivered) or (isinstance(reply, Unanswered) and not reply.untried)
 
 
