@@ -143,7 +143,7 @@ def _is_json_to_pydantic(kind: type) -> bool:
 def _pydantic_reader(hint: Any) -> Reader:
     from pydantic import TypeAdapter  # It is slow to import.
 
-    return TypeAdapter(Any if hint is None else hint).validate_json
+    return TypeAdapter(Any if hint is None else hint).validator.validate_json
 
 
 class _NotPlain(Exception):

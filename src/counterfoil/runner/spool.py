@@ -72,7 +72,9 @@ class RunSpool(Spool):
 
 
 def _same_input(reader: Arguments | PipelineRows, earlier: SpooledRow, later: Checked) -> bool:
-    if earlier.digest == later.fingerprint or share_a_hash(earlier.digest, later.fingerprint):
+    if earlier.data == later.json:
+        return True
+    if earlier.digest and share_a_hash(earlier.digest, later.fingerprint):
         return True
     return isinstance(reader, Arguments) and reader.are_same(
         as_payloads(_sent(earlier)), later.payloads
