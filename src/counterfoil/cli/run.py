@@ -85,7 +85,7 @@ def _run_command(options: RunOptions, spool: "RunSpool") -> int:
 
     fn = load_command(options.target)
     definition, converter = definition_of(fn), load_converter(options.converter, [fn])
-    arguments = Arguments(definition, converter.payload_converter, **options.reading)
+    arguments = Arguments(definition, converter.payload_converter, hashed=False, **options.reading)
     _check_file(options, spool, arguments, {"command": definition.name})
     if options.dry_run:
         return 0

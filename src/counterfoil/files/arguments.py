@@ -35,10 +35,18 @@ class Arguments:
     """Reads rows for one command.
 
     A row is the command's one argument, or else it names the parameters or lists them in order.
-    `reading` has the options of `RowCoercer`.
+    `reading` has the options of `RowCoercer`. Without `hashed`, a row's fingerprint may be empty.
     """
 
-    def __init__(self, definition: Definition, converter: PayloadConverter, **reading: Any) -> None:
+    def __init__(
+        self,
+        definition: Definition,
+        converter: PayloadConverter,
+        *,
+        hashed: bool = True,
+        **reading: Any,
+    ) -> None:
+        self._hashed = hashed
         self._definition = definition
         self._converter = converter = quickened(converter)
         self._names = [parameter.name for parameter in definition.parameters]
@@ -130,7 +138,9 @@ class Arguments:
         key_field = key if isinstance(key, str) else None
         given = CommandInput(definition, self._converter, payloads, args)
         try:
-            command_id, fingerprint, own_key = given.identify()
+            command_id, fingerprint, own_key = (
+                given.identify() if self._hashed else given.identify_by_key()
+            )
             # A file can afford this check for every row, so it also finds a key that is hashed.
             if given.generated and definition.command_id(given.decode()) != command_id:
                 problem = (

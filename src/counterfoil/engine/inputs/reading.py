@@ -99,6 +99,12 @@ class CommandInput:
             command_id or self._command_id(args), self._fingerprint(args), self._own_key()
         )
 
+    def identify_by_key(self) -> Identity:
+        """As `identify`, but the fingerprint is empty unless the user's own option selects it."""
+        if self.definition.fingerprint is not None:
+            return self.identify()
+        return Identity(self._command_id(self.checked_args()), "", self._own_key())
+
     @staticmethod
     def identify_all(inputs: Sequence["CommandInput"]) -> None:
         """Do the work of `identify` ahead. A step for all, and then the next, saves a third of it.
