@@ -72,13 +72,11 @@ class RunSpool(Spool):
 
 
 def _same_input(reader: Arguments | PipelineRows, earlier: SpooledRow, later: Checked) -> bool:
-    if earlier.data == later.json:
-        return True
+    if not isinstance(reader, Arguments):
+        return share_a_hash(earlier.digest, later.fingerprint)
     if earlier.digest and share_a_hash(earlier.digest, later.fingerprint):
         return True
-    return isinstance(reader, Arguments) and reader.are_same(
-        as_payloads(_sent(earlier)), later.payloads
-    )
+    return reader.are_same(as_payloads(_sent(earlier)), later.payloads)
 
 
 def _sent(row: SpooledRow) -> Sent:
