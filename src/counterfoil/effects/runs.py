@@ -172,7 +172,9 @@ class _Write:
 
     async def plan_next_try(self, failure: CommandFailed, others_progressed: bool = False) -> None:
         """Set `due_at`, or raise if the job should not run again."""
-        self._failure = failure
+        self._failure, given = failure, self.job.input
+        # The call may have changed its arguments or used them up, so the next try decodes its own.
+        self.job.input = CommandInput(given.definition, given.converter, given.payloads)
         self.job.was_held = "held_group" in failure.facts
         self._patience.try_ended()
         if failure.state is State.FAILED_RETRYABLE and await self._retry_deliberately(failure):

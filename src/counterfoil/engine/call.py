@@ -155,7 +155,7 @@ class CallTask:
             self._proven = await self._failure(error)
             return partial(reports.failed, claimed, self._proven)
         codec = self._recorder.codec
-        success, self.payload = (job.begun and job.begun.encoded) or await encode_output(
+        success, self.payload = (job.begun and job.begun.encoded()) or await encode_output(
             codec, job.input, self.output, job.caller_context
         )
         return partial(reports.succeeded, claimed, success._replace(trace=trace))

@@ -22,11 +22,11 @@ Invoke = Callable[[Sequence[Any]], Awaitable[Any]]
 
 
 class Begun(NamedTuple):
-    """A call that `run_many` has begun. `encoded` is its output, if it has one."""
+    """A call that `run_many` has begun. `encoded` gives its output, once it has one."""
 
     active: ActiveCall
     attempting: AbstractContextManager[str | None]
-    encoded: tuple[CallSuccess, Payload | None] | None
+    encoded: Callable[[], tuple[CallSuccess, Payload | None] | None]
 
 
 @dataclass(slots=True)

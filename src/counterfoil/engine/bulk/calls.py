@@ -111,6 +111,8 @@ class Calls:
         ACTIVE_CALL.set(item)
         began = clock()
         try:
+            if self._engine.gates.permits:
+                await self._engine.gates.before_call(item.token, item.model.timeout)
             item.answer = await item.model.call(item.args or ())
         except (KeyboardInterrupt, GeneratorExit):
             raise
@@ -161,7 +163,9 @@ class Calls:
             # An output that `_pass_on_json` has converted is not converted again.
             data, item.output = item.output, None
             answer = RawValue(json_payload_of(data)) if type(data) is bytes else item.answer
+            item.is_encoding = True
             encoded = await encode_output(self._engine.codec, job.input, answer, job.caller_context)
+            item.is_encoding = False
             stored, payload = encoded[0].output, encoded[1]
             if item.is_calling and stored and payload is not None and _fits(item, stored):
                 return self._succeed(item, stored, payload)
@@ -185,14 +189,15 @@ class Calls:
         if (output := item.output) is not None:
             payload = json_payload_of(output) if isinstance(output, bytes) else output
             item.encoded = CallSuccess(item.claim.output), payload
-        job.begun = Begun(item, item.observation or nullcontext(), item.encoded)
+        job.begun = Begun(item, item.observation or nullcontext(), lambda: item.encoded)
         job.invoke = partial(self._answer_of, item)
         return await self._engine.finish(
             job, item.request, item.record, item.expires, item.kept_defaults, item.expires
         )
 
     async def _answer_of(self, item: Item, _args: Sequence[Any]) -> Any:
-        while item.answer is NO_ANSWER:
+        # Converting an output a second time could find a lazy part of it used up.
+        while item.answer is NO_ANSWER or item.is_encoding:
             if item.task.done():
                 raise asyncio.CancelledError
             try:

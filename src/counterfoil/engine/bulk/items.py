@@ -67,9 +67,11 @@ class Item(ActiveCall):
         output: That as the caller gets it, if a set can save it. Bytes are plain JSON.
         encoded: What `encode_output` gave, if a set cannot save it.
         is_calling: Its task has yet to pass it on, to be saved or to `Engine.finish`.
+        is_encoding: Its task is waiting for `encode_output`.
     """
 
     is_json = is_for_sets = is_prepared = kept_defaults = maybe_claimed = is_calling = False
+    is_encoding = False
     claim: FirstClaim
     args: Sequence[Any] | None = None
     task: asyncio.Task[None]

@@ -11,7 +11,7 @@ from counterfoil.engine.bulk.items import AlikeJobs, Item, takes_sets
 from counterfoil.engine.bulk.turns import for_each
 from counterfoil.engine.codec import as_line
 from counterfoil.engine.engine import Engine, new_tokens
-from counterfoil.engine.inputs.reading import CommandInput, identify_json
+from counterfoil.engine.inputs.reading import CommandInput, identify_json, read_json
 from counterfoil.engine.job import Job
 from counterfoil.store.row_forms import FirstClaim
 
@@ -69,12 +69,16 @@ class Preparer:
         sent: list[Any] = [data for _, data in entries if type(data) is bytes]
         if model is None or len(sent) < len(items):
             return False
-        if (found := identify_json(given.definition, given.converter, sent)) is None:
+        # An item keeps what was read even if it cannot copy, so that no validator runs twice.
+        read = read_json(given.definition, given.converter, sent)
+        for item, args in zip(items, read, strict=False):
+            item.args = args
+        if (found := identify_json(given.definition, sent, read)) is None:
             return False
         lines = map(as_line, sent) if self._engine.codec.stores_json else [None] * len(sent)
         columns = zip(items, entries, sent, found, lines, new_tokens(len(sent)), strict=True)
-        for item, (index, _), data, (args, id, fingerprint), line, token in columns:
-            item.args, item.is_json = args, True
+        for item, (index, _), data, (id, fingerprint), line, token in columns:
+            item.is_json = True
             item.claim = FirstClaim(model, id, fingerprint, line or "", f"{step}/{index}", token)
             if line:
                 item.is_prepared = True

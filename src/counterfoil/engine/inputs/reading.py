@@ -188,29 +188,38 @@ class CommandInput:
         return f"{start}:{self.bytes_hash()}"
 
 
-def identify_json(
+def read_json(
     definition: Definition, converter: PayloadConverter, sent: Sequence[bytes]
-) -> Iterator[tuple[list[Any], str, str]] | None:
-    """The arguments, id and fingerprint that a `CommandInput` would give for each JSON of `sent`.
+) -> list[list[Any]]:
+    """The arguments that each JSON of `sent` stands for, up to the first that cannot be read."""
+    args: list[list[Any]] = []
+    has_options = definition.fingerprint or definition.provider_key or definition.target
+    if has_options or definition.takes_several or type(converter) is not QuickConverter:
+        return args
+    with suppress(Exception):
+        if (read := converter.reader(definition.arg_types[0])) is not None:
+            for data in sent:
+                args.append([read(data)])
+    return args
+
+
+def identify_json(
+    definition: Definition, sent: Sequence[bytes], args: list[list[Any]]
+) -> Iterator[tuple[str, str]] | None:
+    """The id and fingerprint that a `CommandInput` would give for each of what `read_json` read.
 
     It is None if any of them is wrong, or needs more than these steps.
     """
-    has_options = definition.fingerprint or definition.provider_key or definition.target
-    if has_options or definition.takes_several or type(converter) is not QuickConverter:
-        return None
+    values = [value for [value] in args]
     with suppress(Exception):
-        if (read := converter.reader(definition.arg_types[0])) is None:
+        if len(args) < len(sent) or defaults.may_be_generated(values):
             return None
-        values = [read(data) for data in sent]
-        if defaults.may_be_generated(values):
-            return None
-        args = [[value] for value in values]
         # This refuses an iterator, before a key function could use it up.
         meanings = [fingerprint([canonical(value, _secret_value, 1)], "v2") for value in values]
         ids = [definition.command_id(one) for one in args]
         whole = [head_for(len(data)) + data for data in sent]
         hashes = [hash_of(b"%d:%b" % (len(one), one)) for one in whole]
-        return zip(args, ids, map("{}:{}".format, meanings, hashes), strict=True)
+        return zip(ids, map("{}:{}".format, meanings, hashes), strict=True)
     return None
 
 
