@@ -73,6 +73,10 @@ def alone(tmp_path, monkeypatch):
     for child in program.children:
         with child:
             child.kill()
+    # The CLI imports the user's files, and a later test may have files of the same names.
+    for name, module in list(sys.modules.items()):
+        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(tmp_path)):
+            del sys.modules[name]
 
 
 @pytest.fixture

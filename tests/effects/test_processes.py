@@ -52,9 +52,10 @@ async def test_fastapi_celery_and_a_workflow_make_one_write(
     for block in blocks("docs/how-to/effects.md"):
         (tmp_path / block.split()[1]).write_text(block)
     shutil.copy(Path(__file__).with_name("shop.py"), tmp_path)
-    folders = dict.fromkeys(("data_folder_in", "data_folder_out"), str(tmp_path / "queue"))
-    (tmp_path / "queue").mkdir()
-    (tmp_path / "results").mkdir()
+    queue, unsent = tmp_path / "queue", tmp_path / "unsent"
+    folders = {"data_folder_in": str(queue), "data_folder_out": str(unsent)}
+    for folder in (queue, unsent, tmp_path / "results"):
+        folder.mkdir()
     settings = {
         "broker_url": "filesystem://",
         "broker_transport_options": folders
@@ -74,6 +75,9 @@ async def test_fastapi_celery_and_a_workflow_make_one_write(
 
     async def from_task(order):
         task = celery.send_task("tasks.charge", (order, 5))
+        # This broker's worker would otherwise read a message that is only half written.
+        for message in unsent.iterdir():
+            message.rename(queue / message.name)
         await eventually(task.ready)
         return task.result
 

@@ -143,7 +143,7 @@ async def test_a_sagas_undo_waits_for_its_pause_and_needs_no_person(sqlite_rig):
 
         async def undo_waits():
             record = await rig.control.get("payout:a")
-            return record and "held back by refunds" in record.next_step and record
+            return record and "held back, since refunds is paused" in record.next_step and record
 
         assert not (await eventually(undo_waits)).flags and not refunds
         await rig.control.resume("refunds")

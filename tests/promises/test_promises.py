@@ -80,12 +80,12 @@ async def test_a_released_store_finishes_its_undos_and_accepted_writes(
     rig = await Rig.connect(temporal_address, store_url)
     rig.queue = app.QUEUE
     app.CALLS.clear()
+    await rig.control.resolve("charge:lost-shipping", "not_happened")
     async with rig.worker(app.charge, app_0_2.pay, app_0_2.transfer):
         await rig.control.observe("happened", reference="tr-open", output="paid late")
         assert await rig.execute(app_0_2.transfer, app.Payment("open")) == "paid late"
         assert await rig.execute(app_0_2.transfer, app.Payment("early")) == "paid"
         await rig.control.observe("happened", id="pay:lost-pay", output="landed")
-        await rig.control.resolve("charge:lost-shipping", "not_happened")
         for unwanted in ("pay:lost-pay", "pay:before-shipping"):
             await rig.record(unwanted, State.UNDONE)
     assert sorted(app.CALLS) == [

@@ -21,6 +21,7 @@ from counterfoil import (
 from counterfoil.core.errors import StoreError
 from counterfoil.delay import DelayClient
 from counterfoil.store import SqlStore
+from counterfoil.store.sql.findings import FindingStore
 from counterfoil.telemetry import labels
 from counterfoil.telemetry.observer import Telemetry
 from tests.delay.shard_rig import ShardRig
@@ -97,6 +98,8 @@ async def test_every_metric_is_exported_under_the_name_that_the_alerts_and_docs_
         await rig.control.observe("failed", reference="unheard of")
         await eventually(lambda: scrape("accepted_records", command="later") == 1)
         await eventually(lambda: scrape("evidence_kept") == 1)
+        await FindingStore(rig.store).add("later", [("later:unasked", "extra", "-")])
+        await eventually(lambda: scrape("findings_open", command="later", finding="extra") == 1)
 
         async with DelayClient(rig.client) as delay:
             await delay.schedule(ship, "later", task_queue=rig.queue, after=NOW)

@@ -3,9 +3,10 @@
 import asyncio
 import os
 import signal
+import sqlite3
 import sys
 import uuid
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
 from temporalio.api.common.v1 import WorkflowExecution
@@ -61,6 +62,11 @@ class Deployment:
         finally:
             child.stop(stop)
             print(child.last_output())
+
+    def set_revision(self, revision):
+        """Changes only the number, which a worker reads as it starts."""
+        with closing(sqlite3.connect(self.store_url.removeprefix("sqlite:///"))) as db, db:
+            db.execute("UPDATE counterfoil_version SET version_num = ?", [revision])
 
     def _old_environment(self):
         return os.environ | {"PYTHONPATH": str(self._old_source)}

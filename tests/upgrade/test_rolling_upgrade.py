@@ -10,6 +10,7 @@ import pytest
 
 from counterfoil import State
 from counterfoil.delay import DelayClient
+from counterfoil.store.sql import migrations
 from tests.support import eventually
 from tests.support.rig import outcome, parked
 from tests.upgrade.provider import BUSY, LOCKED, REPLY_LOST, receipt
@@ -181,7 +182,10 @@ async def test_release_0_1_goes_on_with_a_batch_that_todays_worker_parked(deploy
     upgrade = Upgrade(deployment)
     async with deployment.new_worker():
         await upgrade.park("handed-back", "many", State.FAILED_RETRYABLE)
+    # This stands for a worker of 0.1 that has been running since before the migration.
+    deployment.set_revision("0003")
     async with deployment.old_worker():
+        deployment.set_revision(migrations.revisions()[-1])
         await upgrade.settle_what_is_parked()
         await upgrade.assert_all_is_written_once()
     await deployment.replay_every_history()

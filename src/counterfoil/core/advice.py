@@ -37,8 +37,11 @@ def next_step(record: Record) -> str:
             )
         case _ if record.disputed:
             stands = f"counterfoil dismiss {name} --flag contradicted"
+            has_undo = record.unwanted and record.undo and record.undo.command
+            waits = " Its undo waits until someone decides, and runs if the write stands."
             return (
-                "The provider has said that it failed, although it is on record as made. Check the "
+                "The provider has said that it failed, although it is on record as made."
+                f"{waits if has_undo else ''} Check the "
                 f"provider. If the write stands, run: {happened if record.confirmed else stands}\n"
                 f"If it does not, run: counterfoil resolve {name} --not-happened | --abandon"
             )

@@ -101,7 +101,7 @@ class LimitQueue:
         self._timeout = 0.0
         self._begun, self._begun_before, self._counted_from = 0, 0, clock()
         self._call_seconds, self._claim_seconds = 1.0, _CLAIM_SECONDS
-        self._clock_offset, self._claim_delay, self._line = UsualDelay(), UsualDelay(), Line()
+        self._clock_offset, self._claim_delay, self._line = UsualDelay(), UsualDelay(0.0), Line()
         self._shortage = Shortage()
         self._changed = asyncio.Event()
         self._running = False

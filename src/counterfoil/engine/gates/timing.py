@@ -13,8 +13,8 @@ _SHORTAGE_LASTS = 1.0
 class UsualDelay:
     """Follows a delay down at once and up slowly, so that a sudden long one stands out."""
 
-    def __init__(self) -> None:
-        self._usual: float | None = None
+    def __init__(self, usual: float | None = None) -> None:
+        self._usual = usual
 
     def given(self, sample: float) -> float:
         """The usual delay, now that `sample` has been seen."""
