@@ -1,6 +1,7 @@
 """What a saga must get right, each counted at the provider."""
 
 import asyncio
+import contextlib
 import uuid
 from datetime import timedelta
 
@@ -12,6 +13,7 @@ from temporalio.client import WorkflowExecutionStatus, WorkflowFailureError
 from temporalio.exceptions import ApplicationError
 
 from counterfoil import CommandFailed, CommandUndone, State, execute, saga
+from counterfoil.sagas import rules
 from tests.sagas.shop import Payment, Shop
 from tests.support.rig import outcome, parked
 from tests.support.waiting import eventually
@@ -144,6 +146,44 @@ async def test_a_parcel_that_goes_out_after_a_cancellation_is_not_refunded(sqlit
 
         await eventually(listed)
     assert shop.kinds() == ["reserve", "charge", "ship"]
+
+
+@pytest.mark.parametrize("goes_on", [False, True])
+async def test_a_cancellation_that_is_too_late_for_the_saga_is_raised_after_it(
+    sqlite_rig, monkeypatch, goes_on
+):
+    rig, shop, completed = sqlite_rig, Shop(), []
+    completing, go_on, update = asyncio.Event(), asyncio.Event(), rig.store.update
+
+    async def slow_completion(command_id, rule, known=None):
+        if getattr(rule, "func", None) is rules.hold_for_good:
+            completing.set()
+            await go_on.wait()
+        return await update(command_id, rule, known)
+
+    async def order():
+        await shop.fulfil()()
+        completed.append(True)
+        if goes_on:
+            await workflow.sleep(3600)
+
+    async def cancellation_has_arrived():
+        events = (await handle.fetch_history()).events
+        return any(
+            e.HasField("workflow_execution_cancel_requested_event_attributes") for e in events
+        )
+
+    monkeypatch.setattr(rig.store, "update", slow_completion)
+    async with rig.worker(*shop.commands):
+        handle = await rig.start(order, task_timeout=timedelta(seconds=2))
+        await completing.wait()
+        await handle.cancel()
+        await eventually(cancellation_has_arrived)
+        go_on.set()
+        with contextlib.suppress(WorkflowFailureError):
+            await handle.result()
+    assert completed and shop.kinds() == ["reserve", "charge", "ship"]
+    assert (await handle.describe()).status.name == ("CANCELED" if goes_on else "COMPLETED")
 
 
 @pytest.mark.parametrize("real_order", ["completed", "running", "same id"])

@@ -64,7 +64,13 @@ class Saga:
         SCOPE.reset(self._token)
         cancelled = await _despite_cancellation(self._complete() if succeeded else self._fail())
         if cancelled and error is None:
-            raise asyncio.CancelledError
+            task = asyncio.current_task()
+            if task is None or workflow.cancellation_reason() is None:
+                raise asyncio.CancelledError
+            # The writes now stand, and an error from the block would say that they do not. So the
+            # workflow's cancellation is raised at its next await, as if it had come a moment later.
+            task.uncancel()
+            task.cancel()
 
     @property
     def is_open(self) -> bool:
