@@ -40,7 +40,7 @@ async def drive(client, url):
     await control.observe("happened", id="transfer:before-its-call", output="paid")
 
     await control.pause("payout", by="on call", reason="the bank asked")
-    await asyncio.sleep(3)
+    await asyncio.sleep(3)  # Workers take up to two seconds to see a pause.
     held = [await start_parked(kind) for kind in ("paused", "paused_many")]
     await control.resume("payout")
     for handle in held:
