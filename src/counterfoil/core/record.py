@@ -280,7 +280,7 @@ def never_made(record: Record) -> bool:
 
 
 def without_input(command_id: str, state: State, provider_key: str, now: float) -> Record:
-    """A first record that no caller's claim has made, and that so has no input."""
+    """A first record that no caller's claim has made, before anything is filled in."""
     return Record(
         id=command_id,
         command=command_id.partition(":")[0],

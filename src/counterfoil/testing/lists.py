@@ -105,7 +105,7 @@ class ListRun:
         return Job(
             self._cmd,
             given,
-            self._caller._replace(step=f"{self._caller.step}/{index}"),
+            self._caller.of_item(index),
             self._timeout,
             context=(self._caller.namespace, None),
             invoke=partial(self._worker.call, self._cmd, given),

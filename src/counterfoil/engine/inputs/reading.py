@@ -129,10 +129,10 @@ class CommandInput:
             raise InvalidCommand(message) from None
 
     def bytes_hash(self) -> str:
-        if (only := self._serialized) is not None:
-            return hash_of(b"%d:%b" % (len(only), only))
+        if self._serialized is not None:
+            return hash_of(_framed(self._serialized))
         sent = [payload.SerializeToString(deterministic=True) for payload in self.payloads]
-        return hash_of(b"".join([b"%d:%b" % (len(data), data) for data in sent]))
+        return hash_of(b"".join(map(_framed, sent)))
 
     @property
     def generated(self) -> dict[Path, Any]:
@@ -188,6 +188,11 @@ class CommandInput:
         return f"{start}:{self.bytes_hash()}"
 
 
+def _framed(serialized: bytes) -> bytes:
+    """A serialized payload as it is hashed. Stored fingerprints depend on these bytes."""
+    return b"%d:%b" % (len(serialized), serialized)
+
+
 def read_json(
     definition: Definition, converter: PayloadConverter, sent: Sequence[bytes]
 ) -> list[list[Any]]:
@@ -217,8 +222,7 @@ def identify_json(
         # This refuses an iterator, before a key function could use it up.
         meanings = [fingerprint([canonical(value, _secret_value, 1)], "v2") for value in values]
         ids = [definition.command_id(one) for one in args]
-        whole = [head_for(len(data)) + data for data in sent]
-        hashes = [hash_of(b"%d:%b" % (len(one), one)) for one in whole]
+        hashes = [hash_of(_framed(head_for(len(data)) + data)) for data in sent]
         return zip(ids, map("{}:{}".format, meanings, hashes), strict=True)
     return None
 

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 
 from counterfoil.core import ids
-from counterfoil.core.record import Record
+from counterfoil.core.record import Record, without_input
 from counterfoil.core.values import State
 from counterfoil.engine.codec import StorageCodec
 from counterfoil.files import BadRow, InputFile, Row
@@ -53,22 +53,11 @@ class SeedSpool(Spool):
     def _records(self, now: float) -> Iterator[Record]:
         for _, command_id, _, data in self.rows(by_id=True):
             fingerprint, own_key, input, output = json.loads(data)
-            yield Record(
-                id=command_id,
-                command=command_id.partition(":")[0],
-                state=State.SUCCEEDED,
-                attempt=1,
-                generation=1,
-                provider_key=ids.provider_key(command_id, 1, own_key),
+            key = ids.provider_key(command_id, 1, own_key)
+            yield without_input(command_id, State.SUCCEEDED, key, now)._replace(
                 fingerprint=fingerprint,
                 input=input,
                 output=output,
-                error=None,
-                reason=None,
-                flag=None,
-                workflow_id=None,
-                created_at=now,
-                updated_at=now,
                 version=1,
                 namespace=self._namespace,
                 task_queue=self._task_queue,
