@@ -16,6 +16,7 @@ import psycopg
 
 from benchmarks import report
 from benchmarks.measure import Bench, Findings
+from benchmarks.pages import DOCS, replace_figures
 from tests.support.postgres import PostgresServer
 from tests.support.temporal import TemporalServer
 
@@ -33,7 +34,6 @@ SECTIONS = (
     "delay",
     "reconciling",
 )
-ROOT = Path(__file__).parent.parent
 
 
 def main() -> int:
@@ -50,7 +50,7 @@ def main() -> int:
         found.facts["Measured on"] = report.setting(server)
         print(report.markdown(found), end="\n\n", flush=True)
         if not args.quick:
-            report.publish(section, found, ROOT / "docs" / "performance.md")
+            replace_figures(DOCS / "performance.md", "bench", section, report.markdown(found))
             misses += filter(None, (comparison.miss for comparison in found.comparisons))
         print(f"{section} took {time.monotonic() - began:.0f} s", file=sys.stderr)
     for miss in misses:

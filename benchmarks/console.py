@@ -2,18 +2,15 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
 from functools import partial
 
 import sqlalchemy as sa
 from starlette.types import Message
 
-from benchmarks.alone import new_command
-from benchmarks.large_store import PARKED_ONE_IN, fill
+from benchmarks.large_store import PARKED_ONE_IN, filled_stores
 from benchmarks.measure import Bench, Comparison, Findings, in_turns, median_ms
 from counterfoil import Control, State
 from counterfoil.control import console
-from counterfoil.engine.engine import Engine
 from counterfoil.store import SqlStore
 
 # The small store then has next to nothing to show, which is the harder comparison.
@@ -24,13 +21,7 @@ async def measure(bench: Bench) -> Findings:
     found, times = Findings(), bench.size(7, 1)
     sizes = (bench.size(1_000_000, 2000), bench.size(10_000, 1000))
     for database, new_store in bench.stores.items():
-        async with AsyncExitStack() as stack:
-            stores = {
-                size: await stack.enter_async_context(SqlStore(new_store())) for size in sizes
-            }
-            for size, store in stores.items():
-                await new_command(Engine(store))
-                await asyncio.to_thread(fill, store, size)
+        async with filled_stores(new_store, sizes) as stores:
             for one_in in (PARKED_ONE_IN, FEW_ONE_IN):
                 sides = {}
                 for size, store in stores.items():
@@ -39,7 +30,9 @@ async def measure(bench: Bench) -> Findings:
                 large, small = (await in_turns(sides, bench.size(3 * bench.rounds, 1))).values()
                 work = f"The inbox, {sizes[0]:,} records, one in {one_in:,} parked"
                 found.comparisons.append(
-                    Comparison(work, f"{sizes[1]:,} records", database, "ms", large, small, None, 2)
+                    Comparison(
+                        work, f"{sizes[1]:,} records", database, "ms", large, small, at_most=2
+                    )
                 )
     return found
 

@@ -2,8 +2,8 @@
 
 import asyncio
 import uuid
-from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
 import sqlalchemy as sa
@@ -24,15 +24,11 @@ async def measure(bench: Bench) -> Findings:
     found, times = Findings(), bench.size(100, 3)
     sizes = (bench.size(1_000_000, 500), bench.size(10_000, 100))
     for database, new_store in bench.stores.items():
-        async with AsyncExitStack() as stack:
-            stores = [await stack.enter_async_context(SqlStore(new_store())) for _ in sizes]
-            for store, size in zip(stores, sizes, strict=True):
-                await new_command(Engine(store))
-                await asyncio.to_thread(fill, store, size)
+        async with filled_stores(new_store, sizes) as stores:
             for work, make in (("Claim", _claim), ("`list --state`", _list), ("Sweep", _sweep)):
                 sides = {
                     str(size): partial(median_ms, make(store), times)
-                    for store, size in zip(stores, sizes, strict=True)
+                    for size, store in stores.items()
                 }
                 # A turn is so short that it can differ from the next by half.
                 large, small = (await in_turns(sides, bench.size(3 * bench.rounds, 1))).values()
@@ -41,7 +37,20 @@ async def measure(bench: Bench) -> Findings:
     return found
 
 
-def fill(store: SqlStore, size: int) -> None:
+@asynccontextmanager
+async def filled_stores(
+    new_store: Callable[[], str], sizes: Iterable[int]
+) -> AsyncIterator[dict[int, SqlStore]]:
+    """An open store of each size, by its size."""
+    async with AsyncExitStack() as stack:
+        stores = {size: await stack.enter_async_context(SqlStore(new_store())) for size in sizes}
+        for size, store in stores.items():
+            await new_command(Engine(store))
+            await asyncio.to_thread(_fill, store, size)
+        yield stores
+
+
+def _fill(store: SqlStore, size: int) -> None:
     """Copies the one real record under ids that are spread out, as those of new claims are."""
     table = store.tables.records
     digits = "md5(CAST(n AS text))" if store.database.is_postgres else "lower(hex(randomblob(16)))"

@@ -1,23 +1,20 @@
 """Writes the findings into docs/performance.md, where each section has two markers."""
 
-import os
 import platform
 import sqlite3
 import statistics
 import subprocess
 from importlib.metadata import version
-from pathlib import Path
 
 from benchmarks.measure import Findings
-
-END = "<!-- make bench: end -->"
+from benchmarks.pages import CORES
 
 
 def setting(postgres: str) -> str:
     packages = ", ".join(f"{name} {version(name)}" for name in ("temporalio", "dbos"))
     commit = subprocess.getoutput("git rev-parse --short HEAD 2>/dev/null") or "unknown"
     return (
-        f"{os.cpu_count()} {platform.machine()} cores, {platform.system()}, Python "
+        f"{CORES}, {platform.system()}, Python "
         f"{platform.python_version()}, SQLite {sqlite3.sqlite_version}, PostgreSQL {postgres}, "
         f"{packages}, at commit {commit}"
     )
@@ -37,13 +34,6 @@ def markdown(found: Findings) -> str:
             f"| **{_number(c.ratio)}** ({spread}) |"
         )
     return "\n".join([*lines, "", *(f"- {name}: {fact}." for name, fact in found.facts.items())])
-
-
-def publish(section: str, found: Findings, page: Path) -> None:
-    """Replace what stands between the two markers of `section`."""
-    text, begin = page.read_text(), f"<!-- make bench: {section} -->"
-    start = text.index(begin)
-    page.write_text(f"{text[:start]}{begin}\n{markdown(found)}\n{text[text.index(END, start) :]}")
 
 
 def _number(value: float) -> str:
