@@ -27,9 +27,10 @@ from counterfoil.core.first_tries import Success
 from counterfoil.core.record import BackoffSchedule, CallGuarantees, Moment
 from counterfoil.engine.bulk import run_many
 from counterfoil.engine.bulk.preparing import Preparer
+from counterfoil.engine.bulk.run import _Run
 from counterfoil.engine.observer import Observer
 from counterfoil.store import SqlStore, rows
-from counterfoil.store.row_forms import COLUMNS, FirstClaim, Forms
+from counterfoil.store.row_forms import COLUMNS, FirstClaim, Forms, claimed_rows, saved_rows
 from counterfoil.store.sql.schema import Names, Tables
 from tests.bulk.support import engine_on, jobs_for, send_alike, told
 
@@ -108,11 +109,12 @@ def test_a_filled_in_row_is_exactly_the_row_of_the_rules():
         model = request._replace(id="other", input="other", token="other", caller=first.caller)
         own = request.id, request.fingerprint, request.input, request.caller.step, request.token
         claim = FirstClaim(model, *own)
-        claim.use(forms)
+        claim.forms = forms
         claim.output, claim.trace = success
         assert claim.request() == request
-        assert claim.claimed_row() == row_of(claimed)
-        assert claim.saved_row(later.now) == row_of(saved)
+        [claims], [saves] = claimed_rows([claim] * 2), saved_rows([claim] * 2, later.now)
+        assert list(claims.tuples()) == [row_of(claimed)] * 2
+        assert list(saves.tuples()) == [row_of(saved)] * 2
         assert claim.claimed_record() == claimed
         assert claim.saved_record(later.now) == saved
         compared += 1
@@ -209,8 +211,8 @@ async def one_by_one(engine, jobs, _concurrency):
 async def test_sets_leave_the_same_rows_answers_and_calls_as_single_runs(
     store_url, seed, monkeypatch
 ):
-    filled, fill = [], FirstClaim.saved_row
-    monkeypatch.setattr(FirstClaim, "saved_row", lambda *args: filled.append(1) or fill(*args))
+    filled, save = [], _Run._saved
+    monkeypatch.setattr(_Run, "_saved", lambda *args: filled.append(1) or save(*args))
     copied, copy = [], Preparer._copy_model
     monkeypatch.setattr(Preparer, "_copy_model", lambda *a: copied.append(copy(*a)) or copied[-1])
 

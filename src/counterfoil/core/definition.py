@@ -10,6 +10,7 @@ from typing import Any
 
 from counterfoil.core import ids
 from counterfoil.core.batches import Batch
+from counterfoil.core.columns import column, field_names
 from counterfoil.core.errors import InvalidCommand
 from counterfoil.core.ledgers import Ledger
 from counterfoil.core.limits import BindingLimit, Breaker, Limit
@@ -140,6 +141,14 @@ class Definition:
             raise InvalidCommand(
                 f"{self.name} was not run: its key{named} {error}. Correct the input, or key=."
             ) from None
+
+    def command_ids(self, values: Sequence[Any]) -> list[str]:
+        """`command_id` for each of `values` as the only argument. It may raise any error."""
+        key = self.key
+        if type(key) is not str or key in self._places or key not in field_names(values):
+            return [self.command_id([value]) for value in values]
+        self.require_not_an_undo()
+        return [ids.command_id(self.name, part) for part in column(values, key)]
 
     def require_not_an_undo(self) -> None:
         if self.undoes is not None:

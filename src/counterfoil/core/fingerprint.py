@@ -9,7 +9,8 @@ Stores keep these, so the hash of a given value must never change.
 """
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import is_dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -17,6 +18,7 @@ from typing import Any
 from uuid import UUID
 
 from counterfoil.common.compact_json import compact_json
+from counterfoil.core.columns import column, field_names, json_texts
 from counterfoil.core.nested import MAX_DEPTH, PLAIN, fields_of
 
 _encode = compact_json()
@@ -36,6 +38,25 @@ def hash_of(data: bytes) -> str:
 def fingerprint(meaning: Any, version: str = "v1") -> str:
     """The fingerprint of a value that `canonical` returned."""
     return f"{version}:{hash_of(_encode(meaning).encode())}"
+
+
+def argument_fingerprints(values: Sequence[Any], fallback: Fallback, version: str) -> list[str]:
+    """`fingerprint(canonical([value], fallback), version)` for each of `values`."""
+
+    def text_of(value: Any, depth: int) -> str:
+        return _encode(canonical(value, fallback, depth))
+
+    texts = json_texts(values, _bare_fields, text_of, 1)
+    return [f"{version}:{hash_of(f'[{text}]'.encode())}" for text in texts]
+
+
+def _bare_fields(values: Sequence[Any]) -> tuple[str, ...]:
+    """The fields of `values`, unless a model among them holds anything else."""
+    names = field_names(values)
+    if names and not is_dataclass(values[0]):
+        others = column(values, "__pydantic_private__") + column(values, "__pydantic_extra__")
+        return () if any(others) else names
+    return names
 
 
 def share_a_hash(one: str, other: str) -> bool:

@@ -34,6 +34,7 @@ from temporalio.converter import (
 )
 
 from counterfoil.common.compact_json import compact_json
+from counterfoil.core.columns import field_names, json_texts
 from counterfoil.core.nested import MAX_DEPTH, fields_of
 from counterfoil.core.plain_json import json_payload_of
 
@@ -116,6 +117,15 @@ class QuickConverter(PayloadConverter):
                 values += self._original.from_payloads([payload], [hint])
         return values
 
+    def write_all(self, values: Sequence[Any]) -> list[bytes] | None:
+        """What `write` gives for each of `values`, or None if they must be written one by one."""
+        if self.write is not _default_writer or not _names_to_write(values):
+            return None
+        try:
+            return list(map(str.encode, json_texts(values, _names_to_write, _text)))
+        except Exception:
+            return None
+
     def reader(self, hint: Any) -> Reader | None:
         """What reads the data of a plain JSON payload as `hint`, unless the `original` must."""
         return (self._readers.get(id(hint)) or self._learn(hint))[1]
@@ -157,9 +167,18 @@ def _default_writer(value: Any) -> bytes | None:
     if value is None or kind is RawValue or hasattr(kind, _TRANSFER_TYPE):
         return None
     try:
-        return _dumps(value if kind in _SCALARS else _plain(value, 0)).encode()
+        return _text(value, 0).encode()
     except _NotPlain:
         return None
+
+
+def _text(value: Any, depth: int) -> str:
+    return _dumps(value if type(value) in _SCALARS else _plain(value, depth))
+
+
+def _names_to_write(values: Sequence[Any]) -> tuple[str, ...]:
+    is_alike = field_names(values) and not hasattr(type(values[0]), _TRANSFER_TYPE)
+    return (is_alike and _dataclass_names(type(values[0]))) or ()
 
 
 def _plain(value: Any, depth: int) -> Any:

@@ -1,8 +1,11 @@
 """Makes the rows of many first tries by filling in the row of one stand-in record."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import groupby, repeat
+from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
 from counterfoil.core import first_tries, ids
@@ -12,45 +15,50 @@ from counterfoil.core.record import Moment, Record
 from counterfoil.store import rows
 
 # The columns that a first try fills, in the order of the rows made here. All others stay null.
-_OWN = ("id", "provider_key", "fingerprint", "input", "output", "updated_at")
+_OWN = ("id", "provider_key", "fingerprint", "input")
 _MARKED = ("waiters", "detail", "extra_detail")
 _SHARED = (
     *("command", "state", "attempt", "generation"),
     *("workflow_id", "created_at", "version", "due_at"),
 )
-COLUMNS = (*_OWN, *_MARKED, *_SHARED)
+COLUMNS = (*_OWN, "output", "updated_at", *_MARKED, *_SHARED)
 # The columns in which a success differs from its claim.
 SAVED_COLUMNS = ("state", "output", "updated_at", "version", "due_at", *_MARKED)
 
-Row = tuple[Any, ...]
+
+class Rows(NamedTuple):
+    """`size` rows, by column. A list has a value for each row, and all share any other value."""
+
+    size: int
+    columns: dict[str, Any]
+
+    def tuples(self) -> Iterator[tuple[Any, ...]]:
+        """Each row, in the order of `COLUMNS`."""
+        values = map(self.columns.__getitem__, COLUMNS)
+        return zip(*[v if type(v) is list else repeat(v, self.size) for v in values], strict=True)
 
 
 class _RowForm:
-    """The row of a stand-in record, with a `%` field in the place of each mark."""
+    """The row of a stand-in record. Text that has marks is kept as the pieces between them."""
 
     def __init__(self, record: Record, columns: list[str], marks: Marks) -> None:
         self.record = record
         row = dict(zip(columns, rows.to_row(record), strict=True))
         row["state"] = str(row["state"])
         self.is_complete = all(row[name] is None for name in row.keys() - COLUMNS)
-        self._shared = tuple(row[name] for name in _SHARED)
-        self._marked = [row[name] and _with_fields(row[name], marks) for name in _MARKED]
+        self._shared = {name: row[name] for name in (*_MARKED, *_SHARED)}
+        self._marked = {name: _pieces(row[name], marks) for name in _MARKED if row[name]}
 
-    def fill(self, claim: "FirstClaim", output: str | None, now: float) -> Row:
-        values = claim.values
-        waiters, detail, extra = self._marked
-        return (
-            claim.id,
-            claim.provider_key,
-            claim.fingerprint,
-            claim.input,
-            output,
-            now,
-            waiters and waiters % values,
-            detail % values,
-            extra and extra % values,
-            *self._shared,
-        )
+    def fill(self, claims: list["FirstClaim"], output: list[str] | None, now: float) -> Rows:
+        columns = self._shared | {"output": output, "updated_at": now}
+        for name in _OWN:
+            columns[name] = list(map(attrgetter(name), claims))
+        fields = {field for pieces in self._marked.values() for field in pieces[1::2]}
+        values = {field: _escaped(list(map(attrgetter(field), claims))) for field in fields}
+        for name, pieces in self._marked.items():
+            parts = [values[p] if at % 2 else [p] * len(claims) for at, p in enumerate(pieces)]
+            columns[name] = list(map("".join, zip(*parts, strict=True)))
+        return Rows(len(claims), columns)
 
 
 class Forms:
@@ -96,8 +104,9 @@ class FirstClaim:
 
     __slots__ = (
         *("model", "id", "fingerprint", "input", "step", "token"),
-        *("forms", "provider_key", "values", "output", "trace"),
+        *("forms", "provider_key", "output", "trace"),
     )
+    forms: Forms
     output: str
     trace: str | None
 
@@ -106,6 +115,7 @@ class FirstClaim:
     ) -> None:
         self.model, self.id, self.fingerprint = model, id, fingerprint
         self.input, self.step, self.token = input, step, token
+        self.provider_key = ids.provider_key(id, 1, model.own_key)
 
     @classmethod
     def of(cls, request: ClaimRequest) -> Self:
@@ -124,25 +134,9 @@ class FirstClaim:
             caller=model.caller._replace(step=self.step),
         )
 
-    def use(self, forms: Forms) -> None:
-        self.forms, own_key = forms, self.model.own_key
-        self.provider_key = ids.provider_key(self.id, 1, own_key)
-        self.values = {
-            "i": _escaped(self.id),
-            "s": _escaped(self.step),
-            "t": self.token,
-            "k": own_key and _escaped(own_key),
-        }
-
-    def claimed_row(self) -> Row:
-        assert self.forms.claimed is not None
-        return self.forms.claimed.fill(self, None, self.forms.at.now)
-
-    def saved_row(self, now: float) -> Row:
-        if self.trace is None:
-            return self.forms.saved.fill(self, self.output, now)
-        self.values["r"] = _escaped(self.trace)
-        return self.forms.traced.fill(self, self.output, now)
+    @property
+    def own_key(self) -> str | None:
+        return self.model.own_key
 
     def claimed_record(self) -> Record:
         assert self.forms.claimed is not None
@@ -192,15 +186,31 @@ class Exchanged(NamedTuple):
     lag: float
 
 
-def _with_fields(text: str, marks: Marks) -> str:
-    text = text.replace("%", "%%")
-    for mark, field in zip(marks, "istkr", strict=True):
-        text = text.replace(mark, f"%({field})s")
-    return text
+def claimed_rows(claims: Sequence[FirstClaim]) -> list[Rows]:
+    return [
+        forms.claimed.fill(list(alike), None, forms.at.now)
+        for forms, alike in groupby(claims, attrgetter("forms"))
+    ]
 
 
-def _escaped(text: str) -> str:
-    """`text` as it stands between the quotes of a JSON string."""
-    if text.isprintable() and '"' not in text and "\\" not in text:
-        return text
-    return rows.encode(text)[1:-1]
+def saved_rows(claims: Sequence[FirstClaim], now: float) -> list[Rows]:
+    alike: dict[_RowForm, list[FirstClaim]] = defaultdict(list)
+    for claim in claims:
+        alike[claim.forms.saved if claim.trace is None else claim.forms.traced].append(claim)
+    return [form.fill(some, [one.output for one in some], now) for form, some in alike.items()]
+
+
+def _pieces(text: str, marks: Marks) -> list[str]:
+    """The text before the first mark, the name of that mark, the text after it, and so on."""
+    # JSON has no null character.
+    for name, mark in marks._asdict().items():
+        text = text.replace(mark, f"\0{name}\0")
+    return text.split("\0")
+
+
+def _escaped(texts: list[str]) -> list[str]:
+    """Each of `texts` as it stands between the quotes of a JSON string."""
+    whole = "".join(texts)
+    if whole.isprintable() and '"' not in whole and "\\" not in whole:
+        return texts
+    return [rows.encode(text)[1:-1] for text in texts]

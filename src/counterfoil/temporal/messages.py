@@ -15,6 +15,8 @@ from counterfoil.core.plain_json import Arguments, JsonOutput, json_payload_of
 from counterfoil.core.undo_state import Held, InSaga
 from counterfoil.temporal import wire
 
+_FLAGS = ("compact", "was_held", "dense")
+
 
 class StepHeader(NamedTuple):
     """What a workflow tells a command's activity. A field that is None is not sent.
@@ -70,6 +72,7 @@ class Chunk(NamedTuple):
 
     With `compact`, the workflow can read a compressed reply, and `Undelivered` entries in it.
     With `was_held`, every item has been held back for its value of a limit's `by`.
+    With `dense`, it is part of a long list. Plain JSON then travels as lines, both ways.
     """
 
     command: str
@@ -77,27 +80,39 @@ class Chunk(NamedTuple):
     items: Sequence[tuple[int, Arguments]]
     compact: bool = False
     was_held: bool = False
+    dense: bool = False
 
     def pack(self, *, compressed: bool = False) -> RawValue:
-        counts = [(i, 1 if type(sent) is bytes else len(sent)) for i, sent in self.items]
-        head = {"command": self.command, "concurrency": self.concurrency, "items": counts}
-        if self.compact:
-            head["compact"] = True
-        if self.was_held:
-            head["was_held"] = True
+        head: dict[str, Any] = {"command": self.command, "concurrency": self.concurrency}
+        flags = {name: True for name in _FLAGS if getattr(self, name)}
+        if self.dense:
+            indexes = [index for index, _ in self.items]
+            lines = [sent for _, sent in self.items]
+            if packed := wire.pack_lines(head | flags | {"indexes": indexes}, lines):
+                return packed
+        head["items"] = [(i, 1 if type(sent) is bytes else len(sent)) for i, sent in self.items]
         parts: list[Any] = []
         for _, sent in self.items:
             parts += (sent,) if type(sent) is bytes else sent
-        packed = wire.pack(head, parts)
-        return wire.compress(packed) if compressed else packed
+        packed = wire.pack(head | flags, parts)
+        return wire.compress(packed) if compressed or self.dense else packed
 
     @classmethod
     def unpack(cls, packed: RawValue) -> Self:
         head, parts = wire.unpack_json(packed)
         source = iter(parts)
-        items = [(index, take_arguments(source, count)) for index, count in head["items"]]
-        flags = head.get("compact", False), head.get("was_held", False)
+        items: Sequence[tuple[int, Arguments]]
+        if "indexes" in head:
+            items = _with_lines(head["indexes"], source)
+        else:
+            items = [(index, take_arguments(source, count)) for index, count in head["items"]]
+        flags = [head.get(name, False) for name in _FLAGS]
         return cls(head["command"], head["concurrency"], items, *flags)
+
+
+def _with_lines(keys: list[Any], parts: Iterator[Payload | bytes]) -> list[Any]:
+    """Each of `keys`, paired with its line of what `wire.pack_lines` packed."""
+    return list(zip(keys, cast(bytes, next(parts)).split(b"\n"), strict=True))
 
 
 def take_arguments(source: Iterator[Payload | bytes], count: int) -> Arguments:
@@ -146,8 +161,14 @@ class Unanswered(NamedTuple):
 ItemReply = ItemOutput | ItemError | Undelivered | Unanswered
 
 
-def pack_replies(replies: Sequence[ItemReply | JsonOutput], compact: bool) -> RawValue:
-    """The reply to a `Chunk`: one entry for each item, and then the outputs."""
+def pack_replies(replies: Sequence[ItemReply | JsonOutput], chunk: Chunk) -> RawValue:
+    """The reply to `chunk`: one entry for each item, and then the outputs."""
+    if chunk.dense and set(map(type, replies)) == {tuple}:
+        firsts = cast(Sequence[JsonOutput], replies)
+        head = {"ids": [command_id for command_id, _ in firsts]}
+        if packed := wire.pack_lines(head, [data for _, data in firsts]):
+            return packed
+    compact = chunk.compact
     entries: list[Any] = []
     outputs: list[Any] = []
     for reply in replies:
@@ -168,12 +189,15 @@ def pack_replies(replies: Sequence[ItemReply | JsonOutput], compact: bool) -> Ra
                 entries.append(None if compact and untried else sent)
     packed = wire.pack(entries, outputs)
     # In an outage every item has much the same long error, and those would fill the history.
-    return wire.compress(packed) if compact and len(outputs) < len(replies) else packed
+    is_worth_it = chunk.dense or (compact and len(outputs) < len(replies))
+    return wire.compress(packed) if is_worth_it else packed
 
 
 def unpack_replies(packed: RawValue) -> list[ItemReply | JsonOutput]:
     entries, payloads = wire.unpack_json(packed)
     outputs = iter(payloads)
+    if type(entries) is dict:
+        return _with_lines(entries["ids"], outputs)
 
     def read(entry: Any) -> ItemReply | JsonOutput:
         if type(entry) is list:

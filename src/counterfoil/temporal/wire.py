@@ -2,8 +2,8 @@
 
 import json
 import zlib
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, cast
 
 from google.protobuf import descriptor_pb2, message_factory
 from temporalio.api.common.v1 import Payload
@@ -78,11 +78,19 @@ def pack(head: Any, payloads: Iterable[Payload | bytes]) -> RawValue:
     return RawValue(Payload(metadata=_PACKED, data=_Parts(parts=parts).SerializeToString()))
 
 
+def pack_lines(head: Any, texts: Sequence[object]) -> RawValue | None:
+    """Many payloads of plain JSON as one, with a line for each. None if any does not allow that."""
+    if set(map(type, texts)) != {bytes}:
+        return None
+    data = b"\n".join(cast(Sequence[bytes], texts))
+    return compress(pack(head, [data])) if data.count(b"\n") == len(texts) - 1 else None
+
+
 def compress(packed: RawValue) -> RawValue:
     """A payload that `unpack` reads as it would `packed`. A small one stays as 0.1 can read it."""
     if len(packed.payload.data) < _WORTH_COMPRESSING:
         return packed
-    return pack(_COMPRESSED, [Payload(data=zlib.compress(packed.payload.data))])
+    return pack(_COMPRESSED, [Payload(data=zlib.compress(packed.payload.data, level=1))])
 
 
 def unpack(packed: RawValue) -> tuple[Any, list[Payload]]:

@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import math
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
@@ -11,13 +12,13 @@ from typing import Any
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
 
-from counterfoil.core.plain_json import json_payload_of
+from counterfoil.core.plain_json import json_in, json_payload_of
 from counterfoil.core.reports import CallSuccess
 from counterfoil.engine.attempt import ACTIVE_CALL, clock
 from counterfoil.engine.bulk.batches import Batched, Failure, deliver
 from counterfoil.engine.bulk.items import NO_ANSWER, Item
 from counterfoil.engine.bulk.observing import Observation
-from counterfoil.engine.bulk.turns import for_each
+from counterfoil.engine.bulk.turns import for_each, in_context
 from counterfoil.engine.codec import as_line
 from counterfoil.engine.engine import Engine
 from counterfoil.engine.job import Begun, CommandResult
@@ -55,9 +56,9 @@ class Calls:
             if engine.is_observed:
                 item.observation = Observation(engine, item.claim, item.record, context.copy())
         if self._batched is None:
+            task = create_task(self._call_in_turn(deque(items)), context=context)
             for item in items:
-                own = item.observation.context if item.observation else context.copy()
-                item.task = create_task(self._call(item), context=own)
+                item.task = task
         else:
             for start in range(0, len(items), self._batched.size):
                 batch = items[start : start + self._batched.size]
@@ -106,6 +107,25 @@ class Calls:
         item.is_calling = False
         self.batches.discard(item.task)
         self._hand_over(item)
+
+    async def _call_in_turn(self, todo: deque[Item]) -> None:
+        """Share one task among calls that never wait. Once one does, the rest have their own."""
+
+        def start_the_rest() -> None:
+            while todo:
+                item = todo.popleft()
+                item.task = self._loop.create_task(self._call(item), context=self._context_of(item))
+
+        task = todo[0].task
+        try:
+            while todo and not task.cancelling():
+                item = todo.popleft()
+                await in_context(self._context_of(item), self._call(item), start_the_rest)
+        finally:
+            start_the_rest()
+
+    def _context_of(self, item: Item) -> contextvars.Context:
+        return item.observation.context if item.observation else self.context.copy()
 
     async def _call(self, item: Item) -> None:
         ACTIVE_CALL.set(item)
@@ -168,7 +188,8 @@ class Calls:
             item.is_encoding = False
             stored, payload = encoded[0].output, encoded[1]
             if item.is_calling and stored and payload is not None and _fits(item, stored):
-                return self._succeed(item, stored, payload)
+                data = json_in(payload.SerializeToString()) if item.is_json else None
+                return self._succeed(item, stored, data or payload)
             item.encoded = encoded
         if item.is_calling:
             self._give_up(item)

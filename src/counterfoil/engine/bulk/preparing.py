@@ -16,7 +16,7 @@ from counterfoil.engine.job import Job
 from counterfoil.store.row_forms import FirstClaim
 
 # Inputs are read this many at a time, since the store's thread needs the GIL too.
-_STEP = 32
+_STEP = 64
 
 
 class Preparer:
@@ -71,8 +71,8 @@ class Preparer:
             return False
         # An item keeps what was read even if it cannot copy, so that no validator runs twice.
         read = read_json(given.definition, given.converter, sent)
-        for item, args in zip(items, read, strict=False):
-            item.args = args
+        for item, value in zip(items, read, strict=False):
+            item.args = (value,)
         if (found := identify_json(given.definition, sent, read)) is None:
             return False
         lines = map(as_line, sent) if self._engine.codec.stores_json else [None] * len(sent)

@@ -15,6 +15,7 @@ from uuid import UUID
 
 from temporalio.api.common.v1 import Payload
 
+from counterfoil.core.columns import column, field_names
 from counterfoil.core.decoding import json_or_bytes
 from counterfoil.core.nested import MAX_DEPTH, Path, children, fields_of, part_at, set_part
 
@@ -35,9 +36,14 @@ def generated(payloads: Sequence[Payload], args: Sequence[Any]) -> dict[Path, An
     return found
 
 
-def may_be_generated(values: list[Any]) -> bool:
+def may_be_generated(values: list[Any], depth: int = 0) -> bool:
     """Whether any part of `values` has a default factory."""
-    return _has_a_factory(values, -1)
+    if _READERS.keys() >= set(map(type, values)):
+        return False
+    fields = fields_of(type(values[0])) if depth < MAX_DEPTH and field_names(values) else None
+    if fields is None or fields.with_factory:
+        return _has_a_factory(values, depth - 1)
+    return any(may_be_generated(column(values, name), depth + 1) for name in fields.names)
 
 
 def _has_a_factory(value: Any, depth: int) -> bool:

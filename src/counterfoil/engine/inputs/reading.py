@@ -3,6 +3,7 @@
 import copyreg
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from temporalio.api.common.v1 import Payload
@@ -11,7 +12,13 @@ from temporalio.converter import PayloadConverter
 from counterfoil.core.decoding import DecodeError, decode, explain
 from counterfoil.core.definition import Definition
 from counterfoil.core.errors import InvalidCommand
-from counterfoil.core.fingerprint import TooDeep, canonical, fingerprint, hash_of
+from counterfoil.core.fingerprint import (
+    TooDeep,
+    argument_fingerprints,
+    canonical,
+    fingerprint,
+    hash_of,
+)
 from counterfoil.core.nested import MAX_DEPTH, Path, holds_iterator
 from counterfoil.core.plain_json import head_for, json_in
 from counterfoil.core.typed_converter import QuickConverter
@@ -195,36 +202,41 @@ def _framed(serialized: bytes) -> bytes:
 
 def read_json(
     definition: Definition, converter: PayloadConverter, sent: Sequence[bytes]
-) -> list[list[Any]]:
-    """The arguments that each JSON of `sent` stands for, up to the first that cannot be read."""
-    args: list[list[Any]] = []
+) -> list[Any]:
+    """The argument that each JSON of `sent` stands for, up to the first that cannot be read."""
+    values: list[Any] = []
     has_options = definition.fingerprint or definition.provider_key or definition.target
     if has_options or definition.takes_several or type(converter) is not QuickConverter:
-        return args
+        return values
     with suppress(Exception):
         if (read := converter.reader(definition.arg_types[0])) is not None:
             for data in sent:
-                args.append([read(data)])
-    return args
+                values.append(read(data))
+    return values
 
 
 def identify_json(
-    definition: Definition, sent: Sequence[bytes], args: list[list[Any]]
+    definition: Definition, sent: Sequence[bytes], values: list[Any]
 ) -> Iterator[tuple[str, str]] | None:
     """The id and fingerprint that a `CommandInput` would give for each of what `read_json` read.
 
     It is None if any of them is wrong, or needs more than these steps.
     """
-    values = [value for [value] in args]
     with suppress(Exception):
-        if len(args) < len(sent) or defaults.may_be_generated(values):
+        if len(values) < len(sent) or defaults.may_be_generated(values):
             return None
         # This refuses an iterator, before a key function could use it up.
-        meanings = [fingerprint([canonical(value, _secret_value, 1)], "v2") for value in values]
-        ids = [definition.command_id(one) for one in args]
-        hashes = [hash_of(_framed(head_for(len(data)) + data)) for data in sent]
-        return zip(ids, map("{}:{}".format, meanings, hashes), strict=True)
+        meanings = argument_fingerprints(values, _secret_value, "v2")
+        hashes = [hash_of(_framed_head(len(data)) + data) for data in sent]
+        fingerprints = map(":".join, zip(meanings, hashes, strict=True))
+        return zip(definition.command_ids(values), fingerprints, strict=True)
     return None
+
+
+@lru_cache(4096)
+def _framed_head(size: int) -> bytes:
+    """What is hashed before `size` bytes of plain JSON."""
+    return _framed(head_for(size) + bytes(size))[:-size]
 
 
 def meaning(definition: Definition, args: Sequence[Any]) -> Any:

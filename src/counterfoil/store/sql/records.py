@@ -17,7 +17,7 @@ from counterfoil.store.sql.schema import Names, Tables
 from counterfoil.store.sql.versioned import LOCK_WAIT, LOG_LOCK_SECONDS, VersionedTable
 
 # How far the database's clock may have gone past the time that an unread claim was stamped with.
-_MAX_CLOCK_LAG = 0.25
+MAX_CLOCK_LAG = 0.25
 
 
 class Records(VersionedTable[Record, Change]):
@@ -31,7 +31,7 @@ class Records(VersionedTable[Record, Change]):
         self._history = (tables.attempts, tables.decisions)
         self._append_attempts, self._append_decisions = map(self._append, self._history)
         now = database.now_sql
-        on_time = f"{now} - CAST(%s AS double precision) BETWEEN 0 AND {_MAX_CLOCK_LAG}"
+        on_time = f"{now} - CAST(%s AS double precision) BETWEEN 0 AND {MAX_CLOCK_LAG}"
         upsert = self._upsert(LOCK_WAIT, f"{self._hold} IS NULL AND {on_time}")
         self._upsert_unread = f"{upsert} RETURNING id, {now}"
         self._due_locked_since: dict[str, float] = {}

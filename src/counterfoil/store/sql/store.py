@@ -4,6 +4,7 @@ import asyncio
 import threading
 import uuid
 from collections.abc import Callable, Collection, Sequence
+from itertools import cycle
 from typing import Any, Self, TypeVar
 
 import sqlalchemy as sa
@@ -67,7 +68,12 @@ class SqlStore(ForkAware):
         self.on_commit: Callable[[float, int], None] = lambda _seconds, _records: None
         self._updater = Updater(self.records, lambda *commit: self.on_commit(*commit))
         self._updaters: dict[object, Updater[Any, Any]] = {Records: self._updater}
-        self._first_tries = FirstTries(self.database, self.names, lambda *c: self.on_commit(*c))
+        # Lists take turns at these. Each keeps to one, which writes its sets in their order.
+        self._set_writers = [
+            FirstTries(self.database, self.names, lambda *commit: self.on_commit(*commit))
+            for _ in range(2 if self.database.is_postgres else 1)
+        ]
+        self._next_set_writer = cycle(self._set_writers).__next__
         self._migrate = migrate
         self._users = 0
         self._lock = threading.Lock()
@@ -84,7 +90,7 @@ class SqlStore(ForkAware):
     def sets(self) -> FirstTries | None:
         """What claims and saves many first tries at once. A replaced `update` must see them all."""
         is_own = getattr(self.update, "__func__", None) is SqlStore.update
-        return self._first_tries if self.is_open and is_own else None
+        return self._next_set_writer() if self.is_open and is_own else None
 
     async def __aenter__(self) -> Self:
         await self.open()
@@ -129,9 +135,8 @@ class SqlStore(ForkAware):
         with self._lock:
             self._users = max(self._users - 1, 0)
             if not self._users:
-                self._first_tries.close()
-                for updater in list(self._updaters.values()):
-                    updater.close()
+                for writer in (*self._set_writers, *self._updaters.values()):
+                    writer.close()
                 self.database.dispose()
 
     async def update(self, command_id: str, step: Step, known: Record | None = None) -> Applied:

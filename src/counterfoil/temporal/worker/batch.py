@@ -51,7 +51,7 @@ class BatchActivity:
         chunk = Chunk.unpack(packed)
         async with heartbeating():
             replies = await _ChunkRun(self._runtime, chunk).run()
-        return pack_replies(list(_within_budget(replies)), chunk.compact)
+        return pack_replies(list(_within_budget(replies)), chunk)
 
 
 class _ChunkRun:

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
+from itertools import islice
 from typing import Any, NamedTuple
 
 from temporalio import workflow
@@ -41,6 +42,8 @@ from counterfoil.temporal.workflow.steps import ActivityStart, OpenSteps
 CHUNK_ITEMS = 1000
 CHUNK_BYTES = 400_000
 MAX_ITEM_BYTES = 1_500_000
+_LONG_LIST = 4000
+_WRITTEN_AHEAD = 64
 
 Answers = list[tuple[int, Any]]
 
@@ -76,7 +79,14 @@ class ChunkRunner:
         self._concurrency = concurrency
         self._header = header
         self._options = options
-        self._size = CHUNK_ITEMS
+        self._size = self._largest = CHUNK_ITEMS
+        # Each chunk costs Temporal as much as hundreds of items, so a long list has larger ones.
+        self._is_long = len(items) > _LONG_LIST and workflow.patched("counterfoil-long-list")
+        if self._is_long:
+            self._largest = min(math.ceil(len(items) / 3), _LONG_LIST)
+            # The first is half as large, so that the two chunks under way do not end together.
+            self._size = math.ceil(self._largest / 2)
+        self._is_first = True
         self._converter = quickened(workflow.payload_converter())
         self._write: Callable[[Any], bytes | None] | None = None
         self._read: Callable[[bytes], Any] | None = None
@@ -96,6 +106,8 @@ class ChunkRunner:
         indexes, size, refused = self._take(ready)
         if not indexes:
             return refused
+        if self._is_first:
+            self._is_first, self._size = False, self._largest
         await self._steps.budget.reserve(size)
         self.under_way += 1
         try:
@@ -109,7 +121,7 @@ class ChunkRunner:
         self.under_way -= 1
         # A reply that had no room for every item shows how many the next chunk should have.
         left = sum([_did_not_fit(r) for r in replies if type(r) is not tuple])
-        self._size = max(len(replies) - left, 1) if left else min(self._size * 2, CHUNK_ITEMS)
+        self._size = max(len(replies) - left, 1) if left else min(self._size * 2, self._largest)
         answers = [(i, self._answer(i, r)) for i, r in zip(indexes, replies, strict=True)]
         if self.member is not None:
             for index, answer in answers:
@@ -122,6 +134,8 @@ class ChunkRunner:
         refused: Answers = []
         total = 0
         while ready and len(indexes) < self._size and total < CHUNK_BYTES:
+            if (len(indexes) + len(refused)) % _WRITTEN_AHEAD == 0:
+                self._write_ahead(ready)
             index = ready.popleft()
             problem = None
             try:
@@ -145,6 +159,13 @@ class ChunkRunner:
                 indexes.append(index)
         return indexes, total, refused
 
+    def _write_ahead(self, ready: deque[int]) -> None:
+        """Convert the next few new items together, if they allow it."""
+        indexes = [index for index in islice(ready, _WRITTEN_AHEAD) if index not in self._payloads]
+        if self._write is not None and type(self._converter) is QuickConverter:
+            written = self._converter.write_all([self._items[index] for index in indexes])
+            self._payloads.update(zip(indexes, written or (), strict=False))
+
     def _convert(self, index: int) -> Arguments:
         if type(item := self._items[index]) is Converted:
             return item.arguments
@@ -167,7 +188,7 @@ class ChunkRunner:
         items = [(index, self._payloads[index]) for index in indexes]
         if self.member is not None:
             self.member.sending([(index, as_payloads(sent)) for index, sent in items])
-        chunk = Chunk(self.name, self._concurrency, items, compact=True)
+        chunk = Chunk(self.name, self._concurrency, items, compact=True, dense=self._is_long)
         chunk = chunk._replace(
             was_held=all(_held_by_group(self._last_reply.get(i)) for i in indexes)
         )

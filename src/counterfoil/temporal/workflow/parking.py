@@ -214,8 +214,8 @@ class Parking:
 
     def _settle(self, index: int, answer: Any) -> None:
         self._results[index] = answer
-        self._not_held(index, answer)
-        self._parked.pop(index, None)
+        if self._parked.pop(index, None):
+            self._not_held(index, answer)
 
     def _queue(self, index: int) -> None:
         parked = self._parked[index]
