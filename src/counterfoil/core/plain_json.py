@@ -29,9 +29,23 @@ def as_payloads(arguments: Arguments) -> Sequence[Payload]:
 @lru_cache(_SIZES_KEPT)
 def head_for(size: int) -> bytes:
     """What comes before `size` bytes of data, in a serialized payload of plain JSON."""
-    # That is the metadata, the tag of the data, and its size with seven bits in each byte.
-    groups = [size >> shift & 0x7F for shift in range(0, size.bit_length(), 7)]
-    return _NO_DATA + bytes([0x12, *(group | 0x80 for group in groups[:-1]), groups[-1]])
+    return _NO_DATA + _field_head(2, size)
+
+
+def serialized_list(payloads: Sequence[Payload]) -> bytes:
+    """The bytes of a `Payloads` message, which would copy each payload if it were made."""
+    whole = b""
+    for payload in payloads:
+        one = payload.SerializeToString()
+        whole += _field_head(1, len(one)) + one
+    return whole
+
+
+@lru_cache(_SIZES_KEPT)
+def _field_head(number: int, size: int) -> bytes:
+    """The tag of a protobuf field of bytes, and its size with seven bits in each byte."""
+    groups = [size >> shift & 0x7F for shift in range(0, size.bit_length() or 1, 7)]
+    return bytes([number << 3 | 2, *(group | 0x80 for group in groups[:-1]), groups[-1]])
 
 
 def json_in(serialized: bytes) -> bytes | None:

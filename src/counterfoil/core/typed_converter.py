@@ -177,8 +177,9 @@ def _text(value: Any, depth: int) -> str:
 
 
 def _names_to_write(values: Sequence[Any]) -> tuple[str, ...]:
-    is_alike = field_names(values) and not hasattr(type(values[0]), _TRANSFER_TYPE)
-    return (is_alike and _dataclass_names(type(values[0]))) or ()
+    if not field_names(values) or hasattr(values[0], _TRANSFER_TYPE):
+        return ()
+    return _dataclass_names(values[0].__class__) or ()
 
 
 def _plain(value: Any, depth: int) -> Any:

@@ -15,7 +15,7 @@ from temporalio.api.common.v1 import Payload, Payloads
 from temporalio.converter import DataConverter, PayloadConverter, WorkflowSerializationContext
 
 from counterfoil.core.decoding import DecodeError, decode
-from counterfoil.core.plain_json import json_payload_of
+from counterfoil.core.plain_json import json_payload_of, serialized_list
 from counterfoil.core.typed_converter import QuickConverter, quickened
 
 Context = tuple[str, str | None]
@@ -58,7 +58,7 @@ class StorageCodec:
             payloads = await codec.encode(payloads)
         elif self.is_portable and (text := _as_lines(payloads)) is not None:
             return text
-        data = base64.b64encode(Payloads(payloads=payloads).SerializeToString()).decode()
+        data = base64.b64encode(serialized_list(payloads)).decode()
         return f'{_head(*context, codec is not None)}"{data}"]'
 
     async def decode(self, text: str, types: Sequence[Any] | None = None) -> list[Any]:

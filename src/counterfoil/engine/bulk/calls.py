@@ -188,7 +188,7 @@ class Calls:
             item.is_encoding = False
             stored, payload = encoded[0].output, encoded[1]
             if item.is_calling and stored and payload is not None and _fits(item, stored):
-                data = json_in(payload.SerializeToString()) if item.is_json else None
+                data = json_in(payload.SerializeToString()) if item.alike else None
                 return self._succeed(item, stored, data or payload)
             item.encoded = encoded
         if item.is_calling:

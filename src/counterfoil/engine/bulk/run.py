@@ -3,12 +3,14 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
 from itertools import islice, repeat
 from typing import Any
 
 from temporalio.api.common.v1 import Payload
 
+from counterfoil.common.collector import fewer_collections
 from counterfoil.core import reports
 from counterfoil.core.admission import admit, matches
 from counterfoil.core.errors import DamagedRecord, RecordLocked, StoreError
@@ -34,6 +36,8 @@ _SAVE_DELAY = 0.05
 _SHORT_TIMEOUT = 5.0
 # More room than this is filled by several sets, so that the calls overlap the writes.
 _SET_SIZE = 128
+# With this many items in flight, the garbage collector would take a large share of the time.
+_WIDE = 64
 
 
 async def run_many(
@@ -79,11 +83,12 @@ async def run_alike(
 
 async def _finished(engine: Engine, run: "_Run") -> list[Any]:
     task = engine.spawn(run.to_the_end())
-    while not task.done():
-        try:
-            await asyncio.wait([task])
-        except asyncio.CancelledError:
-            run.cancel()
+    with fewer_collections() if run.is_wide else nullcontext():
+        while not task.done():
+            try:
+                await asyncio.wait([task])
+            except asyncio.CancelledError:
+                run.cancel()
     if run.cancelled:
         raise asyncio.CancelledError
     return task.result()
@@ -113,6 +118,7 @@ class _Run:
         self._wants_more, self._on_result = wants_more, on_result
         self._batched = Batched(first) if first.input.definition.batch else None
         self._per_call = self._batched.size if self._batched else 1
+        self.is_wide = min(count, concurrency * self._per_call) >= _WIDE
         self._sets = sets_of(engine)
         self._set_size = -(-_SET_SIZE // self._per_call) * self._per_call
         self._gate = engine.set_gate(first)

@@ -40,7 +40,7 @@ def may_be_generated(values: list[Any], depth: int = 0) -> bool:
     """Whether any part of `values` has a default factory."""
     if _READERS.keys() >= set(map(type, values)):
         return False
-    fields = fields_of(type(values[0])) if depth < MAX_DEPTH and field_names(values) else None
+    fields = fields_of(values[0].__class__) if depth < MAX_DEPTH and field_names(values) else None
     if fields is None or fields.with_factory:
         return _has_a_factory(values, depth - 1)
     return any(may_be_generated(column(values, name), depth + 1) for name in fields.names)

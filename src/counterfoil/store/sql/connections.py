@@ -326,5 +326,7 @@ def make_durable(connection: sqlite3.Connection, _record: object) -> None:
                 raise
             time.sleep(0.01)
     connection.execute("PRAGMA synchronous=FULL")
+    # Random index pages are written again and again, so a longer log means less to copy from it.
+    connection.execute("PRAGMA wal_autocheckpoint=4000")
     connection.execute("PRAGMA fullfsync=ON")  # Without it, macOS does not flush the drive.
     connection.execute("PRAGMA secure_delete=ON")  # FAST would leave erased text in freed pages.

@@ -110,10 +110,12 @@ class PostgresSets(_Sets):
     def _rows(self, names: Sequence[str]) -> str:
         values = f"unnest(string_to_array(%s, '{self._between}', '{self._null}'))"
         dialect = self.database.engine.dialect
-        types = {name: self.table.c[name].type.compile(dialect) for name in names}
-        columns = (
-            f"CAST({values} AS {types[name].partition(' COLLATE')[0]}) AS {name}" for name in names
-        )
+        columns = [
+            f"{values} AS {column.name}"
+            if isinstance(column.type, sa.Text)
+            else f"CAST({values} AS {column.type.compile(dialect)}) AS {column.name}"
+            for column in (self.table.c[name] for name in names)
+        ]
         return f"(SELECT {', '.join(columns)}) AS e"
 
     def _texts(self, groups: list[Rows], names: Sequence[str]) -> list[str]:

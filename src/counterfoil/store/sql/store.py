@@ -135,8 +135,10 @@ class SqlStore(ForkAware):
         with self._lock:
             self._users = max(self._users - 1, 0)
             if not self._users:
-                for writer in (*self._set_writers, *self._updaters.values()):
+                for writer in self._set_writers:
                     writer.close()
+                for updater in list(self._updaters.values()):
+                    updater.close()
                 self.database.dispose()
 
     async def update(self, command_id: str, step: Step, known: Record | None = None) -> Applied:
