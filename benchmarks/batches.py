@@ -19,6 +19,7 @@ ROWS = (
     ("With pydantic models and their converter", EACH, "pydantic", "each", 25),
     ("With a codec that encrypts", EACH, "codec", "each", 25),
     ("With telemetry on", EACH, "telemetry", "each", 15),
+    ("With telemetry on, in a list short enough for a span each", EACH, "spans", "each", None),
     (MANY, "DBOS steps", "many", "dbos", 12),
     (MANY, "one activity that loops and records nothing", "many", "loop", None),
     ("A repeat in `execute_many`", "a first run", "repeat", "many", None),
@@ -61,6 +62,8 @@ async def measure(bench: Bench) -> Findings:
                 sides[f"{name} {database}"] = side = partial(ours.rate, many)
                 if name == "telemetry":
                     sides[f"{name} {database}"] = partial(_exported, collector, side, items)
+                    short = partial(ours.rate, Plan("many", "", items // 2, 256))
+                    sides[f"spans {database}"] = partial(_exported, collector, short, items // 2)
             meters[database] = ours.meter(bench, database)
             sides[f"many {database}"] = meters[database].around(side, items)
             sides[f"repeat {database}"] = partial(ours.rate, Plan("many", "seen", items, 256))
@@ -95,11 +98,11 @@ def _setups(collector: Provider) -> dict[str, Setup]:
 
 
 async def _exported(collector: Provider, side: Side, items: int) -> float:
-    """The rate of `side`, timed until the collector has a span for each item."""
-    before = (await collector.counts())["spans"]
+    """The rate of `side`, timed until the collector has every item in a span."""
+    before = (await collector.counts())["traced"]
 
     async def arrived() -> bool:
-        return (await collector.counts())["spans"] >= before + items
+        return (await collector.counts())["traced"] >= before + items
 
     took = items / await side()
     return items / (took + await seconds(eventually(arrived, interval=0.02)))

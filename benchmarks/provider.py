@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import aiohttp
 from aiohttp import web
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from benchmarks.measure import Bench
 from tests.support import Child, eventually, free_port
@@ -18,7 +19,7 @@ class Provider:
     url: str
 
     async def counts(self) -> dict[str, int]:
-        """The charges and spans that it has received. It is empty while the server starts."""
+        """The charges, and the attempts in spans, that it has got. It is empty as it starts."""
         try:
             async with aiohttp.request("GET", f"{self.url}/counts") as reply:
                 return dict(await reply.json())
@@ -38,8 +39,15 @@ async def provider(bench: Bench) -> AsyncIterator[Provider]:
         child.stop()
 
 
+def _attempts_in(span: Span) -> int:
+    for attribute in span.attributes if span.name.startswith("Attempts:") else ():
+        if attribute.key == "counterfoil.command_ids":
+            return len(attribute.value.array_value.values)
+    return int(span.name.startswith("Attempt:"))
+
+
 def serve(port: int) -> None:
-    counts, routes = {"charges": 0, "spans": 0}, web.RouteTableDef()
+    counts, routes = {"charges": 0, "traced": 0}, web.RouteTableDef()
 
     @routes.post("/charge")
     async def charge(request: web.Request) -> web.Response:
@@ -57,7 +65,8 @@ def serve(port: int) -> None:
         body = await request.read()
         if request.match_info["signal"] == "traces":
             for resource in ExportTraceServiceRequest.FromString(body).resource_spans:
-                counts["spans"] += sum(len(scope.spans) for scope in resource.scope_spans)
+                spans = (span for scope in resource.scope_spans for span in scope.spans)
+                counts["traced"] += sum(map(_attempts_in, spans))
         return web.Response()
 
     @routes.get("/counts")

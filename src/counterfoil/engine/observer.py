@@ -1,7 +1,9 @@
 """The one hook for all instrumentation."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from contextvars import ContextVar
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
@@ -24,6 +26,17 @@ class Repeat(StrEnum):
     RETURNED = "returned"
     REJECTED = "rejected"
     IN_PROGRESS = "in_progress"
+
+
+@dataclass
+class LargeSet:
+    """Many items of a long list that were claimed together. Their spans keep `shared` here."""
+
+    ids: Collection[str]
+    shared: Any = None
+
+
+LARGE_SET: ContextVar[LargeSet | None] = ContextVar("counterfoil_large_set", default=None)
 
 
 class Observer:
@@ -114,7 +127,9 @@ class CompositeObserver(Observer):
     """Tells several observers in order, and keeps an error in one from affecting a command."""
 
     def __init__(self, *observers: Observer) -> None:
-        self._observers = observers
+        self._observers: list[Observer] = []
+        for one in observers:
+            self._observers += one._observers if type(one) is CompositeObserver else [one]
         self._failures = FailureLog("An observer's hook", "failed, and its error was ignored")
 
     def _tell(self, hook: str, *args: Any) -> None:
@@ -124,29 +139,8 @@ class CompositeObserver(Observer):
             except Exception as error:
                 self._failures.failed(error)
 
-    @contextmanager
-    def attempting(self, claimed: Record) -> Iterator[str | None]:
-        # `ExitStack` would let one context swallow or replace the call's own exception.
-        entered, trace = [], None
-        for observer in self._observers:
-            try:
-                context = observer.attempting(claimed)
-                trace = context.__enter__() or trace
-                entered.append(context)
-            except Exception as error:
-                self._failures.failed(error)
-        raised: BaseException | None = None
-        try:
-            yield trace
-        except BaseException as error:
-            raised = error
-            raise
-        finally:
-            for context in reversed(entered):
-                try:
-                    context.__exit__(type(raised) if raised else None, raised, None)
-                except Exception as error:
-                    self._failures.failed(error)
+    def attempting(self, claimed: Record) -> AbstractContextManager[str | None]:
+        return _Attempting(self._observers, claimed, self._failures)
 
     def reached(self, point: Point, command_id: str) -> None:
         self._tell("reached", point, command_id)
@@ -174,3 +168,33 @@ class CompositeObserver(Observer):
 
     def published(self, command: str, lateness: float) -> None:
         self._tell("published", command, lateness)
+
+
+class _Attempting(AbstractContextManager[str | None]):
+    """Each observer's context. `ExitStack` would let one swallow or replace the call's error."""
+
+    def __init__(
+        self, observers: Sequence[Observer], claimed: Record, failures: FailureLog
+    ) -> None:
+        self._observers, self._claimed, self._failures = observers, claimed, failures
+        self._entered: list[AbstractContextManager[str | None]] = []
+
+    def __enter__(self) -> str | None:
+        trace = None
+        for observer in self._observers:
+            try:
+                context = observer.attempting(self._claimed)
+                trace = context.__enter__() or trace
+                self._entered.append(context)
+            except Exception as error:
+                self._failures.failed(error)
+        return trace
+
+    def __exit__(
+        self, kind: type[BaseException] | None, raised: BaseException | None, _: object
+    ) -> None:
+        for context in reversed(self._entered):
+            try:
+                context.__exit__(kind, raised, None)
+            except Exception as error:
+                self._failures.failed(error)

@@ -22,8 +22,10 @@ from counterfoil.engine.bulk.turns import for_each, in_context
 from counterfoil.engine.codec import as_line
 from counterfoil.engine.engine import Engine
 from counterfoil.engine.job import Begun, CommandResult
-from counterfoil.engine.observer import Point
+from counterfoil.engine.observer import LARGE_SET, LargeSet, Point
 from counterfoil.engine.outcome_codec import MAX_STORED_BYTES, encode_output, unserialisable
+
+_LARGE_SET = 32
 
 
 class Calls:
@@ -53,8 +55,8 @@ class Calls:
         for item in items:
             item.expires = since + item.model.timeout
             item.is_calling = True
-            if engine.is_observed:
-                item.observation = Observation(engine, item.claim, item.record, context.copy())
+        if engine.is_observed:
+            self._observe(items)
         if self._batched is None:
             task = create_task(self._call_in_turn(deque(items)), context=context)
             for item in items:
@@ -69,6 +71,13 @@ class Calls:
         engine.note_claim(max([item.expires for item in items]))
         self._forget_ended_sets()
         self._watch(items)
+
+    def _observe(self, items: list[Item]) -> None:
+        context, alike = self.context.copy(), items[0].alike
+        if alike is not None and alike.is_long and len(items) >= _LARGE_SET:
+            context.run(LARGE_SET.set, LargeSet(dict.fromkeys(item.claim.id for item in items)))
+        for item in items:
+            item.observation = Observation(self._engine, item.claim, item.record, context.copy())
 
     def hand_over_all(self) -> list[asyncio.Task[None]]:
         """Hand over every item that is still calling, and return the tasks that make the calls."""

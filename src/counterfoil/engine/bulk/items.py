@@ -40,10 +40,14 @@ def takes_sets(job: Job) -> bool:
 
 
 class AlikeJobs(NamedTuple):
-    """Jobs that differ from `model` only in their arguments, and in the index in their step."""
+    """Jobs that differ from `model` only in their arguments, and in the index in their step.
+
+    With `is_long`, they are part of a list that is too long to have a span for each item.
+    """
 
     model: Job
     items: Sequence[tuple[int, Arguments]]
+    is_long: bool = False
 
     def job(self, place: int, args: Sequence[Any] | None = None) -> Job:
         (index, sent), job, given = self.items[place], self.model.copy(), self.model.input

@@ -133,7 +133,7 @@ class _Run:
         self._asked = 0  # These claims have no answer yet, and may have to go to `Engine.run`.
         self._gatherers = 0
         self._tasks: set[asyncio.Task[None]] = set()
-        self._expect_new = False
+        self._expect_new = self._sets is not None and self._sets.found_new
         self._halted = False
         self._loop = asyncio.get_running_loop()
         self._changed = asyncio.Event()

@@ -37,11 +37,16 @@ _LARGE = 128
 
 
 class FirstTries:
-    """Makes exchanges on a thread of its own. Those that queue meanwhile share a statement."""
+    """Makes exchanges on a thread of its own. Those that queue meanwhile share a statement.
+
+    Attributes:
+        found_new: Whether the last ids to be claimed were all new, as the next are likely to be.
+    """
 
     def __init__(self, database: Database, names: Names, on_commit: OnCommit) -> None:
         self._table = (PostgresSets if database.is_postgres else SqliteSets)(database, names)
         self._on_commit = on_commit
+        self.found_new = False
         self._last_read: tuple[Moment, float] | None = None
         self._queue: GroupCommit[Exchange, Exchanged] = GroupCommit(self._run, _share)
 
@@ -82,6 +87,8 @@ class FirstTries:
             saved = [_is_saved(found.get(c.id), c.token) for c in saves]
             claims = [c if c and _is_claimed(found.get(c.id), c) else None for c in claims]
         answers = [c or found.get(r.id) for c, r in zip(claims, requests, strict=True)]
+        if claims:
+            self.found_new = all(claims)
         results = []
         for exchange in part:
             results.append(

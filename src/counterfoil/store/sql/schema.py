@@ -11,6 +11,8 @@ SERIAL = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 UNSUCCESSFUL = "state <> 'SUCCEEDED'"
 FLAGGED = "(flag IS NOT NULL OR extra_flags IS NOT NULL)"
 STOPPED = "state IN ('AMBIGUOUS', 'DLQ', 'FAILED_RETRYABLE', 'USER_ACTION_REQUIRED')"
+# Nearly every claim has a waiter, and it is found more cheaply by its state.
+WAITED_FOR = "waiters IS NOT NULL AND state <> 'DISPATCHING'"
 # The setting that says since when the store has been on hold.
 HOLD = "hold"
 
@@ -68,7 +70,7 @@ class Tables:
             partial_index(names("records_flagged_age"), FLAGGED, "command", "updated_at"),
             sa.Index(names("records_provider_key"), "provider_key"),
             sa.Index(names("records_workflow"), "workflow_id"),
-            partial_index(names("records_waited_for"), "waiters IS NOT NULL", "id"),
+            partial_index(names("records_waited_for"), WAITED_FOR, "id"),
         )
         self.attempts = sa.Table(
             names("attempts"),

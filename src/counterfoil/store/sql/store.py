@@ -21,7 +21,7 @@ from counterfoil.store.sql.evidence import SqlEvidence, has_had_key
 from counterfoil.store.sql.first_tries import FirstTries
 from counterfoil.store.sql.forks import ForkAware
 from counterfoil.store.sql.records import Records
-from counterfoil.store.sql.schema import FLAGGED, HOLD, UNSUCCESSFUL, Names
+from counterfoil.store.sql.schema import FLAGGED, HOLD, UNSUCCESSFUL, WAITED_FOR, Names
 from counterfoil.store.sql.unit_of_work import UnitOfWork, isolate, transact
 from counterfoil.store.sql.updates import Updater
 from counterfoil.store.sql.versioned import Row, RowChange, VersionedTable
@@ -308,10 +308,13 @@ def conditions(store: SqlStore, where: Filter) -> list[Any]:
     if where.workflow_id is not None:
         position = sa.func.strpos if store.database.is_postgres else sa.func.instr
         waiting = position(c.waiters, f",{rows.encode(where.workflow_id)},") > 0
-        # Each half has its own index, which the planners would not use for an OR.
-        first = sa.select(c.id).where(c.workflow_id == where.workflow_id)
-        waits = sa.select(c.id).where(c.waiters.is_not(None), waiting)
-        found.append(c.id.in_(sa.union_all(first.correlate(None), waits.correlate(None))))
+        # Each part has its own index, which the planners would not use for an OR.
+        parts = (
+            sa.select(c.id).where(c.workflow_id == where.workflow_id),
+            sa.select(c.id).where(sa.text(WAITED_FOR), waiting),
+            sa.select(c.id).where(sa.text(f"{UNSUCCESSFUL} AND state = 'DISPATCHING'"), waiting),
+        )
+        found.append(c.id.in_(sa.union_all(*(part.correlate(None) for part in parts))))
     if where.provider_key is not None:
         latest = c.provider_key == where.provider_key
         found.append(

@@ -74,7 +74,7 @@ class _ChunkRun:
             was_held=chunk.was_held,
             max_output_bytes=runtime.max_output_bytes,
         )
-        self._jobs = AlikeJobs(model, chunk.items)
+        self._jobs = AlikeJobs(model, chunk.items, chunk.dense)
 
     async def run(self) -> list[ItemReply | JsonOutput]:
         sending = asyncio.create_task(self._send_all())

@@ -34,10 +34,11 @@ def upgrade(op: Operations, names: Names) -> None:
             sqlite_where=where,
             postgresql_where=where,
         )
+    waited_for = sa.text("waiters IS NOT NULL AND state <> 'DISPATCHING'")
     for name, table, column, only in (
         ("attempts_provider_key", "attempts", "provider_key", None),
         # A search by workflow also finds the records that it only waits for.
-        ("records_waited_for", "records", "id", sa.text("waiters IS NOT NULL")),
+        ("records_waited_for", "records", "id", waited_for),
     ):
         # The owner of a large store may have built an index beforehand, without blocking writes.
         op.create_index(
