@@ -1,5 +1,6 @@
 """Works on a list of objects of one class a field at a time, which is quicker than one by one."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from itertools import repeat
 from json.encoder import encode_basestring_ascii
@@ -28,20 +29,24 @@ def json_texts(
     names_of: Callable[[Sequence[Any]], Sequence[str]],
     text_of: Callable[[Any, int], str],
     depth: int = 0,
+    number: Callable[[float], float] = float,
 ) -> Iterable[str]:
     """What `text_of` gives for each value and its depth: compact ASCII JSON, with sorted keys.
 
     `names_of` gives the fields of some values, if it would write each as an object of just those.
+    `number` gives what it would write in the place of a float.
     """
     kinds = set(map(type, values))
     if kinds == {str}:
         return map(encode_basestring_ascii, values)
     if kinds == {int}:
         return map(str, values)
+    if kinds == {float} and all(map(math.isfinite, values)):
+        return map(repr, map(number, values))
     if depth > _DEEPEST or not (names := names_of(values)):
         return map(text_of, values, repeat(depth))
     parts: list[Iterable[str]] = []
     for name in sorted(names):
         parts.append(repeat(f"{',' if parts else '{'}{encode_basestring_ascii(name)}:"))
-        parts.append(json_texts(column(values, name), names_of, text_of, depth + 1))
+        parts.append(json_texts(column(values, name), names_of, text_of, depth + 1, number))
     return map("".join, zip(*parts, repeat("}")))

@@ -46,8 +46,12 @@ def argument_fingerprints(values: Sequence[Any], fallback: Fallback, version: st
     def text_of(value: Any, depth: int) -> str:
         return _encode(canonical(value, fallback, depth))
 
-    texts = json_texts(values, _bare_fields, text_of, 1)
+    texts = json_texts(values, _bare_fields, text_of, 1, _whole_as_int)
     return [f"{version}:{hash_of(f'[{text}]'.encode())}" for text in texts]
+
+
+def _whole_as_int(number: float) -> float:
+    return int(number) if number.is_integer() else number
 
 
 def _bare_fields(values: Sequence[Any]) -> tuple[str, ...]:
@@ -76,7 +80,7 @@ def canonical(value: Any, fallback: Fallback, depth: int = 0, v1: bool = False) 
     depth += 1
     # The commonest kinds come first, since `isinstance` is slow while a workflow's sandbox runs.
     if kind is float:
-        return int(value) if value.is_integer() else value
+        return _whole_as_int(value)
     if kind is list:
         return [canonical(item, fallback, depth, v1) for item in value]
     if (declared := fields_of(kind)) is not None and not declared.is_container:

@@ -40,6 +40,13 @@ async def encode_output(
             [payload] = codec.converter(context).to_payloads([value])
     except Exception as error:
         return unserialisable(value, error), None
+    return await encode_payload(codec, payload, context)
+
+
+async def encode_payload(
+    codec: StorageCodec, payload: Payload, context: Context
+) -> tuple[CallSuccess, Payload | None]:
+    """`encode_output`, for an output that has been converted."""
     # A payload codec may fail for a moment, if it calls a key service.
     for wait in _CODEC_WAITS:
         if wait:

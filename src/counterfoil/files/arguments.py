@@ -1,7 +1,8 @@
 """Turns a row into a command's arguments, checked as its worker will check them."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from temporalio.api.common.v1 import Payload
@@ -10,25 +11,31 @@ from temporalio.converter import PayloadConverter
 from counterfoil.core.decoding import DecodeError, decode
 from counterfoil.core.definition import Definition
 from counterfoil.core.errors import InvalidCommand
+from counterfoil.core.plain_json import Arguments as Sent
+from counterfoil.core.plain_json import as_payloads
 from counterfoil.core.typed_converter import quickened
+from counterfoil.engine.inputs import defaults
 from counterfoil.engine.inputs.comparing import differing_fields
-from counterfoil.engine.inputs.reading import CommandInput, same_meaning
+from counterfoil.engine.inputs.reading import CommandInput, json_reader, same_meaning
 from counterfoil.files.coercion import RowCoercer
 from counterfoil.files.rows import BadRow, Row
-from counterfoil.files.schemas import schemas_for
-from counterfoil.files.values import TypedValue, ValueType
+from counterfoil.files.schemas import protobuf_message, schemas_for
+from counterfoil.files.values import TypedValue, ValueType, as_written
 from counterfoil.temporal.workflow.chunks import MAX_ITEM_BYTES
 
 
 class Checked(NamedTuple):
-    """A good row. `payloads` are what is sent, and `args` are what the command will receive."""
+    """A good row. `sent` is what is sent, and `args` are what the command will receive."""
 
     id: str
     fingerprint: str
     args: Sequence[Any]
-    payloads: Sequence[Payload]
+    sent: Sent
     own_key: str | None = None
-    json: bytes | None = None  # As `CommandInput.json`.
+
+    @property
+    def payloads(self) -> Sequence[Payload]:
+        return as_payloads(self.sent)
 
 
 class Arguments:
@@ -61,6 +68,10 @@ class Arguments:
             options = self._by_name.options(schemas[0])
             if any(option.get("type") in ("object", None) for option in options):
                 self._whole = RowCoercer(schemas[0] | shared, **reading)
+        self._read_json = None
+        is_json = len(schemas) == 1 and protobuf_message(definition.arg_types[0]) is None
+        if is_json and not hashed and not callable(definition.key):
+            self._read_json = json_reader(definition, converter)
 
     @property
     def fields(self) -> list[str]:
@@ -71,7 +82,20 @@ class Arguments:
 
     def check(self, row: Row) -> Checked:
         """The row's id and its payloads, which hold the row as written. Raises `BadRow`."""
+        if self._read_json is not None and (checked := self._check_json(row, self._read_json)):
+            return checked
+        # What held for one row is likely to hold for the next.
+        self._read_json = None
         return self._identify(row.line, self._values(row))
+
+    def _check_json(self, row: Row, read: Callable[[bytes], Any]) -> Checked | None:
+        """A good row of one argument, with no `Payload` made. Any other row is left to `check`."""
+        with suppress(Exception):
+            data = as_written(self._given(row)[self._names[0]])
+            args = [read(data)]
+            if len(data) < MAX_ITEM_BYTES // 2 and not defaults.has_a_factory(args[0]):
+                return Checked(self._definition.command_id(args), "", args, data)
+        return None
 
     def plain(self, row: Row) -> Any:
         """The checked input, ready for `Control.redo`: a list if there are several parameters."""
@@ -152,6 +176,5 @@ class Arguments:
             problem = error.message.removeprefix(f"{definition.name} was not run: ")
             about_key = problem.startswith(("its key", "key="))
             raise BadRow(line, problem, key_field if about_key else None) from None
-        return Checked(
-            command_id, fingerprint, definition.complete(args), payloads, own_key, given.json
-        )
+        sent = given.json or payloads
+        return Checked(command_id, fingerprint, definition.complete(args), sent, own_key)

@@ -58,7 +58,7 @@ class ValueType:
     def _read(self, written: Any) -> TypedValue:
         # The payload holds the JSON as it was written. Encoding the decoded value would mask
         # secrets, mark absent fields as set, and make a validator run on its own result.
-        payload = json_payload_of(_encode(written).encode())
+        payload = json_payload_of(as_written(written))
         if self._message is not None and written is not None:
             payload.metadata["encoding"] = b"json/protobuf"
             payload.metadata["messageType"] = self._message.full_name.encode()
@@ -77,6 +77,11 @@ class ValueType:
 
     def _decode(self, payload: Payload) -> Any:
         return decode(self._converter, [payload], [self._kind])[0]
+
+
+def as_written(value: Any) -> bytes:
+    """`value` as JSON, with its keys in the order that the user gave them."""
+    return _encode(value).encode()
 
 
 def read_output(kind: Any, converter: PayloadConverter, row: Row) -> Any:

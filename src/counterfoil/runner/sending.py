@@ -119,10 +119,9 @@ class Sender:
     async def _send_slice(self, client: Client, queue: str) -> None:
         rows, began = self._rows, time.monotonic()
         self._slices += 1
-        sent: list[Any] = [[row.sent] if type(row.sent) is bytes else row.payloads for row in rows]
         self._handle = await client.start_workflow(
             WORKFLOW,
-            wire.pack({"widths": list(map(len, sent)), **self._limits}, chain.from_iterable(sent)),
+            self._packed(rows),
             id=f"{queue}.{self._slices}",
             result_type=RawValue,
             task_queue=queue,
@@ -144,6 +143,13 @@ class Sender:
         outcomes = [await self._outcome(row, a) for row, a in pairs if a is not None]
         self._rows = [row for row, answer in pairs if answer is None]
         self._report(outcomes)
+
+    def _packed(self, rows: list[ReadyRow]) -> RawValue:
+        if lines := wire.pack_lines(self._limits, [row.sent for row in rows]):
+            return lines
+        sent = [row.payloads for row in rows]
+        head = {"widths": list(map(len, sent)), **self._limits}
+        return wire.compress(wire.pack(head, chain.from_iterable(sent)))
 
     def _report(self, outcomes: list[RowResult]) -> None:
         for outcome in outcomes:

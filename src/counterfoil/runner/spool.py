@@ -7,7 +7,7 @@ from temporalio.api.common.v1 import Payload, Payloads
 
 from counterfoil.core.fingerprint import share_a_hash
 from counterfoil.core.plain_json import Arguments as Sent
-from counterfoil.core.plain_json import as_payloads
+from counterfoil.core.plain_json import as_payloads, serialized_list
 from counterfoil.files import BadRow, InputFile, Row
 from counterfoil.files.arguments import Arguments, Checked
 from counterfoil.files.checking import checked_rows
@@ -52,7 +52,7 @@ class RunSpool(Spool):
             return checked
 
         for row, checked in checked_rows(file, reader.fields, check):
-            data = checked.json or Payloads(payloads=checked.payloads).SerializeToString()
+            data = sent if isinstance(sent := checked.sent, bytes) else serialized_list(sent)
             self.add(SpooledRow(row.line, checked.id, checked.fingerprint, data))
             each(row, checked)
 
@@ -61,7 +61,7 @@ class RunSpool(Spool):
         rows: list[ReadyRow] = []
         size, most = 0, chunks()
         for row in self.rows():
-            is_full = size + len(row.data) + _PAYLOAD_BYTES > CHUNK_BYTES
+            is_full = size + len(row.data) + _PAYLOAD_BYTES > CHUNK_BYTES * min(most, 2)
             if rows and (is_full or len(rows) == CHUNK_ITEMS * most):
                 yield rows
                 rows, size, most = [], 0, chunks()

@@ -13,7 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import Any
 
-from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+from temporalio.common import WorkerDeploymentVersion
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker, WorkerDeploymentConfig
 
 from counterfoil.core.definition import definition_of
 from counterfoil.plugin import CounterfoilPlugin
@@ -58,6 +59,7 @@ async def working(
     plugin = plugin_for(connection, store, home)
     plugin.installation.on_call = on_call
     private = f"{home}.{secrets.token_hex(6)}"
+    version = WorkerDeploymentVersion("counterfoil", secrets.token_hex(6))
     with ThreadPoolExecutor(_ACTIVITIES) as threads:
         async with Worker(
             connection.client,
@@ -69,5 +71,7 @@ async def working(
             workflow_runner=UnsandboxedWorkflowRunner(),
             interceptors=[SliceInterceptor(definition_of(fn))],
             plugins=[plugin],
+            # Without a version, the SDK would hash every module that has been imported.
+            deployment_config=WorkerDeploymentConfig(version, use_worker_versioning=False),
         ):
             yield private

@@ -1,5 +1,6 @@
 """The workflow that sends one slice of a file."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -15,6 +16,7 @@ from temporalio.worker import (
 from counterfoil.common.text import message_of
 from counterfoil.core.definition import Definition
 from counterfoil.core.errors import CommandFailed, InvalidCommand
+from counterfoil.core.plain_json import Arguments
 from counterfoil.temporal import wire
 from counterfoil.temporal.messages import take_arguments
 from counterfoil.temporal.workflow.budget import history_is_full
@@ -41,10 +43,14 @@ class Slice:
     async def run(self, packed: RawValue) -> RawValue:
         head, parts = wire.unpack_json(packed)
         source = iter(parts)
-        items = [Converted(take_arguments(source, width)) for width in head["widths"]]
+        sent: Sequence[Arguments]
+        if "widths" in head:
+            sent = [take_arguments(source, width) for width in head["widths"]]
+        else:
+            sent = wire.lines_in(parts)
         answers = await run_many(
             self.definition,
-            items,
+            map(Converted, sent),
             concurrency=head["concurrency"],
             timeout=timedelta(seconds=head["timeout"]),
             park_for=timedelta(0),

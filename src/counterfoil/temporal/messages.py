@@ -103,16 +103,11 @@ class Chunk(NamedTuple):
         source = iter(parts)
         items: Sequence[tuple[int, Arguments]]
         if "indexes" in head:
-            items = _with_lines(head["indexes"], source)
+            items = list(zip(head["indexes"], wire.lines_in(parts), strict=True))
         else:
             items = [(index, take_arguments(source, count)) for index, count in head["items"]]
         flags = [head.get(name, False) for name in _FLAGS]
         return cls(head["command"], head["concurrency"], items, *flags)
-
-
-def _with_lines(keys: list[Any], parts: Iterator[Payload | bytes]) -> list[Any]:
-    """Each of `keys`, paired with its line of what `wire.pack_lines` packed."""
-    return list(zip(keys, cast(bytes, next(parts)).split(b"\n"), strict=True))
 
 
 def take_arguments(source: Iterator[Payload | bytes], count: int) -> Arguments:
@@ -197,7 +192,7 @@ def unpack_replies(packed: RawValue) -> list[ItemReply | JsonOutput]:
     entries, payloads = wire.unpack_json(packed)
     outputs = iter(payloads)
     if type(entries) is dict:
-        return _with_lines(entries["ids"], outputs)
+        return list(zip(entries["ids"], wire.lines_in(payloads), strict=True))
 
     def read(entry: Any) -> ItemReply | JsonOutput:
         if type(entry) is list:

@@ -86,6 +86,11 @@ def pack_lines(head: Any, texts: Sequence[object]) -> RawValue | None:
     return compress(pack(head, [data])) if data.count(b"\n") == len(texts) - 1 else None
 
 
+def lines_in(parts: Sequence[Payload | bytes]) -> list[bytes]:
+    """The texts that `pack_lines` was given, from the parts that `unpack_json` gave."""
+    return cast(bytes, parts[0]).split(b"\n")
+
+
 def compress(packed: RawValue) -> RawValue:
     """A payload that `unpack` reads as it would `packed`. A small one stays as 0.1 can read it."""
     if len(packed.payload.data) < _WORTH_COMPRESSING:

@@ -10,9 +10,8 @@ from functools import partial
 from typing import Any
 
 from temporalio.api.common.v1 import Payload
-from temporalio.common import RawValue
 
-from counterfoil.core.plain_json import json_in, json_payload_of
+from counterfoil.core.plain_json import json_payload_of
 from counterfoil.core.reports import CallSuccess
 from counterfoil.engine.attempt import ACTIVE_CALL, clock
 from counterfoil.engine.bulk.batches import Batched, Failure, deliver
@@ -23,7 +22,12 @@ from counterfoil.engine.codec import as_line
 from counterfoil.engine.engine import Engine
 from counterfoil.engine.job import Begun, CommandResult
 from counterfoil.engine.observer import LARGE_SET, LargeSet, Point
-from counterfoil.engine.outcome_codec import MAX_STORED_BYTES, encode_output, unserialisable
+from counterfoil.engine.outcome_codec import (
+    MAX_STORED_BYTES,
+    encode_output,
+    encode_payload,
+    unserialisable,
+)
 
 _LARGE_SET = 32
 
@@ -170,35 +174,36 @@ class Calls:
     def _pass_on_json(self, item: Item) -> bool:
         """`_pass_on`, for an output of alike jobs that is stored as its own JSON, if it is one."""
         codec, answer = self._engine.codec, item.answer
-        if not (item.is_json and item.is_calling and codec.stores_json) or type(answer) is Failure:
+        if item.alike is None or not item.is_calling or type(answer) is Failure:
             return False
         try:
-            if (data := codec.json_of(answer)) is None:
-                return False
+            # An output is converted only once, or a lazy part of it could be half used up.
+            is_typed = not item.is_json and item.job.input.is_typed
+            item.json = data = None if is_typed else codec.json_of(answer)
         except Exception as error:
-            # A second try could find a lazy part of the output half used up.
             item.encoded = unserialisable(answer, error), None
             self._give_up(item)
             return True
-        if len(data) <= MAX_STORED_BYTES and (line := as_line(data)) and _fits(item, line):
+        is_plain = data is not None and codec.stores_json and len(data) <= MAX_STORED_BYTES
+        if data and is_plain and (line := as_line(data)) and _fits(item, line):
             self._succeed(item, line, data)
             return True
-        item.output = data
+        item.is_encoding = bool(data)
         return False
 
     async def _pass_on(self, item: Item) -> None:
-        if item.is_calling and type(item.answer) is not Failure:
-            job = item.model if item.is_json else item.job
-            # An output that `_pass_on_json` has converted is not converted again.
-            data, item.output = item.output, None
-            answer = RawValue(json_payload_of(data)) if type(data) is bytes else item.answer
+        if item.json or (item.is_calling and type(item.answer) is not Failure):
+            codec, context = self._engine.codec, item.model.caller_context
             item.is_encoding = True
-            encoded = await encode_output(self._engine.codec, job.input, answer, job.caller_context)
+            if item.json:
+                encoded = await encode_payload(codec, json_payload_of(item.json), context)
+            else:
+                given = (item.model if item.is_json else item.job).input
+                encoded = await encode_output(codec, given, item.answer, context)
             item.is_encoding = False
             stored, payload = encoded[0].output, encoded[1]
             if item.is_calling and stored and payload is not None and _fits(item, stored):
-                data = json_in(payload.SerializeToString()) if item.alike else None
-                return self._succeed(item, stored, data or payload)
+                return self._succeed(item, stored, item.json or payload)
             item.encoded = encoded
         if item.is_calling:
             self._give_up(item)

@@ -68,6 +68,7 @@ class Item(ActiveCall):
         maybe_claimed: A statement that may have claimed it failed.
         task: Makes its call. The items of a batch share one.
         answer: What the call returned, or a `Failure`.
+        json: That as plain JSON, if it is one of alike jobs and has been converted so.
         output: That as the caller gets it, if a set can save it. Bytes are plain JSON.
         encoded: What `encode_output` gave, if a set cannot save it.
         is_calling: Its task has yet to pass it on, to be saved or to `Engine.finish`.
@@ -80,6 +81,7 @@ class Item(ActiveCall):
     args: Sequence[Any] | None = None
     task: asyncio.Task[None]
     answer: Any = NO_ANSWER
+    json: bytes | None = None
     output: Payload | bytes | None = None
     encoded: tuple[CallSuccess, Payload | None] | None = None
     observation: Observation | None = None

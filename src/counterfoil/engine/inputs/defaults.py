@@ -31,7 +31,7 @@ def generated(payloads: Sequence[Payload], args: Sequence[Any]) -> dict[Path, An
     """The simple values in `args` that came from a default factory, by their paths."""
     found: dict[Path, Any] = {}
     for index, arg in enumerate(args):
-        if type(arg) not in _READERS and _has_a_factory(arg, 0):
+        if type(arg) not in _READERS and has_a_factory(arg):
             _collect(arg, (index,), False, _Sent(payloads[index]), found)
     return found
 
@@ -42,23 +42,23 @@ def may_be_generated(values: list[Any], depth: int = 0) -> bool:
         return False
     fields = fields_of(values[0].__class__) if depth < MAX_DEPTH and field_names(values) else None
     if fields is None or fields.with_factory:
-        return _has_a_factory(values, depth - 1)
+        return has_a_factory(values, depth - 1)
     return any(may_be_generated(column(values, name), depth + 1) for name in fields.names)
 
 
-def _has_a_factory(value: Any, depth: int) -> bool:
+def has_a_factory(value: Any, depth: int = 0) -> bool:
     if depth > MAX_DEPTH:
         return False
     if (fields := fields_of(value.__class__)) is None:
         return any(
-            type(part) not in _READERS and _has_a_factory(part, depth + 1)
+            type(part) not in _READERS and has_a_factory(part, depth + 1)
             for _, part in children(value)
         )
     if fields.with_factory or fields.is_container:
         return True
     for name in fields.names:
         part = getattr(value, name, None)
-        if type(part) not in _READERS and _has_a_factory(part, depth + 1):
+        if type(part) not in _READERS and has_a_factory(part, depth + 1):
             return True
     return False
 

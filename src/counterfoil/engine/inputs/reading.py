@@ -1,7 +1,7 @@
 """Reads a command's input from its payloads, and works out which write it stands for."""
 
 import copyreg
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -200,16 +200,24 @@ def _framed(serialized: bytes) -> bytes:
     return b"%d:%b" % (len(serialized), serialized)
 
 
+def json_reader(
+    definition: Definition, converter: PayloadConverter
+) -> Callable[[bytes], Any] | None:
+    """What reads a command's only argument from plain JSON, unless it needs a `CommandInput`."""
+    has_options = definition.fingerprint or definition.provider_key or definition.target
+    if not (has_options or definition.takes_several) and type(converter) is QuickConverter:
+        with suppress(Exception):
+            return converter.reader(definition.arg_types[0])
+    return None
+
+
 def read_json(
     definition: Definition, converter: PayloadConverter, sent: Sequence[bytes]
 ) -> list[Any]:
     """The argument that each JSON of `sent` stands for, up to the first that cannot be read."""
     values: list[Any] = []
-    has_options = definition.fingerprint or definition.provider_key or definition.target
-    if has_options or definition.takes_several or type(converter) is not QuickConverter:
-        return values
-    with suppress(Exception):
-        if (read := converter.reader(definition.arg_types[0])) is not None:
+    if (read := json_reader(definition, converter)) is not None:
+        with suppress(Exception):
             for data in sent:
                 values.append(read(data))
     return values

@@ -220,14 +220,14 @@ class ChunkRunner:
         return rebuild(*reply)
 
     def _first_execution(self, command_id: str, data: bytes) -> Execution[Any] | CommandFailed:
-        kinds = [self._definition.output_type]
+        kind = self._definition.output_type
         try:
             if self._read is None:
-                [output] = self._converter.from_payloads([json_payload_of(data)], kinds)
+                [output] = self._converter.from_payloads([json_payload_of(data)], [kind])
             else:
                 output = self._read(data)
         except Exception as error:
-            reason = f"its output cannot be read, since {explain(error, kinds)}"
+            reason = f"its output cannot be read, since {explain(error, [kind])}"
             return _written(Receipt(command_id, 1, False), reason)
         return Execution(output, command_id, 1, False)
 
