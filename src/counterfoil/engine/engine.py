@@ -101,10 +101,6 @@ class Engine(Recorder):
         self.reached(Point.AFTER_CLAIM, record.id)
         return await self.finish(job, request, record, expires, kept_defaults, deadline)
 
-    def set_gate(self, job: Job) -> holding.SetGate | None:
-        """What must allow each set of claims for the command of `job`, if anything."""
-        return holding.SetGate(self.gates)
-
     async def answer_repeat(self, job: Job, request: ClaimRequest, found: Applied) -> CommandResult:
         """The rest of `run`, for a success that `request` has found and does not change."""
         return await self._answer(job, request, found, 0.0)

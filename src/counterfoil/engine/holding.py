@@ -6,7 +6,8 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any, Literal, Protocol
+from itertools import groupby
+from typing import Any, Protocol
 
 from counterfoil.core import evidence
 from counterfoil.core.admission import ClaimRequest, admit
@@ -31,7 +32,6 @@ from counterfoil.store.protocol import read
 _PATIENCE, _BULK_PATIENCE = 1.0, 5.0
 _SHORTEST_WAIT = 0.05
 
-Ending = Literal["unused", "succeeded", "handed_over"]
 """No call was made; a set saved the success; or `Engine.finish` has dealt with the outcome."""
 
 
@@ -269,26 +269,27 @@ class SetGate:
         except Exception:
             # `Engine.run` meets the same error, and reports it for the items that it concerns.
             return granted
-        for at, permit in zip(calls, permits, strict=True):
-            if permit is not None:
-                items = wanted[at : at + per_call]
-                permit.writes = len(items)
-                granted[at : at + per_call] = [True] * len(items)
-                for item in items:
-                    gates.permits[item.token] = permit
-        return granted
-
-    def ended(self, token: str, how: Ending) -> None:
-        """An item is done with its permit. One that was handed over has reported its outcome."""
-        if self._gates.permits:
-            self._gates.end(token, True if how == "succeeded" else None)
+        if per_call > 1:
+            for at, permit in zip(calls, permits, strict=True):
+                if permit is not None:
+                    permit.writes = min(per_call, len(wanted) - at)
+            permits = [permits[at // per_call] for at in range(len(wanted))]
+        gates.permits |= {w.token: p for w, p in zip(wanted, permits, strict=True) if p is not None}
+        return [permit is not None for permit in permits]
 
     async def _permits(self, routes: list[Route], timeout: float) -> list[Permit | None]:
-        """Those that are at hand, after one request to the store if some are not."""
-        counts = Counter([queue for route in routes for queue in route.queues])
-        if short := [queue for queue, count in counts.items() if queue.may_restock(count, timeout)]:
+        """Those that are at hand, after asking the store if some are not."""
+        runs = [(route, len(list(same))) for route, same in groupby(routes)]
+        counts: Counter[LimitQueue] = Counter()
+        for route, count in runs:
+            counts.update(dict.fromkeys(route.queues, count))
+        # The first request may be another list's, which was under way and asked for that one alone.
+        for _ in range(2):
+            short = [queue for queue, count in counts.items() if queue.may_restock(count, timeout)]
+            if not short:
+                break
             await asyncio.gather(*(queue.restock(counts[queue], timeout) for queue in short))
             # Slots that have come from another process may have been freed by a failure there.
             if (gate := routes[0].gate) is not None and not await gate.is_closed():
                 return [None] * len(routes)
-        return [self._gates.take_slots(route, timeout) for route in routes]
+        return [one for route, n in runs for one in self._gates.take_alike(route, timeout, n)]

@@ -23,7 +23,7 @@ from counterfoil.engine.bulk.calls import Calls
 from counterfoil.engine.bulk.items import AlikeJobs, Item, sets_of
 from counterfoil.engine.bulk.preparing import Preparer
 from counterfoil.engine.engine import Engine
-from counterfoil.engine.holding import Ending
+from counterfoil.engine.holding import SetGate
 from counterfoil.engine.job import CommandResult, Job
 from counterfoil.engine.observer import Point
 from counterfoil.store.row_forms import Exchange, Exchanged, FirstClaim
@@ -121,7 +121,7 @@ class _Run:
         self.is_wide = min(count, concurrency * self._per_call) >= _WIDE
         self._sets = sets_of(engine)
         self._set_size = -(-_SET_SIZE // self._per_call) * self._per_call
-        self._gate = engine.set_gate(first)
+        self._gate = SetGate(engine.gates)
         self._calls = Calls(engine, self._batched, self._succeeded, self._hand_over)
         self._preparer = Preparer(engine, self._report)
         self._todo = _items_of(jobs, self._batched)
@@ -204,7 +204,7 @@ class _Run:
         self._untaken -= len(items)
         self._singles += [item for item in items if not item.is_for_sets]
         wanted = [item for item in items if item.is_prepared]
-        if wanted and self._gate is not None:
+        if wanted:
             answers = list(zip(wanted, await self._gate.take(wanted, self._per_call), strict=True))
             self._singles += [item for item, granted in answers if not granted]
             wanted = [item for item, granted in answers if granted]
@@ -270,7 +270,7 @@ class _Run:
             if type(claim) is FirstClaim and not self.cancelled:
                 won.append(item)
             elif isinstance(claim, Record) and _is_plain_repeat(item, claim, at):
-                self._tell_gate(item, "unused")
+                self._end_permit(item)
                 repeats.append((item, Applied(claim, claim, at.now)))
             else:
                 # Someone may have changed the record between the set's claim and its check.
@@ -285,7 +285,7 @@ class _Run:
                 self._start(self._answer_repeats(group))
 
     def _leave_to_engine(self, item: Item) -> None:
-        self._tell_gate(item, "unused")
+        self._end_permit(item)
         self._open -= 1
         self._singles.append(item)
 
@@ -310,8 +310,8 @@ class _Run:
         if item.observation:
             item.observation.saved(at)
             item.observation = None
-        if self._engine.gates.permits:
-            self._tell_gate(item, "succeeded")
+        if (gates := self._engine.gates).permits:
+            gates.end(item.claim.token, alive=True)
         self._open -= 1
         if type(output := item.output) is bytes:
             self._results[item.index] = item.claim.id, output
@@ -324,7 +324,7 @@ class _Run:
             try:
                 await self._conclude(item, self._calls.finish(item))
             finally:
-                self._tell_gate(item, "handed_over")
+                self._end_permit(item)
 
         self._start(finish(), item)
 
@@ -375,9 +375,9 @@ class _Run:
         if self._on_result is not None:
             self._on_result(item.index, result)
 
-    def _tell_gate(self, item: Item, how: Ending) -> None:
-        if self._gate is not None:
-            self._gate.ended(item.token, how)
+    def _end_permit(self, item: Item) -> None:
+        """The item made no call under its permit, or `Engine.finish` has reported the outcome."""
+        self._engine.gates.end(item.token)
 
 
 def _items_of(jobs: Sequence[Job] | AlikeJobs, batched: Batched | None) -> Iterator[Item]:

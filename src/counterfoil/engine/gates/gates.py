@@ -176,6 +176,12 @@ class Gates:
             permit.slots.append(slot)
         return permit
 
+    def take_alike(self, route: Route, timeout: float, count: int) -> list[Permit | None]:
+        """`take_slots`, `count` times. That is one step if the route's only limit has them all."""
+        if len(route.queues) != 1 or not (slot := route.queues[0].take_now(timeout, count)):
+            return [self.take_slots(route, timeout) for _ in range(count)]
+        return [Permit(route.command, route.gate, route.breaker, slot) for _ in range(count)]
+
     async def take_now(self, route: Route, timeout: float) -> Permit | None:
         """A permit, if there is one without a wait or a write to the store."""
         if self.paused(route) or (route.gate and route.gate.was_open):
@@ -224,7 +230,8 @@ class Gates:
         permit = self.permits.get(token)
         if permit is not None and permit.writes == 1:
             for slot in permit.slots:
-                await slot.queue.on_time(slot, min(timeout / 4, 1.0))
+                if slot.start is not None:
+                    await slot.queue.on_time(slot.start, min(timeout / 4, 1.0))
 
     def end(self, token: str, alive: bool | None = None, retry_after: float = 0.0) -> None:
         """End the permit of a claim, if it still has one. See `Permit.end`."""

@@ -18,8 +18,10 @@ class Permit:
 
     __slots__ = ("_alive", "_breaker", "_command", "_gate", "is_retry", "slots", "trial", "writes")
 
-    def __init__(self, command: str, gate: BreakerGate | None, breaker: Breaker | None) -> None:
-        self.slots: list[Slot] = []
+    def __init__(
+        self, command: str, gate: BreakerGate | None, breaker: Breaker | None, *slots: Slot
+    ) -> None:
+        self.slots = list(slots)
         self.trial: str | None = None
         self.is_retry = False
         self.writes = 1

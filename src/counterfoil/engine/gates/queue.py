@@ -30,6 +30,8 @@ _POLL = 0.05
 _KEPT = 60.0
 # A process that begins this many calls in `_GRANT_LASTS` keeps slots and calls in stock.
 _BUSY = 16
+# A set that finds too little in stock asks for enough for this many more.
+_SETS_AHEAD = 8
 # A call may begin this part of a period after its start time. Later ones would bunch up.
 _TOLERANCE = 0.05
 _LONGEST_WAIT_FOR_SLOT = 300.0
@@ -93,7 +95,7 @@ class LimitQueue:
         self._slots = self._allowed = 0 if store else limit.concurrency or 0
         self._usable_until = self._slots_until = 0.0 if store else math.inf
         self._starts: deque[float] = deque()
-        self._stock = 0
+        self._stock = self._stock_granted = 0
         self._next_at = self._retry_at = self._asked_at = 0.0
         self._retry_is_unsaved = self._released = self._may_have_slots = False
         self._rivals = 0
@@ -130,9 +132,12 @@ class LimitQueue:
         now = clock()
         return now - self._stalled_at if now - self._waited_at < _GRANT_LASTS else 0.0
 
-    def take_now(self, timeout: float) -> Slot | None:
-        """A slot, if one is at hand and nobody waits for it. This asks nothing of the store."""
-        return None if self._waiters else self._take(timeout, clock())
+    def take_now(self, timeout: float, count: int = 1) -> Slot | None:
+        """A slot, if one is at hand and nobody waits for it. This asks nothing of the store.
+
+        It stands for `count` slots, and must be released that many times.
+        """
+        return None if self._waiters else self._take(timeout, clock(), count=count)
 
     def has_room_for(self, chunk: object, most: int) -> bool:
         """Whether `chunk` is one of the `most` that may stay in their activities to wait here."""
@@ -169,7 +174,8 @@ class LimitQueue:
             wanted = min(self._in_flight + count, self._allowed or 1)
             if self._slots < wanted or now + timeout > self._slots_until:
                 return True
-        return now > self._usable_until or (self._gap > 0 and self._stock < count)
+        is_short = self._gap > 0 and self._stock + len(self._starts) < count
+        return is_short or now > self._usable_until
 
     async def restock(self, count: int, timeout: float) -> None:
         """Ask the store once for `count` calls that are about to use `take_now`."""
@@ -211,13 +217,12 @@ class LimitQueue:
             self._retry_at, self._retry_is_unsaved = max(self._retry_at, until), True
             self._wake()
 
-    async def on_time(self, slot: Slot, patience: float) -> None:
+    async def on_time(self, start: float, patience: float) -> None:
         """Wait for a new start time, if the claim took so long that calls would bunch up."""
-        if slot.start is not None:
-            delay = clock() - slot.start
-            if delay - self._claim_delay.given(delay) > self._tolerance:
-                with contextlib.suppress(StoreError):
-                    await self.take(0.0, Priority.CLAIMED, patience)
+        delay = clock() - start
+        if delay - self._claim_delay.given(delay) > self._tolerance:
+            with contextlib.suppress(StoreError):
+                await self.take(0.0, Priority.CLAIMED, patience)
 
     def held(self, cause: HoldCause, *, alone: bool) -> Held:
         """The answer for a caller that got no slot. One that is `alone` gets a turn of its own."""
@@ -232,13 +237,15 @@ class LimitQueue:
             wait = self._line.join(wait, gap * (self._rivals + 1), longest)
         return Held(cause, self.name, wait, "" if limit.by is None else self.id)
 
-    def _take(self, timeout: float, now: float, needs_slot: bool = True) -> Slot | None:
+    def _take(
+        self, timeout: float, now: float, needs_slot: bool = True, count: int = 1
+    ) -> Slot | None:
         if now < self._retry_at:
             return None
         until = math.inf
         if self.limit.concurrency is not None and needs_slot:
             until = self._slots_until
-            is_free = self._in_flight < min(self._slots, self._allowed)
+            is_free = self._in_flight + count <= min(self._slots, self._allowed)
             if not is_free or now > self._usable_until or now + timeout > until:
                 return None
         elif now > self._usable_until and not self._starts:
@@ -248,20 +255,26 @@ class LimitQueue:
             while self._starts and self._starts[0] < now - self._tolerance:
                 self._starts.popleft()
             if self._starts and self._starts[0] <= now:
+                if count > 1:
+                    return None
                 start = self._starts.popleft()
-            elif self._stock and now <= self._usable_until:
-                self._stock -= 1
-                if self._stock == self._begun // 2:
+            elif self._stock >= count and now <= self._usable_until:
+                self._stock -= count
+                # The stock has just become low.
+                if 0 <= self._low_stock() - self._stock < 2 * count:
                     self._changed.set()
             else:
                 return None
         if needs_slot:
-            self._in_flight += 1
-            self._begun += 1
+            self._in_flight += count
+            self._begun += count
             self._timeout = max(self._timeout, timeout)
             until = min(until, now + timeout + _GRANT_LASTS + _CLAIM_SECONDS)
             self._last_deadline = max(self._last_deadline, until)
         return Slot(self, start, until if self.limit.concurrency else math.inf, now)
+
+    def _low_stock(self) -> int:
+        return min(self._begun, self._stock_granted) // 2
 
     def _wake(self) -> None:
         self._changed.set()
@@ -355,7 +368,7 @@ class LimitQueue:
             if not (self._stock or has_spare_slots):
                 return math.inf
             return now if self._released else self._asked_at + 2 * _POLL
-        is_low = self._gap and self._stock <= self._begun // 2 and self._next_at <= self._asked_at
+        is_low = self._gap and self._stock <= self._low_stock() and self._next_at <= self._asked_at
         return self._asked_at + (_POLL / 2 if is_low else _GRANT_LASTS / 2)
 
     async def _ask(self) -> None:
@@ -387,7 +400,7 @@ class LimitQueue:
         # A slow answer must not leave the waiters with slots that end before their calls would.
         self._claim_seconds = _CLAIM_SECONDS + 2 * (answered - began)
         self._starts.extend(start + offset for start in grant.starts)
-        self._stock += grant.stock
+        self._stock = self._stock_granted = self._stock + grant.stock
         self._next_at, self._asked_at = grant.next_at + offset, answered
         self._retry_at = max(self._retry_at, grant.retry_at + offset)
         for waiter in asked:
@@ -423,7 +436,7 @@ class LimitQueue:
             unstarted=unstarted,
             stock=self._stock,
             returned=returned,
-            stock_wanted=2 * recent if is_busy else 0,
+            stock_wanted=max(2 * recent if is_busy else 0, _SETS_AHEAD * self._expected),
             lasts=max(lasts, self._last_deadline - now if self._in_flight else 0.0),
             retry_after=retry_after,
             commands=tuple(self.commands),
