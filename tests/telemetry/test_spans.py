@@ -8,11 +8,19 @@ from temporalio.client import Client
 from temporalio.contrib.opentelemetry import OpenTelemetryPlugin, TracingInterceptor
 from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
-from counterfoil import CounterfoilPlugin, DuplicateCommand, execute, execute_many
+from counterfoil import (
+    CounterfoilPlugin,
+    DuplicateCommand,
+    TerminalFailure,
+    command,
+    execute,
+    execute_many,
+)
 from counterfoil.delay import DelayClient
 from counterfoil.engine.observer import CompositeObserver, Observer
 from counterfoil.store import SqlStore
 from counterfoil.telemetry.observer import Telemetry
+from counterfoil.temporal.workflow import chunks
 from tests.support import eventually
 from tests.support.rig import NOW, Rig, outcome, parked
 from tests.telemetry.conftest import CARD, pay, refund, ship
@@ -119,6 +127,42 @@ async def test_a_failure_shows_its_state_and_an_operators_answer_links_to_nothin
     assert second.attributes["counterfoil.cause"] == "retry"
     assert (recorded.name, recorded.links) == ("Recorded:refund", ())
     assert CARD not in "".join(span.to_json() for span in spans())
+
+
+@pytest.mark.parametrize(("longest_short_list", "concurrency"), [(100, 64), (200, 64), (100, 16)])
+async def test_only_the_large_sets_of_a_long_list_share_a_span(
+    spans, sqlite_rig, monkeypatch, longest_short_list, concurrency
+):
+    monkeypatch.setattr(chunks, "_LONG_LIST", longest_short_list)
+
+    @command("post", key="n")
+    async def post(n: int) -> int:
+        with trace.get_tracer("shop").start_as_current_span(f"POST {n}"):
+            if n == 5:
+                raise TerminalFailure("refused")
+            return n
+
+    async def body():
+        await execute_many(post, range(200), concurrency=concurrency, return_exceptions=True)
+
+    async with sqlite_rig.worker(post) as rig:
+        await rig.run(body)
+        await rig.execute(post, 6)
+
+    named = {span.name: span for span in spans()}
+    shared = [span for span in ours(spans) if span.name == "Attempts:post"]
+    own = {s.attributes["counterfoil.command_id"]: s for s in spans() if s.name == "Attempt:post"}
+    listed = [id for span in shared for id in span.attributes["counterfoil.command_ids"]]
+    assert {*own, *listed} == {f"post:{n}" for n in range(200)}
+    assert own["post:5"].status.description == "DLQ"
+    if (longest_short_list, concurrency) != (100, 64):
+        assert not shared
+        return
+    first = next(s for s in shared if "post:5" in s.attributes["counterfoil.command_ids"])
+    assert own.keys() & listed == {"post:5"}
+    assert first.status.is_ok
+    assert named["POST 6"].parent.span_id == own["post:5"].parent.span_id == first.context.span_id
+    assert named["Recorded:post"].links[0].context.span_id == first.context.span_id
 
 
 async def test_the_users_observer_is_told_too(spans, scrape, temporal_address, sqlite_url):
