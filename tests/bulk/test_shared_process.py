@@ -3,12 +3,15 @@
 import asyncio
 import contextvars
 import gc
+import sys
 
 import pytest
 
 from counterfoil import command
 from tests.bulk.support import engine_on, send
 from tests.bulk.test_sets import KEYS, Provider
+
+USUAL = 2000 if sys.version_info >= (3, 13) else 700
 
 
 async def test_a_call_that_waits_keeps_its_task_and_its_context_to_itself(sqlite_url):
@@ -44,9 +47,35 @@ async def test_a_call_that_cancels_its_own_task_cancels_no_other(sqlite_url):
         assert await send(engine, put, KEYS[:4]) == KEYS[:4]
 
 
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="Eager tasks came with Python 3.12")
+@pytest.mark.parametrize("batched", [False, True])
+async def test_a_list_runs_on_a_loop_whose_tasks_start_eagerly(sqlite_url, batched):
+    @command("put", key="key", terminal=KeyError)
+    async def put(key: str) -> str:
+        if key[-1] in "16":
+            await asyncio.sleep(0)
+        if key[-1] in "03":
+            raise KeyError
+        return key
+
+    async def put_all(keys):
+        return [KeyError() if key[-1] in "03" else key for key in keys]
+
+    if batched:
+        put.batch(size=7)(put_all)
+    loop = asyncio.get_running_loop()
+    async with engine_on(sqlite_url) as engine:
+        loop.set_task_factory(asyncio.eager_task_factory)
+        try:
+            answers = await send(engine, put, KEYS, 5)
+        finally:
+            loop.set_task_factory(None)
+    assert answers == ["DLQ" if key[-1] in "03" else key for key in KEYS]
+
+
 @pytest.mark.parametrize(
     ("own", "concurrency", "expected"),
-    [(700, 64, 25_000), (700, 16, 700), (0, 64, 0), (90_000, 64, 90_000)],
+    [(USUAL, 64, 25_000), (USUAL, 16, USUAL), (0, 64, 0), (701, 64, 701)],
 )
 async def test_a_wide_list_has_garbage_collected_less_often_while_it_runs(
     sqlite_url, own, concurrency, expected

@@ -261,3 +261,13 @@ def test_nobody_waits_behind_a_crowd_that_has_gone(monkeypatch):
     assert [line.join(1.0, 0.5) for _ in range(1000)][-1] == 500.5
     now[0] += 11
     assert line.join(1.0, 0.5) == 1.0
+
+
+def test_many_late_calls_at_one_moment_do_not_make_their_delay_usual(monkeypatch):
+    now, delay = [0.0], timing.UsualDelay(0.0)
+    monkeypatch.setattr(timing, "clock", lambda: now[0])
+    assert [delay.given(0.8) for _ in range(100)][-1] == pytest.approx(0.1)
+    for _ in range(100):
+        now[0] += 0.02
+        usual = delay.given(0.8)
+    assert usual == pytest.approx(0.8, abs=0.01)

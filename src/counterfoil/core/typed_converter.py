@@ -177,7 +177,7 @@ def _text(value: Any, depth: int) -> str:
 
 
 def _names_to_write(values: Sequence[Any]) -> tuple[str, ...]:
-    if not field_names(values) or hasattr(values[0], _TRANSFER_TYPE):
+    if not field_names(values) or hasattr(type(values[0]), _TRANSFER_TYPE):
         return ()
     return _dataclass_names(values[0].__class__) or ()
 

@@ -32,8 +32,6 @@ from counterfoil.store.protocol import read
 _PATIENCE, _BULK_PATIENCE = 1.0, 5.0
 _SHORTEST_WAIT = 0.05
 
-"""No call was made; a set saved the success; or `Engine.finish` has dealt with the outcome."""
-
 
 def register(gates: Gates, commands: Iterable[Callable[..., Any]]) -> None:
     """Check a worker's commands, and note their probes for the commands that share a limit.

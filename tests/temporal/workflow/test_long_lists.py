@@ -40,17 +40,20 @@ async def test_a_long_list_replays_with_the_chunks_that_it_began_with(
         calls[n] += 1
         return n * 2
 
+    options = {"concurrency": 200, "start_to_close_timeout": s(100)}
     with monkeypatch.context() as patch:
         if not is_new:
             patch.setattr(chunks, "_LONG_LIST", 10**9)
         async with rig.worker(double):
-            handle = await rig.start(lambda: execute_many(double, range(4200), concurrency=200))
+            handle = await rig.start(lambda: execute_many(double, range(4200), **options))
             assert await outcome(handle) == list(range(0, 8400, 2))
 
     await replay(rig, handle, sqlite_url)
     scheduled = await events(handle, "activity_task_scheduled")
-    inputs = [event.activity_task_scheduled_event_attributes.input for event in scheduled]
-    sent = [Chunk.unpack(RawValue(given.payloads[0])) for given in inputs]
+    activities = [event.activity_task_scheduled_event_attributes for event in scheduled]
+    sent = [Chunk.unpack(RawValue(one.input.payloads[0])) for one in activities]
+    timeouts = [one.start_to_close_timeout.seconds for one in activities]
+    assert timeouts == [max(size // 10, 100) for size in sizes]
     assert [(len(chunk.items), chunk.dense) for chunk in sent] == [(n, is_new) for n in sizes]
     assert calls == Counter(range(4200))
 

@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 import math
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from functools import partial
 from typing import Any
@@ -62,14 +62,16 @@ class Calls:
         if engine.is_observed:
             self._observe(items)
         if self._batched is None:
-            task = create_task(self._call_in_turn(deque(items)), context=context)
-            for item in items:
+            todo = deque(items)
+            task = create_task(self._call_in_turn(todo), context=context.copy())
+            for item in todo:
                 item.task = task
         else:
             for start in range(0, len(items), self._batched.size):
                 batch = items[start : start + self._batched.size]
                 task = create_task(self._call_batch(self._batched, batch), context=context.copy())
-                self.batches.add(task)
+                if batch[0].answer is NO_ANSWER:  # An eager task may have made its call.
+                    self.batches.add(task)
                 for item in batch:
                     item.task = task
         engine.note_claim(max([item.expires for item in items]))
@@ -129,7 +131,7 @@ class Calls:
                 item = todo.popleft()
                 item.task = self._loop.create_task(self._call(item), context=self._context_of(item))
 
-        task = todo[0].task
+        task = _take_up(todo)
         try:
             while todo and not task.cancelling():
                 item = todo.popleft()
@@ -159,6 +161,7 @@ class Calls:
             await self._pass_on(item)
 
     async def _call_batch(self, batched: Batched, items: list[Item]) -> None:
+        _take_up(items)
         began = clock()
         answers = await batched.call(items[0].model, items, [item.args or () for item in items])
         self.batches.discard(items[0].task)
@@ -240,6 +243,15 @@ class Calls:
             except asyncio.CancelledError:
                 item.task.cancel()
         return deliver(self._batched, item.job, item.answer)
+
+
+def _take_up(items: Iterable[Item]) -> asyncio.Task[Any]:
+    """Give `items` the current task. An eager one runs before `create_task` has returned it."""
+    task = asyncio.current_task()
+    assert task is not None
+    for item in items:
+        item.task = task
+    return task
 
 
 def _fits(item: Item, stored: str) -> bool:

@@ -40,8 +40,8 @@ class Route(NamedTuple):
     breaker: Breaker | None
     queues: tuple[LimitQueue, ...]
 
-    def permit(self) -> Permit:
-        return Permit(self.command, self.gate, self.breaker)
+    def permit(self, *slots: Slot) -> Permit:
+        return Permit(self.command, self.gate, self.breaker, *slots)
 
 
 class Asker(NamedTuple):
@@ -180,7 +180,7 @@ class Gates:
         """`take_slots`, `count` times. That is one step if the route's only limit has them all."""
         if len(route.queues) != 1 or not (slot := route.queues[0].take_now(timeout, count)):
             return [self.take_slots(route, timeout) for _ in range(count)]
-        return [Permit(route.command, route.gate, route.breaker, slot) for _ in range(count)]
+        return [route.permit(slot) for _ in range(count)]
 
     async def take_now(self, route: Route, timeout: float) -> Permit | None:
         """A permit, if there is one without a wait or a write to the store."""

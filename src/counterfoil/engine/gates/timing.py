@@ -8,6 +8,8 @@ _LONGEST_WAIT = 900.0
 _LINE_LASTS = 10.0
 # A shortage is over once no call has had to wait for this long.
 _SHORTAGE_LASTS = 1.0
+# Many late calls at one moment are one delay, so those within this time count as one sample.
+_ONE_SAMPLE_SECONDS = 0.02
 
 
 class UsualDelay:
@@ -15,13 +17,16 @@ class UsualDelay:
 
     def __init__(self, usual: float | None = None) -> None:
         self._usual = usual
+        self._seen_at = -math.inf
 
     def given(self, sample: float) -> float:
         """The usual delay, now that `sample` has been seen."""
+        now = clock()
+        weight, self._seen_at = min((now - self._seen_at) / _ONE_SAMPLE_SECONDS, 1.0) / 8, now
         if self._usual is None or sample < self._usual:
             self._usual = sample
         else:
-            self._usual += (sample - self._usual) / 8
+            self._usual += (sample - self._usual) * weight
         return self._usual
 
 

@@ -87,7 +87,8 @@ class PostgresSets(_Sets):
         self._written = 0
         settings = f"{DURABLY} || (SELECT set_config('lock_timeout', '{LOCK_WAIT}', true))"
         # All writers insert in the order of the ids, and a set locks its own claims last. So two
-        # sets never wait for each other in a circle.
+        # sets never wait for each other in a circle. A set and a group of single updates can, if
+        # they share two ids. The lock timeout ends that, and the items then go on one by one.
         self._statement = (
             f"WITH claimed AS ({self._into} SELECT * FROM {self._rows(COLUMNS)} "
             f"WHERE id IS NOT NULL AND {self._may_claim('CAST(%s AS double precision)')} "

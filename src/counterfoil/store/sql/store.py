@@ -88,7 +88,7 @@ class SqlStore(ForkAware):
         return self._users > 0
 
     def sets(self) -> FirstTries | None:
-        """What claims and saves many first tries at once. A replaced `update` must see them all."""
+        """The next list's writer of sets, unless `update` is replaced and must see every write."""
         is_own = getattr(self.update, "__func__", None) is SqlStore.update
         return self._next_set_writer() if self.is_open and is_own else None
 

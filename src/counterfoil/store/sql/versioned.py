@@ -195,7 +195,7 @@ class VersionedTable(ABC, Generic[Row, RowChange]):
         )
 
     def _encoded(self, changes: Mapping[str, RowChange]) -> str:
-        # Every writer locks rows in the same order, so that none deadlocks.
+        # These statements all lock rows in the same order, so that they never deadlock.
         return encode([self.to_row(changes[id]) for id in sorted(changes)])
 
     def _from_json(self, columns: Sequence[sa.Column[Any]]) -> str:

@@ -184,6 +184,10 @@ class ChunkRunner:
             "start_to_close_timeout": timedelta(seconds=(limit + 10) * rounds + 10),
             "heartbeat_timeout": timedelta(seconds=min(max(limit, 5), 20)),
         } | self._options
+        # The user's own timeouts were chosen for a chunk of the usual size.
+        for name in ("start_to_close_timeout", "schedule_to_close_timeout"):
+            if len(indexes) > CHUNK_ITEMS and self._options.get(name):
+                options[name] *= len(indexes) / CHUNK_ITEMS
         options["summary"] = summary(f"{self.name}: {len(indexes)} items", options.get("summary"))
         items = [(index, self._payloads[index]) for index in indexes]
         if self.member is not None:

@@ -94,7 +94,8 @@ async def execute_many(
         timeout: The limit on each call. It defaults to 60 s.
         park_for: As for `execute`.
         return_exceptions: Return each error in its item's place, and raise none.
-        options: As for `workflow.execute_activity`. They apply to each chunk of items.
+        options: As for `workflow.execute_activity`. They apply to each chunk of items. A chunk of
+            over 1,000 gets proportionally longer timeouts.
 
     Raises:
         CommandFailed: An item has no output. Its `state` says what is known of its write.
