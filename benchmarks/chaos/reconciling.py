@@ -5,6 +5,7 @@ import json
 import os
 import sys
 import time
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import partial
 
@@ -55,16 +56,22 @@ async def reconcile(
 
 
 def check_reconciled(
-    verdict: Verdict, asked: list[str], provider: Provider, records: dict[str, Stored]
+    verdict: Verdict,
+    asked: list[str],
+    provider: Provider,
+    records: dict[str, Stored],
+    answers: Mapping[str, str | None],
 ) -> None:
     """Each write must now be made exactly once, and be on record with its own receipt."""
     for write in (write for write in asked if write.startswith(f"{BARE}:")):
         receipts = [entry.receipt for entry in provider.ledger.get(write, ())]
         record = records.get(write, Stored("not on record"))
+        # These workflows wait for only a second, and a success that comes later must be flagged.
+        is_late = record.flag == "late-success" and answers.get(write) is None
         if len(receipts) > 1:
             detail = f"was written {len(receipts)} times after reconciling"
             verdict.violate(write, "duplicates after reconciling", detail)
-        elif record.state != "SUCCEEDED" or record.flag:
+        elif record.state != "SUCCEEDED" or (record.flag and not is_late):
             detail = f"is {record.flag or record.state} after reconciling"
             verdict.violate(write, "left after reconciling", detail)
         elif [record.output] != receipts:

@@ -129,7 +129,8 @@ class _Run:
         if store := self._settings.store:
             bare = self._providers[plan.BARE]
             await reconciling.reconcile(self._settings, self._workers, bare, since, verdict)
-            reconciling.check_reconciled(verdict, asked, bare, await read_records(store))
+            records = await read_records(store)
+            reconciling.check_reconciled(verdict, asked, bare, records, self._answers)
         if late:
             verdict.violations.insert(0, f"The run did not end in {patience:.0f} s")
         faults = sum((provider.mishaps for provider in self._providers.values()), self._faults)

@@ -26,8 +26,20 @@ from tests.reconcile.billing import SINCE, Books
 def test_the_check_after_reconciling_sees_each_kind_of_violation(receipts, record, counted):
     provider, verdict = Provider("bare", 1), Verdict()
     provider.ledger["bare:1"] = [Entry(receipt, 0, 0, 0, 0) for receipt in receipts]
-    check_reconciled(verdict, ["bare:1"], provider, {"bare:1": record})
+    check_reconciled(verdict, ["bare:1"], provider, {"bare:1": record}, {"bare:1": "a"})
     assert (list(verdict.counts["bare"]), len(verdict.violations)) == (counted, len(counted))
+
+
+@pytest.mark.parametrize(
+    ("flag", "answer", "violations"),
+    [("late-success", None, 0), ("late-success", "a", 1), ("possible-duplicate", None, 1)],
+)
+def test_only_a_success_that_no_workflow_got_may_be_flagged(flag, answer, violations):
+    provider, verdict = Provider("bare", 1), Verdict()
+    provider.ledger["bare:1"] = [Entry("a", 0, 0, 0, 0)]
+    records = {"bare:1": Stored("SUCCEEDED", "a", flag)}
+    check_reconciled(verdict, ["bare:1"], provider, records, {"bare:1": answer})
+    assert len(verdict.violations) == violations
 
 
 async def test_the_check_of_doctored_ledgers_sees_a_broken_rule(books, tmp_path, monkeypatch):
