@@ -10,6 +10,9 @@ import pytest
 import sqlalchemy as sa
 
 from counterfoil.store import SqlStore, StoreError
+from counterfoil.store.sql import set_statements
+from tests.bulk.support import CALLER, engine_on, send
+from tests.bulk.test_sets import KEYS, Provider
 from tests.cli import shop
 from tests.cli.program import ROOT, alone, written  # noqa: F401
 from tests.store.blocking_store import BlockingStore, payment
@@ -64,6 +67,18 @@ def test_a_users_engine_and_schema_are_used_and_left_as_they_were(postgres_url, 
     checks = {f["check"]: f["level"] for f in alone.json("doctor", *flags, code=1)}
     assert checks["tables"] == checks["rights"] == "ok"  # the tests' server fails on durability
     assert alone.json("prune", "--older-than", "0s", "--yes", *flags)[0]["records"] == 3
+
+
+async def test_lists_race_through_pgbouncer_and_call_each_item_once(pooled_url, monkeypatch):
+    monkeypatch.setattr(set_statements, "_ROWS_BEFORE_PREPARING", 0)
+    provider, other = Provider(), CALLER._replace(workflow_id="other", activity="other")
+    async with engine_on(pooled_url) as engine:
+        answers = await asyncio.gather(
+            send(engine, provider.put, KEYS, 8),
+            send(engine, provider.put, KEYS[::-1], 8, caller=other),
+        )
+    assert answers == [KEYS, KEYS[::-1]]
+    assert sorted(provider.calls.elements()) == sorted(KEYS)
 
 
 def test_everything_works_through_pgbouncer_in_transaction_mode(pooled_url, alone):  # noqa: F811
