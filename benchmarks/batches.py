@@ -1,6 +1,7 @@
 """`execute_many`, beside an activity for each item, DBOS steps, and a loop that records nothing."""
 
 import asyncio
+import statistics
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -35,19 +36,21 @@ async def measure(bench: Bench) -> Findings:
         dbos = await stack.enter_async_context(_dbos(bench.stores["PostgreSQL"]()))
         shapes = [(2, 2)] if bench.quick else [(1, 100), (3, 100), (4, 25)]
         found.facts["Best shape for plain activities"], each = await _best(
+            bench.rounds,
             {
                 f"{runs} workflows, {at_once} at once in each": partial(
                     plain.rate, Plan("plain", "", few // runs, at_once), runs
                 )
                 for runs, at_once in shapes
-            }
+            },
         )
         found.facts["Best shape for DBOS"], steps = await _best(
+            bench.rounds,
             {
                 f"{runs} {style} workflows": partial(dbos, style, runs, few // runs)
                 for style in ("sync", "async")
                 for runs in ((2,) if bench.quick else (1, 4, 16))
-            }
+            },
         )
         baselines: dict[str, Side] = {
             "each": each,
@@ -108,10 +111,10 @@ async def _exported(collector: Provider, side: Side, items: int) -> float:
     return items / (took + await seconds(eventually(arrived, interval=0.02)))
 
 
-async def _best(shapes: Mapping[str, Side]) -> tuple[str, Side]:
+async def _best(rounds: int, shapes: Mapping[str, Side]) -> tuple[str, Side]:
     await next(iter(shapes.values()))()  # so that the first is not measured cold
-    rates = await in_turns(shapes, 1)
-    best = max(rates, key=lambda shape: rates[shape])
+    rates = await in_turns(shapes, rounds)
+    best = max(rates, key=lambda shape: statistics.median(rates[shape]))
     return best, shapes[best]
 
 
