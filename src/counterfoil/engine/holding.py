@@ -3,10 +3,8 @@
 import asyncio
 import inspect
 import shlex
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import groupby
 from typing import Any, Protocol
 
 from counterfoil.core import evidence
@@ -262,7 +260,9 @@ class SetGate:
             if route.gate is not None and not await route.gate.is_closed(SHARED_READING):
                 return granted
             calls = range(0, len(wanted), per_call)
-            routes = [route_of(gates, wanted[at].job) if is_grouped else route for at in calls]
+            routes = [(route, len(calls))]
+            if is_grouped:
+                routes = [(route_of(gates, one.job), 1) for one in wanted]
             permits = await self._permits(routes, first.timeout)
         except Exception:
             # `Engine.run` meets the same error, and reports it for the items that it concerns.
@@ -275,12 +275,14 @@ class SetGate:
         gates.permits |= {w.token: p for w, p in zip(wanted, permits, strict=True) if p is not None}
         return [permit is not None for permit in permits]
 
-    async def _permits(self, routes: list[Route], timeout: float) -> list[Permit | None]:
-        """Those that are at hand, after asking the store if some are not."""
-        runs = [(route, len(list(same))) for route, same in groupby(routes)]
-        counts: Counter[LimitQueue] = Counter()
-        for route, count in runs:
-            counts.update(dict.fromkeys(route.queues, count))
+    async def _permits(
+        self, routes: list[tuple[Route, int]], timeout: float
+    ) -> list[Permit | None]:
+        """So many for each route, or those that are at hand once the store has been asked."""
+        counts: dict[LimitQueue, int] = {}
+        for route, count in routes:
+            for queue in route.queues:
+                counts[queue] = counts.get(queue, 0) + count
         # The first request may be another list's, which was under way and asked for that one alone.
         for _ in range(2):
             short = [queue for queue, count in counts.items() if queue.may_restock(count, timeout)]
@@ -288,6 +290,6 @@ class SetGate:
                 break
             await asyncio.gather(*(queue.restock(counts[queue], timeout) for queue in short))
             # Slots that have come from another process may have been freed by a failure there.
-            if (gate := routes[0].gate) is not None and not await gate.is_closed():
-                return [None] * len(routes)
-        return [one for route, n in runs for one in self._gates.take_alike(route, timeout, n)]
+            if (gate := routes[0][0].gate) is not None and not await gate.is_closed():
+                return [None] * sum(count for _, count in routes)
+        return [one for route, n in routes for one in self._gates.take_alike(route, timeout, n)]

@@ -31,7 +31,7 @@ _KEPT = 60.0
 # A process that begins this many calls in `_GRANT_LASTS` keeps slots and calls in stock.
 _BUSY = 16
 # A set that finds too little in stock asks for enough for this many more.
-_SETS_AHEAD = 8
+_SETS_AHEAD = 32
 # A call may begin this part of a period after its start time. Later ones would bunch up.
 _TOLERANCE = 0.05
 _LONGEST_WAIT_FOR_SLOT = 300.0
