@@ -88,7 +88,8 @@ class LimitQueue:
         self.commands: set[str] = set()
         self._store, self._holder, self._spawn = store, holder, spawn
         self._gap, self._burst = counters.spacing(limit), counters.burst(limit)
-        self._tolerance = max(_TOLERANCE * max(limit.per.total_seconds(), 1.0), self._gap)
+        # A call that is a whole gap late would put one call too many into the next period.
+        self._tolerance = max(_TOLERANCE * max(limit.per.total_seconds(), 1.0), self._gap / 2)
         self._waiters: list[_Waiter] = []
         self._in_flight = 0
         self._last_deadline = 0.0
