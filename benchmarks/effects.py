@@ -59,11 +59,12 @@ async def measure(bench: Bench) -> Findings:
         steps = bench.size(640, 4)
         sides: dict[str, Side] = {}
         found.facts["Best shape for DBOS"], sides["dbos"] = await _best(
+            bench.rounds,
             {
                 f"{runs} {style} workflows": partial(dbos, style, runs, steps // runs)
                 for style in ("sync", "async")
                 for runs in ((2,) if bench.quick else (1, 4, 16, 64))
-            }
+            },
         )
         for name, (way, count, _) in WAYS.items():
             await rate(way, 20)
