@@ -1,5 +1,6 @@
 """The short form of `make chaos`'s limits, and its counts on evidence that breaks each bound."""
 
+import gc
 import shutil
 from collections import Counter
 
@@ -11,7 +12,13 @@ from benchmarks.chaos.uptime.deployment import ROOT
 
 
 async def test_three_workers_keep_every_bound(temporal_address, postgres_url, tmp_path):
-    results = await run_cases(temporal_address, postgres_url, tmp_path, CASES, short=True)
+    # The provider is a thread of this process. A full collection of all that earlier tests have
+    # left would stop it, and the calls of that time would then seem to come at once.
+    gc.freeze()
+    try:
+        results = await run_cases(temporal_address, postgres_url, tmp_path, CASES, short=True)
+    finally:
+        gc.unfreeze()
 
     assert [(name, found.violations) for name, found in results.items() if found.violations] == []
     assert results["slots"].counts["their calls in flight"] > 0
