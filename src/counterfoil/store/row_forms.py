@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 
 from counterfoil.core import first_tries, ids
 from counterfoil.core.admission import ClaimRequest
+from counterfoil.core.columns import column
 from counterfoil.core.first_tries import Marks, Success
 from counterfoil.core.record import Moment, Record
 from counterfoil.store import rows
@@ -52,9 +53,9 @@ class _RowForm:
     def fill(self, claims: list["FirstClaim"], output: list[str] | None, now: float) -> Rows:
         columns = self._shared | {"output": output, "updated_at": now}
         for name in _OWN:
-            columns[name] = list(map(attrgetter(name), claims))
+            columns[name] = column(claims, name)
         fields = {field for pieces in self._marked.values() for field in pieces[1::2]}
-        values = {field: _escaped(list(map(attrgetter(field), claims))) for field in fields}
+        values = {field: _escaped(column(claims, field)) for field in fields}
         for name, pieces in self._marked.items():
             parts = [values[p] if at % 2 else [p] * len(claims) for at, p in enumerate(pieces)]
             columns[name] = list(map("".join, zip(*parts, strict=True)))
@@ -197,7 +198,7 @@ def saved_rows(claims: Sequence[FirstClaim], now: float) -> list[Rows]:
     alike: dict[_RowForm, list[FirstClaim]] = defaultdict(list)
     for claim in claims:
         alike[claim.forms.saved if claim.trace is None else claim.forms.traced].append(claim)
-    return [form.fill(some, [one.output for one in some], now) for form, some in alike.items()]
+    return [form.fill(some, column(some, "output"), now) for form, some in alike.items()]
 
 
 def _pieces(text: str, marks: Marks) -> list[str]:

@@ -29,7 +29,7 @@ from counterfoil.engine.outcome_codec import (
     unserialisable,
 )
 
-_LARGE_SET = 32
+_FEWEST_TO_SHARE_A_SPAN = 32
 
 
 class Calls:
@@ -80,7 +80,7 @@ class Calls:
 
     def _observe(self, items: list[Item]) -> None:
         context, alike = self.context.copy(), items[0].alike
-        if alike is not None and alike.is_long and len(items) >= _LARGE_SET:
+        if alike is not None and alike.is_long and len(items) >= _FEWEST_TO_SHARE_A_SPAN:
             context.run(LARGE_SET.set, LargeSet(dict.fromkeys(item.claim.id for item in items)))
         for item in items:
             item.observation = Observation(self._engine, item.claim, item.record, context.copy())

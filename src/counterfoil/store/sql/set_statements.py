@@ -12,10 +12,10 @@ from itertools import chain, islice
 import sqlalchemy as sa
 
 from counterfoil.store.row_forms import COLUMNS, SAVED_COLUMNS, Rows
-from counterfoil.store.sql.database import DURABLY, Database
+from counterfoil.store.sql.database import Database
 from counterfoil.store.sql.records import MAX_CLOCK_LAG, Records
 from counterfoil.store.sql.schema import Names
-from counterfoil.store.sql.versioned import LOCK_WAIT
+from counterfoil.store.sql.versioned import LOCK_WAIT, with_settings
 
 # The most rows in one of SQLite's statements, which keeps it under 32,766 parameters.
 _MAX_ROWS = 1900
@@ -85,7 +85,6 @@ class PostgresSets(_Sets):
         # These are random and never stored, so that no text of a user's can be taken for one.
         self._between, self._null = f"|{secrets.token_hex(8)}", f"~{secrets.token_hex(8)}"
         self._written = 0
-        settings = f"{DURABLY} || (SELECT set_config('lock_timeout', '{LOCK_WAIT}', true))"
         # All writers insert in the order of the ids, and a set locks its own claims last. So two
         # sets never wait for each other in a circle. A set and a group of single updates can, if
         # they share two ids. The lock timeout ends that, and the items then go on one by one.
@@ -96,7 +95,7 @@ class PostgresSets(_Sets):
             f"saved AS (UPDATE {self._name(self.table)} AS r "
             f"{_save_from('e', f'FROM {self._rows(_TO_SAVE)}')} AND r.id = e.id RETURNING 1) "
             "SELECT (SELECT count(*) FROM claimed) + (SELECT count(*) FROM saved) "
-            f"WHERE {settings} IS NOT NULL"
+            f"WHERE {with_settings(LOCK_WAIT)}"
         )
 
     def write(
@@ -110,13 +109,7 @@ class PostgresSets(_Sets):
 
     def _rows(self, names: Sequence[str]) -> str:
         values = f"unnest(string_to_array(%s, '{self._between}', '{self._null}'))"
-        dialect = self.database.engine.dialect
-        columns = [
-            f"{values} AS {column.name}"
-            if isinstance(column.type, sa.Text)
-            else f"CAST({values} AS {column.type.compile(dialect)}) AS {column.name}"
-            for column in (self.table.c[name] for name in names)
-        ]
+        columns = [f"{self._typed(values, self.table.c[name])} AS {name}" for name in names]
         return f"(SELECT {', '.join(columns)}) AS e"
 
     def _texts(self, groups: list[Rows], names: Sequence[str]) -> list[str]:

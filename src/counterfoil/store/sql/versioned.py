@@ -32,6 +32,12 @@ _PAGE = 500
 _SQLITE_ROWS = 1000  # This keeps a statement under SQLite's 32,766 parameters.
 
 
+def with_settings(lock_wait: str) -> str:
+    """A true condition, which makes its statement durable and limits its wait for locks."""
+    # A setting made inside the statement also works behind a pooler, and costs no round trip.
+    return f"{DURABLY} || (SELECT set_config('lock_timeout', '{lock_wait}', true)) IS NOT NULL"
+
+
 class Snapshot(NamedTuple, Generic[Row]):
     """The rows that one statement read, by id, and the database's clock at the time."""
 
@@ -187,10 +193,8 @@ class VersionedTable(ABC, Generic[Row, RowChange]):
 
     def _upsert(self, lock_wait: str, condition: str = "TRUE") -> str:
         """PostgreSQL's conditional write of the rows in one JSON parameter."""
-        # A setting made inside the statement also works behind a pooler, and costs no round trip.
-        settings = f"{DURABLY} || (SELECT set_config('lock_timeout', '{lock_wait}', true))"
         return (
-            f"{self._insert} {self._values} WHERE {settings} IS NOT NULL "
+            f"{self._insert} {self._values} WHERE {with_settings(lock_wait)} "
             f"AND {self._not_deleted} AND {condition} {self._on_conflict}"
         )
 
@@ -200,14 +204,14 @@ class VersionedTable(ABC, Generic[Row, RowChange]):
 
     def _from_json(self, columns: Sequence[sa.Column[Any]]) -> str:
         """PostgreSQL's query for the rows in a JSON parameter, each of which it calls `e`."""
-        dialect = self.database.engine.dialect
-        values = ", ".join(
-            f"e->>{index}"
-            if isinstance(column.type, sa.Text)
-            else f"CAST(e->>{index} AS {column.type.compile(dialect)})"
-            for index, column in enumerate(columns)
-        )
+        values = ", ".join(self._typed(f"e->>{at}", column) for at, column in enumerate(columns))
         return f"SELECT {values} FROM jsonb_array_elements(CAST(%s AS jsonb)) AS e"
+
+    def _typed(self, text: str, column: sa.Column[Any]) -> str:
+        """The SQL expression `text`, as a value of the column's type."""
+        if isinstance(column.type, sa.Text):
+            return text
+        return f"CAST({text} AS {column.type.compile(self.database.engine.dialect)})"
 
     def _name(self, table: sa.Table) -> str:
         return self.database.engine.dialect.identifier_preparer.format_table(table)

@@ -161,8 +161,8 @@ class ChunkRunner:
 
     def _write_ahead(self, ready: deque[int]) -> None:
         """Convert the next few new items together, if they allow it."""
-        indexes = [index for index in islice(ready, _WRITTEN_AHEAD) if index not in self._payloads]
         if self._write is not None and type(self._converter) is QuickConverter:
+            indexes = [i for i in islice(ready, _WRITTEN_AHEAD) if i not in self._payloads]
             written = self._converter.write_all([self._items[index] for index in indexes])
             self._payloads.update(zip(indexes, written or (), strict=False))
 
